@@ -1,0 +1,1 @@
+"""Model, evidence and query to a flat Network."""

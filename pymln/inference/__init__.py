@@ -1,0 +1,1 @@
+"""Network and weights to marginals, expected counts or a best world."""

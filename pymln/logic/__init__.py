@@ -1,0 +1,1 @@
+"""Terms, formulas, clause form, models and evidence, as plain data."""

@@ -1,0 +1,66 @@
+"""Reading text, and writing files so that a failure loses nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from pymln.support.errors import MLNError, Place
+
+PathLike = str | os.PathLike[str]
+
+
+def read_text(path: PathLike) -> str:
+    """UTF-8 with any line ends. Other bytes pass through, so that they are harmless in comments and strings."""
+    return Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
+
+
+@contextmanager
+def atomic_write(path: PathLike, binary: bool = False) -> Iterator[IO[Any]]:
+    """Open a file that replaces `path` only once the block has finished without error."""
+    how: dict[str, Any] = {} if binary else {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
+    suffix = "b" if binary else ""
+    if _is_stream(path):
+        with open(path, "a" + suffix, **how) as stream:
+            yield stream
+        return
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    try:
+        with open(draft, "x" + suffix, **how) as stream:
+            yield stream
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            draft.chmod(target.stat().st_mode)
+        os.replace(draft, target)
+    except OSError as error:
+        if error.filename in (None, str(draft)):
+            error.filename = os.fspath(path)
+        raise
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would replace one of `inputs`."""
+    if _is_stream(path):
+        return
+    target, place = Path(os.path.realpath(path)), Place(os.fspath(path))
+    if target.is_dir():
+        raise MLNError("cannot write: it is a folder", place)
+    if not target.parent.is_dir():
+        raise MLNError("cannot write: its folder does not exist", place)
+    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+        raise MLNError("cannot write: permission denied", place)
+    if any(target == Path(os.path.realpath(source)) for source in inputs):
+        raise MLNError("this output would replace another file of the same run; choose another name", place)
+
+
+def _is_stream(path: PathLike) -> bool:
+    """Devices and pipes are written in place: renaming would destroy them."""
+    target = Path(path)
+    return target.is_char_device() or target.is_fifo() or target.as_posix() in ("/dev/stdout", "/dev/stderr")

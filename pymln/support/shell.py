@@ -1,0 +1,64 @@
+"""What every command shares: messages on standard error, progress bars, and errors as exit codes."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from pymln.support.errors import MLNError
+
+log = logging.getLogger("pymln")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("warning: " if record.levelno >= logging.WARNING else "") + record.getMessage()
+
+
+def exit_code(command: Callable[[], object]) -> int:
+    """Run a command with messages shown; turn what the user can fix into one message and a non-zero code."""
+    handler, level = logging.StreamHandler(), log.level
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        command()
+    except MLNError as error:
+        return _fail(str(error), 1)
+    except BrokenPipeError:
+        return 141
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), 1)
+    except MemoryError:
+        return _fail("out of memory", 1)
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    finally:
+        log.removeHandler(handler)
+        log.setLevel(level)
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(message, file=sys.stderr)
+    return code
+
+
+@contextmanager
+def progress(title: str) -> Iterator[Callable[[float, str], None]]:
+    """Yield `show(share_done, note)`. A bar appears after a second, on a terminal, when messages are shown."""
+    if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
+        yield lambda share, note: None
+        return
+    from tqdm import tqdm
+
+    layout = "{desc} {percentage:3.0f}%|{bar}| {elapsed}{postfix}"
+    with tqdm(total=1.0, desc=title, delay=1, leave=False, miniters=0, bar_format=layout) as bar:
+
+        def show(share: float, note: str) -> None:
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(min(share, 1.0) - bar.n)
+
+        yield show

@@ -1,0 +1,1 @@
+"""Text to logic and back: readers and writers."""
