@@ -1,0 +1,122 @@
+"""Evidence as integer columns. It knows no model: names are checked when the two meet."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from pymln.logic.constants import NAME, atom_text, constant
+from pymln.support.errors import MLNError, Place
+
+FALSE, TRUE, UNKNOWN = 0, 1, 2
+STATE_OF_MARK = {"!": FALSE, "": TRUE, "?": UNKNOWN}
+
+
+class Table(NamedTuple):
+    """The statements about one predicate, in the order given."""
+
+    predicate: str
+    args: np.ndarray  # int32[row, argument]: indexes into the part's names
+    state: np.ndarray  # int8[row]: FALSE, TRUE or UNKNOWN
+    value: np.ndarray | None = None  # float64[row]: the number after the atom, or nan
+    position: np.ndarray | None = None  # int64[row]: increases through the source; in a file, the byte offset
+
+
+class Part(NamedTuple):
+    """Evidence from one source."""
+
+    names: Sequence[str]  # distinct constants
+    tables: Sequence[Table]
+    file: str = "<tables>"
+    source: bytes | None = None  # kept to show a line in an error
+
+    def place(self, table: Table, row: int) -> Place:
+        if self.source is None or table.position is None:
+            return Place(f"{self.file}: row {row + 1} of {table.predicate}")
+        return place_in(self.file, self.source, int(table.position[row]))
+
+    def atom(self, table: Table, row: int) -> str:
+        return atom_text(table.predicate, [self.names[code] for code in table.args[row]])
+
+
+def place_in(file: str, source: bytes, offset: int) -> Place:
+    first, last = source.rfind(b"\n", 0, offset) + 1, source.find(b"\n", offset)
+    before, line = (source[first:end].decode(errors="replace") for end in (offset, last if last >= 0 else None))
+    return Place(file, source.count(b"\n", 0, offset) + 1, len(before) + 1, line)
+
+
+class Database:
+    """Statements about ground atoms. Where two disagree, the later one wins."""
+
+    def __init__(self, parts: Iterable[Part] = ()) -> None:
+        self.parts = tuple(parts)
+
+    def __add__(self, other: Database) -> Self:
+        return type(self)(self.parts + other.parts)
+
+    def __len__(self) -> int:
+        return sum(len(table.state) for part in self.parts for table in part.tables)
+
+    def __repr__(self) -> str:
+        return f"<Database of {len(self)} statements>"
+
+    def predicates(self) -> set[str]:
+        return {table.predicate for part in self.parts for table in part.tables}
+
+    @classmethod
+    def from_tables(cls, tables: Mapping[str, Any]) -> Self:
+        """Evidence from data frames, arrays or rows, keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
+
+        Text that is not a valid constant is quoted. A last column of floats holds the atoms' real values.
+        """
+        codes: dict[str, int] = {}
+        return cls([Part(tables=[_table(key, rows, codes) for key, rows in tables.items()], names=list(codes))])
+
+
+def _table(key: str, rows: Any, codes: dict[str, int]) -> Table:
+    predicate = key.lstrip("!?")
+    mark = key.removesuffix(predicate)
+    if mark not in STATE_OF_MARK or not NAME.fullmatch(predicate):
+        raise MLNError(f"{key!r} is not a predicate name")
+    count, columns = _columns(key, rows)
+    value = columns.pop().astype(np.float64) if columns and columns[-1].dtype.kind == "f" else None
+    if value is not None and not np.isfinite(value).all():
+        raise MLNError(f"row {np.argmin(np.isfinite(value)) + 1} of {key} has a missing or infinite value")
+    args = np.empty((count, len(columns)), np.int32)
+    for index, column in enumerate(columns):
+        args[:, index] = _encode(key, column, codes)
+    return Table(predicate, args, np.full(count, STATE_OF_MARK[mark], np.int8), value)
+
+
+def _columns(key: str, rows: Any) -> tuple[int, list[np.ndarray]]:
+    if hasattr(rows, "iloc") and rows.ndim == 2:
+        return len(rows), [rows.iloc[:, index].to_numpy() for index in range(rows.shape[1])]
+    if isinstance(rows, np.ndarray) and rows.dtype != object:
+        return len(rows), list(rows.T) if rows.ndim == 2 else [rows]
+    if isinstance(rows, str):
+        raise MLNError(f"the rows of {key} must be a list, not one string")
+    listed = [row if isinstance(row, tuple | list | np.ndarray) else (row,) for row in rows]
+    if len(set(map(len, listed))) > 1:
+        raise MLNError(f"the rows of {key} differ in length")
+    columns = [np.fromiter(column, object, len(listed)) for column in zip(*listed)]
+    kinds = set(map(type, columns[-1])) if columns else set()
+    numbers = (float, np.floating, int, np.integer)
+    if any(issubclass(kind, numbers[:2]) for kind in kinds) and all(issubclass(kind, numbers) for kind in kinds):
+        columns[-1] = columns[-1].astype(np.float64)
+    return len(listed), columns
+
+
+def _encode(key: str, column: np.ndarray, codes: dict[str, int]) -> np.ndarray:
+    if column.dtype.kind in "iu":
+        distinct, inverse = np.unique(column, return_inverse=True)
+        return np.array([codes.setdefault(name, len(codes)) for name in map(str, distinct.tolist())], np.int32)[inverse]
+    values = column.tolist()
+    code_of = dict.fromkeys(values, 0)
+    for value in code_of:
+        if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
+            raise MLNError(f"a row of {key} has a missing argument")
+        whole = isinstance(value, float) and value.is_integer()
+        code_of[value] = codes.setdefault(constant(int(value) if whole else value), len(codes))
+    return np.fromiter(map(code_of.__getitem__, values), np.int32, len(values))

@@ -1,0 +1,112 @@
+"""Terms and formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+EQUALS = "="
+COMPARISONS = {"greaterThan": ">", "lessThan": "<", "greaterThanEq": ">=", "lessThanEq": "<="}
+ARITHMETIC = {"plus": "+", "minus": "-", "times": "*", "dividedBy": "/", "mod": "%"}
+BUILTIN_PREDICATES = frozenset({EQUALS, "substr", *COMPARISONS})
+BUILTIN_FUNCTIONS = {"succ": 1, "concat": 2} | dict.fromkeys(ARITHMETIC, 2)
+SQUARE = "^2"
+FUNCTION_TABLE_PREFIX = "isReturnValueOf"
+
+
+@dataclass(frozen=True, slots=True)
+class Var:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Const:
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Apply:
+    """A function applied to terms. In a real-valued feature, also a real-valued atom or SQUARE."""
+
+    function: str
+    args: tuple[Term, ...]
+
+
+Term = Var | Const | Apply
+
+
+@dataclass(frozen=True, slots=True)
+class Atom:
+    predicate: str
+    args: tuple[Term, ...]
+    starred: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Compound:
+    """`op` is `!` with one part, `=>` or `<=>` with two, or `^` or `v` with two or more."""
+
+    op: str
+    parts: tuple[Formula, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Quantified:
+    existential: bool
+    variables: tuple[str, ...]
+    body: Formula
+
+
+Formula = Atom | Compound | Quantified
+
+
+def negation(formula: Formula) -> Formula:
+    return Compound("!", (formula,))
+
+
+def subterms(*terms: Term) -> Iterator[Term]:
+    for term in terms:
+        yield term
+        if isinstance(term, Apply):
+            yield from subterms(*term.args)
+
+
+def variables_in(*terms: Term) -> list[str]:
+    return list(dict.fromkeys(term.name for term in subterms(*terms) if isinstance(term, Var)))
+
+
+def atoms_in(formula: Formula) -> Iterator[Atom]:
+    if isinstance(formula, Atom):
+        yield formula
+    else:
+        for part in formula.parts if isinstance(formula, Compound) else (formula.body,):
+            yield from atoms_in(part)
+
+
+def numeric_atoms(feature: Term | None) -> Iterator[Apply]:
+    """The real-valued atoms of a feature."""
+    if isinstance(feature, Apply):
+        if feature.function in ARITHMETIC or feature.function == SQUARE:
+            for arg in feature.args:
+                yield from numeric_atoms(arg)
+        else:
+            yield feature
+
+
+def substitute(term: Term, values: Mapping[str, Term]) -> Term:
+    if isinstance(term, Apply):
+        return Apply(term.function, tuple(substitute(arg, values) for arg in term.args))
+    return values.get(term.name, term) if isinstance(term, Var) else term
+
+
+def map_atoms(formula: Formula, change: Callable[[Atom], Formula]) -> Formula:
+    if isinstance(formula, Atom):
+        return change(formula)
+    if isinstance(formula, Compound):
+        return Compound(formula.op, tuple(map_atoms(part, change) for part in formula.parts))
+    return Quantified(formula.existential, formula.variables, map_atoms(formula.body, change))
+
+
+def instantiate(formula: Formula, values: Mapping[str, Term]) -> Formula:
+    """Replace variables by terms. The reader has renamed quantified variables apart, so none is captured."""
+    return map_atoms(formula, lambda a: Atom(a.predicate, tuple(substitute(t, values) for t in a.args), a.starred))

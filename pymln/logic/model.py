@@ -1,0 +1,120 @@
+"""A model: declarations, constants and weighted formulas."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymln.logic.database import Database
+from pymln.logic.formulas import (
+    BUILTIN_PREDICATES,
+    FUNCTION_TABLE_PREFIX,
+    Const,
+    Formula,
+    Term,
+    atoms_in,
+    instantiate,
+    numeric_atoms,
+    substitute,
+)
+from pymln.support.errors import MLNError, Place, suggestion
+
+
+class Predicate(NamedTuple):
+    name: str
+    types: tuple[str, ...]
+    exclusive: tuple[int, ...] = ()  # the arguments marked with `!`
+    place: Place | None = None
+
+    @property
+    def is_function(self) -> bool:
+        """A function is stored as its table, whose first argument is the result."""
+        return self.name.startswith(FUNCTION_TABLE_PREFIX)
+
+
+class Row(NamedTuple):
+    """One statement of a model file."""
+
+    constants: tuple[str, ...]  # for the rule's slots
+    weight: float  # nan if none was given
+    place: Place
+    order: int  # position among the model's formulas
+
+
+class Learned(NamedTuple):
+    axes: tuple[tuple[str, ...], ...]  # for each `+` variable, the constants that have weights
+    weights: np.ndarray  # float64[clause, *copies]; one clause if tied; copies are `axes`, or else the rows
+
+
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """A formula shape and its copies. A copy gives a constant to each of the variables in `slots`.
+
+    With `plus`, there is one row, and a copy for every combination of constants. Otherwise each row is a copy.
+    """
+
+    formula: Formula
+    types: Mapping[str, str]  # variable -> type
+    rows: Sequence[Row]
+    slots: tuple[str, ...] = ()
+    plus: bool = False
+    feature: Term | None = None  # the real-valued factor
+    hard: bool = False
+    fixed: bool = False
+    bracketed: bool = False
+    learned: Learned | None = None
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)  # clause form, shared with re-weighted copies
+
+    @property
+    def place(self) -> Place:
+        return self.rows[0].place
+
+    def predicates(self) -> set[str]:
+        if "predicates" not in self.memo:
+            self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
+        return self.memo["predicates"]
+
+    def bound(self, constants: Mapping[str, str], rows: Sequence[Row]) -> Rule:
+        """This rule with some slots filled for good; `rows` hold the constants of the others."""
+        values = {slot: Const(name) for slot, name in constants.items()}
+        slots = tuple(slot for slot in self.slots if slot not in values)
+        return replace(
+            self,
+            formula=instantiate(self.formula, values),
+            feature=self.feature and substitute(self.feature, values),
+            rows=rows,
+            slots=slots,
+            plus=self.plus and bool(slots),
+            memo={},
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    predicates: dict[str, Predicate] = field(default_factory=dict)
+    constants: dict[str, dict[str, None]] = field(default_factory=dict)  # type -> ordered set, from sets and formulas
+    declared: dict[str, dict[str, None]] = field(default_factory=dict)  # those of `constants` given in type sets
+    rules: list[Rule] = field(default_factory=list)
+    evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
+    utilities: list[Place] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+
+    def predicate(self, name: str, place: Place | None = None) -> Predicate:
+        if name in self.predicates:
+            return self.predicates[name]
+        function = name.removeprefix(FUNCTION_TABLE_PREFIX)
+        if function != name:
+            functions = [p.name.removeprefix(FUNCTION_TABLE_PREFIX) for p in self.predicates.values() if p.is_function]
+            raise MLNError(f"function {function} is not declared{suggestion(function, functions)}", place)
+        raise MLNError(f"predicate {name} is not declared{suggestion(name, self.predicates)}", place)
+
+    def real_valued(self) -> set[str]:
+        """The predicates that formulas use as numbers."""
+        return {atom.function for rule in self.rules for atom in numeric_atoms(rule.feature)}
+
+    def with_constants(self, more: Mapping[str, Iterable[str]]) -> Model:
+        added = {kind: self.constants.get(kind, {}) | dict.fromkeys(names) for kind, names in more.items()}
+        return replace(self, constants=self.constants | added)
