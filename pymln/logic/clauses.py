@@ -55,17 +55,17 @@ def type_of(rule: Rule, variable: str) -> str:
     return rule.types[variable.partition(_RENAMED)[0]]
 
 
-def clause_form(rule: Rule, constants: Mapping[str, Sequence[str]]) -> ClauseForm:
-    """Only an existential makes the result depend on `constants`."""
+def clause_form(rule: Rule, constants: Mapping[str, Sequence[str]] | None = None) -> ClauseForm:
+    """Only an existential makes the result depend on `constants`. Without them, its items are an outline only."""
     if "clauses" in rule.memo:
         return rule.memo["clauses"]
     converter = _Converter(rule, constants)
     clauses = converter.clauses(rule.formula, True, {})
-    units = [clause[0] for clause in clauses if len(clause) == 1 and not clause[0].some]
+    units = [clause[0] for clause in clauses if _is_unit(clause)]
     signed = [(clause, 1) for clause in clauses]
     if len(units) > 1 and not rule.hard:
         conjunction = tuple(dict.fromkeys(literal.negated() for literal in units))
-        signed = [(conjunction, -1), *((c, 1) for c in clauses if len(c) > 1 or c[0].some)]
+        signed = [(conjunction, -1), *((c, 1) for c in clauses if not _is_unit(c))]
     items = [Item(clause, sign / len(signed)) for clause, sign in signed]
     tied = rule.bracketed or converter.met_existential or not all(_types_itself(rule, c) for c, _ in signed)
     form = ClauseForm(items, tied, converter.met_existential)
@@ -78,7 +78,8 @@ def copies_may_differ(rule: Rule, form: ClauseForm) -> bool:
     """Whether equal constants in two slots could shrink a clause to one literal, and so change the division."""
     if not rule.slots or rule.hard or len(form.items) < 2:
         return False
-    return any(len(c) > 1 and len({(x.predicate, x.positive) for x in c}) == 1 for c, share in form.items if share > 0)
+    clauses = (clause for clause, share in form.items if share > 0 and len(clause) > 1)
+    return any(len({(x.predicate, x.positive) for x in clause}) == 1 for clause in clauses)
 
 
 def canonical(clause: Clause) -> tuple:
@@ -110,6 +111,10 @@ def canonical(clause: Clause) -> tuple:
     return tuple(sorted(set(literals())))
 
 
+def _is_unit(clause: Clause) -> bool:
+    return len(clause) == 1 and not clause[0].some
+
+
 def _types_itself(rule: Rule, clause: Clause) -> bool:
     """A clause such as `x = y v Q(A)` cannot be written on its own: nothing in it gives x a type."""
     typed = variables_in(*(arg for x in clause if x.predicate not in BUILTIN_PREDICATES for arg in x.args))
@@ -117,7 +122,7 @@ def _types_itself(rule: Rule, clause: Clause) -> bool:
 
 
 class _Converter:
-    def __init__(self, rule: Rule, constants: Mapping[str, Sequence[str]]) -> None:
+    def __init__(self, rule: Rule, constants: Mapping[str, Sequence[str]] | None) -> None:
         self.rule, self.constants = rule, constants
         self.fresh = count()
         self.universals = 0
@@ -151,6 +156,8 @@ class _Converter:
             self.universals += 1
             return body
         self.met_existential = True
+        if self.constants is None:
+            return [tuple(x._replace(some=frozenset(renamed.values())) for x in clause) for clause in body]
         domains = [self.constants.get(type_of(self.rule, name), ()) for name in formula.variables]
         if universals == self.universals and all(len(domain) > 1 for domain in domains):
             widened = self._widen(body, set(renamed.values()))

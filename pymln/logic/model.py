@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +77,10 @@ class Rule:
         if "predicates" not in self.memo:
             self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
         return self.memo["predicates"]
+
+    def copies(self, axes: tuple[tuple[str, ...], ...]) -> Iterator[tuple[str, ...]]:
+        """The constants of each copy that has weights of its own."""
+        return product(*axes) if axes else (row.constants for row in self.rows)
 
     def bound(self, constants: Mapping[str, str], rows: Sequence[Row]) -> Rule:
         """This rule with some slots filled for good; `rows` hold the constants of the others."""

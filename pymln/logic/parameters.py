@@ -36,9 +36,6 @@ class Span(NamedTuple):
     def indexes(self) -> slice:
         return slice(self.first, self.first + prod(self.shape))
 
-    def copies(self) -> Iterator[tuple[str, ...]]:
-        return product(*self.axes) if self.axes else (row.constants for row in self.rule.rows)
-
 
 class Parameters:
     """The layout of a model's weights. With `learning`, every `+` copy gets weights of its own."""
@@ -48,9 +45,9 @@ class Parameters:
         self.spans: list[Span] = []
         self.size = 0
         for rule in model.rules:
-            form = clause_form(rule, constants)
-            for part in self._split(rule) if copies_may_differ(rule, form) else (rule,):
-                self._add(part, form if part is rule else clause_form(part, constants), learning)
+            split = bool(rule.slots) and not rule.learned and copies_may_differ(rule, clause_form(rule, constants))
+            for part in self._split(rule) if split else (rule,):
+                self._add(part, clause_form(part), learning)
 
     def _axes(self, rule: Rule) -> tuple[tuple[str, ...], ...]:
         known = rule.learned.axes if rule.learned else [()] * len(rule.slots)
@@ -99,19 +96,19 @@ class Parameters:
         """For each weight, the number of weights that belong to the same clause."""
         alike = defaultdict(list)
         for span in self.spans:
-            rule, form = span.rule, clause_form(span.rule, self.constants)
+            rule, form = span.rule, clause_form(span.rule)
             if not (rule.hard or rule.fixed or form.tied):
                 for index, (clause, _) in enumerate(form.items):
                     alike[frozenset((x.predicate, x.positive) for x in clause), rule.feature].append((span, index))
         sharing = np.ones(self.size)
         for (signature, _), members in alike.items():
-            clauses = [clause_form(span.rule, self.constants).items[index].clause for span, index in members]
+            clauses = [clause_form(span.rule).items[index].clause for span, index in members]
             if len(members) == 1 and _copies_differ(members[0][0], clauses[0], len(signature)):
                 continue
             keys = {}
             for (span, index), clause in zip(members, clauses):
                 first = span.first + index * prod(span.shape[1:])
-                for offset, constants in enumerate(span.copies()):
+                for offset, constants in enumerate(span.rule.copies(span.axes)):
                     keys[first + offset] = canonical(_fill(clause, span.rule.slots, constants))
             counts = Counter(keys.values())
             sharing[list(keys)] = [counts[key] for key in keys.values()]
@@ -137,11 +134,11 @@ class Parameters:
         return replace(self.model.with_constants(met), rules=rules)
 
 
-def with_unit_clauses(model: Model, constants: Constants) -> Model:
+def with_unit_clauses(model: Model) -> Model:
     """Add `P(a1, ...)` for each predicate that has no such clause."""
     covered = model.real_valued()
     for rule in model.rules:
-        for clause, _ in clause_form(rule, constants).items if rule.feature is None else ():
+        for clause, _ in clause_form(rule).items if rule.feature is None else ():
             if len(clause) == 1 and clause[0].positive and not clause[0].some:
                 free = {arg.name for arg in clause[0].args if isinstance(arg, Var)} - set(rule.slots)
                 if len(free) == len(clause[0].args):

@@ -1,0 +1,129 @@
+"""Which atoms are unknown, and the literal that each ground atom stands for."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.evidence import Evidence, Facts
+from pymln.grounding.indexing import Column, Relation, flat_index, offsets, owners
+from pymln.grounding.network import ALWAYS, NEVER
+from pymln.grounding.normalise import translate
+from pymln.logic.database import FALSE, TRUE, UNKNOWN
+from pymln.logic.model import Predicate
+
+_PENDING = 0  # marks an unknown atom until it has a number
+_CODE_OF_STATE = np.empty(3, np.int32)
+_CODE_OF_STATE[[FALSE, TRUE, UNKNOWN]] = NEVER, ALWAYS, _PENDING
+
+
+class Knowledge(NamedTuple):
+    """What is given about one predicate. Atoms not among the facts are unknown if it is open, and else false."""
+
+    facts: Facts
+    is_open: bool
+
+
+class AtomTable:
+    """The atoms of one predicate: all of them if it is open, and otherwise those `listed` as true or unknown."""
+
+    def __init__(self, predicate: Predicate, knowledge: Knowledge, first: int) -> None:
+        facts, self.is_open = knowledge
+        self.shape = facts.relation.sizes
+        self.block_axes = [axis for axis in range(len(self.shape)) if axis not in predicate.exclusive]
+        if self.is_open:
+            self.listed = facts.relation
+            self.codes = np.full(prod(self.shape), _PENDING, np.int32)
+            self.codes[flat_index(self.listed.columns, self.shape, self.listed.count)] = _CODE_OF_STATE[facts.state]
+        else:
+            self.listed, state, _ = facts.select(facts.state != FALSE)
+            self.codes = np.append(_CODE_OF_STATE[state], np.int32(NEVER))  # the last is for atoms not listed
+        unknown = np.flatnonzero(self.codes == _PENDING)
+        self.var_sizes = np.ones(len(unknown), np.int32)
+        if predicate.exclusive and len(unknown):
+            unknown, self.var_sizes = self._form_blocks(unknown)
+        self.codes[unknown] = np.arange(2 * first, 2 * (first + len(unknown)), 2, dtype=np.int32)
+        self.has_unknowns = len(unknown) > 0
+
+    def _form_blocks(self, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Settle the blocks that have no choice left. Returns the other unknown atoms by block, and block sizes."""
+        block = self.block_of(unknown)
+        order = np.argsort(block, kind="stable")
+        unknown, block = unknown[order], block[order]
+        taken = np.isin(block, self.block_of(np.flatnonzero(self.codes == ALWAYS)))
+        self.codes[unknown[taken]] = NEVER
+        unknown, block = unknown[~taken], block[~taken]
+        sizes = np.diff(np.flatnonzero(np.diff(block, prepend=-1, append=-1)))
+        alone = np.repeat(sizes == 1, sizes)
+        self.codes[unknown[alone]] = ALWAYS
+        return unknown[~alone], sizes[sizes > 1]
+
+    def block_of(self, entries: np.ndarray) -> np.ndarray:
+        """A number for the block of each of these positions in `codes`."""
+        if not self.is_open:
+            return self.listed.lookup(tuple(self.block_axes)).same[entries]
+        columns = self.columns(entries)
+        return flat_index(*([of[axis] for axis in self.block_axes] for of in (columns, self.shape)), len(entries))
+
+    def columns(self, entries: np.ndarray) -> list[np.ndarray]:
+        """The arguments of the atoms at these positions in `codes`."""
+        if self.is_open:
+            return list(np.unravel_index(entries, self.shape)) if self.shape else []
+        return [column[entries] for column in self.listed.columns]
+
+    def literals(self, columns: Sequence[Column], count: int) -> np.ndarray:
+        return self.codes[flat_index(columns, self.shape, count) if self.is_open else self.listed.find(columns, count)]
+
+    def true_in(self, world: np.ndarray) -> Relation:
+        """The atoms that are true, given bool[unknown atom]."""
+        entries = np.flatnonzero(np.append(world, False)[self.codes >> 1] != (self.codes & 1))
+        return Relation(self.columns(entries), self.shape, len(entries))
+
+    @cached_property
+    def settled(self) -> tuple[bool, bool]:
+        """Whether some atom is known to be false, and whether some is known to be true."""
+        return bool((self.codes == NEVER).any()), bool((self.codes == ALWAYS).any())
+
+
+class Atoms:
+    """The tables of all the predicates in use, and the variables that their unknown atoms form."""
+
+    def __init__(self, evidence: Evidence, knowledge: Mapping[str, Knowledge]) -> None:
+        self.evidence = evidence
+        self.tables: dict[str, AtomTable] = {}
+        count = 0
+        for name, given in knowledge.items():
+            self.tables[name] = AtomTable(evidence.model.predicates[name], given, count)
+            count += int(self.tables[name].var_sizes.sum())
+        self.var_start = offsets(np.concatenate([np.empty(0, np.int32), *(t.var_sizes for t in self.tables.values())]))
+        self.var_of = owners(self.var_start)
+
+    def renumber(self, literal_of: np.ndarray, var_start: np.ndarray) -> None:
+        for table in self.tables.values():
+            if table.has_unknowns:
+                table.codes = translate(table.codes, literal_of)
+                table.__dict__.pop("settled", None)
+        self.var_start, self.var_of = var_start, owners(var_start)
+
+    def literal_text(self, literal: int) -> str:
+        for name, table in self.tables.items():
+            for entry in np.flatnonzero(table.codes >> 1 == literal >> 1)[:1]:
+                atom = self.evidence.atom(name, (int(column[0]) for column in table.columns(np.array([entry]))))
+                return "!" * int(table.codes[entry] != literal) + atom
+        raise LookupError(literal)
+
+    def mentions(self) -> tuple[np.ndarray, np.ndarray]:
+        """Pairs (variable, constant), numbering constants across types. A block does not mention its values."""
+        first = dict(zip(self.evidence.domains, offsets(np.array([len(d) for d in self.evidence.domains.values()]))))
+        variables, constants = [np.empty(0, np.int32)], [np.empty(0, np.int64)]
+        for name, table in self.tables.items():
+            entries = np.flatnonzero(table.codes >= 0)
+            columns, types = table.columns(entries), self.evidence.model.predicates[name].types
+            for axis in table.block_axes:
+                variables.append(self.var_of[table.codes[entries] >> 1])
+                constants.append(first[types[axis]] + columns[axis])
+        return np.concatenate(variables), np.concatenate(constants)

@@ -1,0 +1,273 @@
+"""One first-order clause as a relational query: its answers are the groundings that the evidence leaves open."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import combinations
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.atoms import Atoms, AtomTable
+from pymln.grounding.builtins import Builtins, real_value
+from pymln.grounding.evidence import Domain
+from pymln.grounding.indexing import Relation, flat_index
+from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test
+from pymln.grounding.network import Clauses
+from pymln.logic.clauses import Clause, Literal, type_of
+from pymln.logic.formulas import (
+    BUILTIN_FUNCTIONS,
+    BUILTIN_PREDICATES,
+    EQUALS,
+    FUNCTION_TABLE_PREFIX,
+    Apply,
+    Const,
+    Term,
+    Var,
+    numeric_atoms,
+    variables_in,
+)
+from pymln.logic.parameters import Span
+from pymln.support.errors import MLNError
+
+_ROW = " row"  # columns of our own have names that no variable can have
+_MOST_SPLIT_LITERALS = 4
+
+
+class Near(NamedTuple):
+    """Asks only for the groundings that are false in a world or, with `one_change`, would be after one change.
+
+    A few others may come too, but none comes twice.
+    """
+
+    true_atoms: Mapping[str, Relation]
+    one_change: bool
+
+
+class _Open(NamedTuple):
+    """A literal that may be unknown."""
+
+    literal: Literal
+    table: AtomTable
+    args: tuple[Argument, ...]
+
+
+class ClauseQuery:
+    """`scale` is the clause's part of the weight at `first`, or of its copy's weight if copies have their own."""
+
+    def __init__(self, atoms: Atoms, span: Span, clause: Clause, first: int, scale: float) -> None:
+        self.atoms, self.span, self.clause, self.first, self.scale = atoms, span, clause, first, scale
+        self.rule, self.evidence = span.rule, atoms.evidence
+        self.domain_of: dict[str, Domain] = {}
+        self.builtins = Builtins(self.domain_of, self.rule.place)
+        self.conditions: list[Condition] = []
+        self.open: list[_Open] = []
+        self._results: dict[tuple[Term, Domain], str] = {}
+        self._wide: dict[str, int] = {}
+        self._axis_numbers: list[np.ndarray] = []
+        self._numeric: dict[Term, tuple[str, np.ndarray]] = {}
+        self._add_copies()
+        for literal in clause:
+            self._add_literal(literal)
+        for atom in dict.fromkeys(numeric_atoms(self.rule.feature)):
+            relation, _, value = self.evidence.facts(atom.function)
+            self._numeric[atom] = f" value {len(self._numeric)}", value  # type: ignore[assignment]
+            self.conditions.append(Match(relation, self._arguments(atom.function, atom.args), self._numeric[atom][0]))
+        self.width = sum(self._width(entry) for entry in self.open)
+        self.batch = max(1, 8 * BATCH // max(8, self.width))
+
+    def _variable(self, name: str) -> str:
+        self.domain_of.setdefault(name, self.evidence.domains[type_of(self.rule, name)])
+        return name
+
+    def _add_copies(self) -> None:
+        slots = tuple(map(self._variable, self.rule.slots))
+        for slot, axis in zip(slots, self.span.axes):
+            numbers = np.full(len(self.domain_of[slot]), -1)
+            numbers[self.domain_of[slot].numbers_of(axis)] = np.arange(len(axis))
+            self._axis_numbers.append(numbers)
+            if len(axis) < len(numbers):  # constants that learning never met have no weight
+                self.conditions.append(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
+        if not self.rule.plus and len(self.rule.rows) > 1:
+            names = zip(*(row.constants for row in self.rule.rows))
+            columns = [self.domain_of[slot].numbers_of(column) for slot, column in zip(slots, names)]
+            sizes = [len(self.domain_of[slot]) for slot in slots]
+            self.conditions.append(Match(Relation(columns, sizes, len(self.rule.rows), unique=False), slots, _ROW))
+
+    def _arguments(self, predicate: str, args: tuple[Term, ...], skip: int = 0) -> tuple[Argument, ...]:
+        types = self.evidence.model.predicates[predicate].types[skip:]
+        return tuple(self._argument(arg, self.evidence.domains[kind]) for arg, kind in zip(args, types))
+
+    def _argument(self, term: Term, domain: Domain) -> Argument:
+        """A function's result becomes a new variable, tied to its arguments by a condition."""
+        if isinstance(term, Var):
+            return self._variable(term.name)
+        if isinstance(term, Const):
+            return domain.index[term.name]
+        if (term, domain) not in self._results:
+            result = self._results[term, domain] = f" result {len(self._results)}"
+            self.domain_of[result] = domain
+            if term.function in BUILTIN_FUNCTIONS:
+                self._add_builtin(EQUALS, (Var(result), term), True)
+            else:
+                table = FUNCTION_TABLE_PREFIX + term.function
+                args = (result, *self._arguments(table, term.args, skip=1))
+                self.conditions.append(Match(self.evidence.facts(table).relation, args))
+        return self._results[term, domain]
+
+    def _without_functions(self, term: Term) -> Term:
+        if isinstance(term, Apply) and term.function in BUILTIN_FUNCTIONS:
+            return Apply(term.function, tuple(map(self._without_functions, term.args)))
+        if isinstance(term, Apply):
+            kind = self.evidence.model.predicates[FUNCTION_TABLE_PREFIX + term.function].types[0]
+            return Var(str(self._argument(term, self.evidence.domains[kind])))
+        if isinstance(term, Var) and term.name not in self.domain_of:
+            self._variable(term.name)
+        return term
+
+    def _add_builtin(self, predicate: str, args: tuple[Term, ...], wanted: bool) -> None:
+        args = tuple(map(self._without_functions, args))
+        solvers = {}
+        for target, source in (args, args[::-1]) if predicate == EQUALS and wanted else ():
+            if isinstance(target, Var) and target.name not in (inputs := variables_in(source)):
+                solve = solvers[target.name] = partial(self.builtins.constant_numbers, source, self.domain_of[target.name])
+                if isinstance(source, Apply) and len(inputs) == 1:  # as a table, `t + 1` can be followed both ways
+                    sizes = [len(self.domain_of[name]) for name in (target.name, inputs[0])]
+                    every = np.arange(sizes[1] if sizes[0] else 0)
+                    results = solve(Frame(len(every), {inputs[0]: every})) if len(every) else every
+                    table = Relation([results, every], sizes, len(every)).select(results >= 0)
+                    return self.conditions.append(Match(table, (target.name, inputs[0])))
+        holds = partial(self.builtins.has_truth, wanted, predicate, args)
+        self.conditions.append(Test(variables_in(*args), holds, solvers))
+
+    def _add_literal(self, literal: Literal) -> None:
+        if literal.predicate in BUILTIN_PREDICATES:
+            return self._add_builtin(literal.predicate, literal.args, not literal.positive)
+        table, args = self.atoms.tables[literal.predicate], self._arguments(literal.predicate, literal.args)
+        self._wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
+        if table.has_unknowns or table.is_open:
+            self.open.append(_Open(literal, table, args))
+            if literal.some:
+                return
+            if not (table.is_open or literal.positive):
+                self.conditions.append(Match(table.listed, args))
+            if table.settled[literal.positive]:
+                satisfied = -1 if literal.positive else -2
+                names = [arg for arg in args if isinstance(arg, str)]
+                self.conditions.append(
+                    Test(names, lambda frame: table.literals(frame.of(args), frame.size) != satisfied, optional=True)
+                )
+        elif literal.some:
+            self.conditions.append(self._wide_is_false(literal, table.listed, args))
+        else:
+            self.conditions.append(_has_truth(not literal.positive, table.listed, args))
+
+    def _wide_is_false(self, literal: Literal, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
+        """`EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all."""
+        outer = [index for index, arg in enumerate(args) if arg not in literal.some]
+        diagonal = np.ones(true_atoms.count, bool)
+        for index, arg in enumerate(args):
+            if arg in literal.some:
+                diagonal &= true_atoms.columns[index] == true_atoms.columns[args.index(arg)]
+        true_atoms = true_atoms.select(diagonal)
+        tally = np.bincount(true_atoms.lookup(tuple(outer)).same, minlength=true_atoms.count)
+        rows = np.flatnonzero(tally >= (1 if literal.positive else prod(self._wide[name] for name in literal.some)))
+        keys = Relation([true_atoms.columns[i][rows] for i in outer], [true_atoms.sizes[i] for i in outer], len(rows))
+        return _has_truth(not literal.positive, keys, tuple(args[index] for index in outer))
+
+    def _width(self, entry: _Open) -> int:
+        return prod(self._wide[name] for name in entry.literal.some)
+
+    def joins(self, near: Near | None = None, keep_all: bool = False) -> Iterator[Join]:
+        keep = {arg for entry in self.open for arg in entry.args if isinstance(arg, str)}
+        keep.update(self.domain_of if keep_all else self.rule.slots if self.span.axes else ())
+        sizes = {name: len(domain) for name, domain in self.domain_of.items()}
+        for extra in self._near_cases(near) if near else [[]]:
+            yield Join(self.conditions + extra, sizes, keep, witness=self.rule.hard)
+
+    def _near_cases(self, near: Near) -> Iterator[list[Condition]]:
+        """Split the groundings by which literals are true in the world: none, or some that share a variable."""
+        plain = [entry for entry in self.open if not entry.literal.some]
+        cases: list[tuple[_Open, ...]] = [()]
+        if near.one_change:
+            plain = sorted(plain, key=lambda entry: entry.literal.positive)
+            by_predicate: dict[str, list[_Open]] = {}
+            for entry in plain:
+                by_predicate.setdefault(entry.literal.predicate, []).append(entry)
+            groups = [group[:_MOST_SPLIT_LITERALS] for group in by_predicate.values()]
+            plain = [entry for group in groups for entry in group]
+            cases += [case for group in groups for n in range(len(group)) for case in combinations(group, n + 1)]
+        for true in cases:
+            same = [
+                (true[0].args[axis], other.args[axis])
+                for other in true[1:]
+                for axis in other.table.block_axes
+                if true[0].args[axis] != other.args[axis]
+            ]
+            if not any(isinstance(a, int) and isinstance(b, int) for a, b in same):
+                yield [_equal(a, b) for a, b in same] + [
+                    _has_truth(any(entry is t for t in true) == x.positive, near.true_atoms[x.predicate], entry.args)
+                    for entry in plain
+                    for x in [entry.literal]
+                ]
+
+    def raw_clauses(self, frame: Frame) -> Clauses:
+        """One clause per row, with the literals that the evidence has not ruled out by itself."""
+        lits = np.empty((frame.size, self.width), np.int32)
+        at = 0
+        for entry in self.open:
+            (literal, table, args), width = entry, self._width(entry)
+            if literal.some:
+                inner = sorted(literal.some)
+                grid = np.indices([self._wide[name] for name in inner]).reshape(len(inner), -1)
+                columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}  # type: ignore[index]
+                spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))  # type: ignore[arg-type]
+            else:
+                spread = frame
+            codes = table.literals(spread.of(args), spread.size).reshape(frame.size, width)
+            np.bitwise_xor(codes, np.int32(not literal.positive), out=lits[:, at : at + width])
+            at += width
+        return Clauses(np.arange(frame.size + 1) * self.width, lits.reshape(-1))
+
+    def parameters(self, frame: Frame) -> np.ndarray:
+        if self.span.axes:
+            columns = [numbers[frame.columns[slot]] for slot, numbers in zip(self.rule.slots, self._axis_numbers)]
+            return self.first + flat_index(columns, self.span.shape[1:], frame.size)
+        return self.first + frame.columns[_ROW] if _ROW in frame.columns else np.full(frame.size, self.first)
+
+    def values(self, frame: Frame) -> np.ndarray:
+        values = np.full(frame.size, self.scale) if frame.weight is None else frame.weight * self.scale
+        if self.rule.feature:
+            given = {atom: value[frame.columns[row]] for atom, (row, value) in self._numeric.items()}
+            with np.errstate(all="ignore"):
+                values = values * real_value(self.rule.feature, given)
+            if not np.isfinite(values).all():
+                where = self.binding_text(frame, int(np.isfinite(values).argmin()))
+                raise MLNError(f"this formula's real-valued factor is not a finite number{where}", self.rule.place)
+        return values
+
+    def binding(self, frame: Frame, row: int) -> dict[str, str]:
+        named = (name for name in self.domain_of if name in frame.columns and not name.startswith(" "))
+        return {name: self.domain_of[name].names[frame.columns[name][row]] for name in named}
+
+    def binding_text(self, frame: Frame, row: int) -> str:
+        binding = self.binding(frame, row)
+        pairs = [f"{name.partition('#')[0]} = {value}" for name, value in binding.items() if name[0] != "$"]
+        return f" for {', '.join(pairs)}" if pairs else ""
+
+
+def _has_truth(wanted: bool, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
+    if wanted:
+        return Match(true_atoms, args)
+    names = [arg for arg in args if isinstance(arg, str)]
+    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0)
+
+
+def _equal(left: Argument, right: Argument) -> Test:
+    def value(arg: Argument, frame: Frame) -> np.ndarray:
+        return frame.columns[arg] if isinstance(arg, str) else np.full(frame.size, arg)
+
+    solvers = {a: partial(value, b) for a, b in ((left, right), (right, left)) if isinstance(a, str)}
+    return Test(list(solvers), lambda frame: value(left, frame) == value(right, frame), solvers)

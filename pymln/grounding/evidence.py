@@ -1,0 +1,185 @@
+"""A database checked against a model: the constants of each type, and the facts about each predicate."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.indexing import Lookup, Relation, has_repeats
+from pymln.logic.constants import INTEGER, atom_text
+from pymln.logic.database import TRUE, UNKNOWN, Database, Part, Table
+from pymln.logic.model import Model, Predicate
+from pymln.support.errors import MLNError, Place
+from pymln.support.shell import log
+
+NOT_AN_INTEGER = np.iinfo(np.int64).min
+_NEVER = np.iinfo(np.int64).max
+
+
+class Domain:
+    """The constants of one type, in order of first appearance."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.index = {name: number for number, name in enumerate(names)}
+
+    def __len__(self) -> int:
+        return len(self.index)
+
+    def add(self, names: Iterable[str]) -> list[int]:
+        index = self.index
+        return [index.setdefault(name, len(index)) for name in names]
+
+    @cached_property
+    def names(self) -> list[str]:
+        return list(self.index)
+
+    @cached_property
+    def integers(self) -> np.ndarray:
+        return np.array([integer_value(name) for name in self.index], np.int64)
+
+    def numbers_of(self, names: Iterable[str]) -> np.ndarray:
+        return np.array([self.index.get(name, -1) for name in names], np.int64)
+
+
+def integer_value(name: str) -> int:
+    return int(name) if len(name) <= 18 and INTEGER.fullmatch(name) else NOT_AN_INTEGER
+
+
+class Facts(NamedTuple):
+    """The atoms of one predicate that the evidence mentions, each once."""
+
+    relation: Relation
+    state: np.ndarray  # int8[row]
+    value: np.ndarray | None = None  # float64[row], for a real-valued predicate
+
+    def select(self, mask: np.ndarray) -> Facts:
+        return Facts(self.relation.select(mask), self.state[mask], None if self.value is None else self.value[mask])
+
+
+class _Piece(NamedTuple):
+    part: Part
+    table: Table
+    columns: list[np.ndarray]
+
+
+class Evidence:
+    def __init__(self, model: Model, database: Database) -> None:
+        self.model = model
+        self.real_valued = model.real_valued()
+        self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
+        pieces = defaultdict(list)
+        for part in (part for source in (*model.evidence, database) for part in source.parts):
+            for piece in self._number(part):
+                pieces[piece.table.predicate].append(piece)
+        self.stated = set(pieces)
+        self.constants = {kind: domain.names for kind, domain in self.domains.items()}
+        self._facts = {name: self._combine(model.predicates[name], listed) for name, listed in pieces.items()}
+
+    def facts(self, name: str) -> Facts:
+        if name not in self._facts:
+            sizes = self.shape(name)
+            nothing = Relation([np.empty(0, np.int32)] * len(sizes), sizes, 0)
+            self._facts[name] = Facts(nothing, np.empty(0, np.int8), np.empty(0))
+        return self._facts[name]
+
+    def shape(self, name: str) -> tuple[int, ...]:
+        return tuple(len(self.domains[kind]) for kind in self.model.predicates[name].types)
+
+    def atom(self, name: str, numbers: Iterable[int]) -> str:
+        types = self.model.predicates[name].types
+        return atom_text(name, [self.constants[kind][number] for kind, number in zip(types, numbers)])
+
+    def _number(self, part: Part) -> list[_Piece]:
+        """Add the part's constants to their types, and translate its columns."""
+        tables = [table for table in part.tables if len(table.state)]
+        first_seen = defaultdict(lambda: np.full(len(part.names), _NEVER))
+        earlier = 0
+        for table in tables:
+            types = self._check(part, table).types
+            position = np.arange(earlier, earlier + len(table.state)) if table.position is None else table.position
+            earlier += len(table.state)
+            for index, kind in enumerate(types):
+                np.minimum.at(first_seen[kind], table.args[:, index], position * 1024 + index)
+        numbers = {}
+        for kind, seen in first_seen.items():
+            codes = np.flatnonzero(seen != _NEVER)
+            codes = codes[np.argsort(seen[codes])]
+            numbers[kind] = np.empty(len(part.names), np.int32)
+            numbers[kind][codes] = self.domains[kind].add(map(part.names.__getitem__, codes.tolist()))
+        declared = (self.model.predicates[table.predicate].types for table in tables)
+        return [
+            _Piece(part, table, [numbers[kind][table.args[:, index]] for index, kind in enumerate(types)])
+            for table, types in zip(tables, declared)
+        ]
+
+    def _check(self, part: Part, table: Table) -> Predicate:
+        name = table.predicate
+        predicate = self.model.predicates.get(name) or self.model.predicate(name, part.place(table, 0))
+        wanted, given = (count - predicate.is_function for count in (len(predicate.types), table.args.shape[1]))
+        if wanted != given:
+            raise MLNError(f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {given}", part.place(table, 0))
+
+        def refuse(rows: np.ndarray, problem: str) -> None:
+            if rows.any():
+                row = int(rows.argmax())
+                raise MLNError(f"{part.atom(table, row)} {problem}", part.place(table, row))
+
+        if name in self.real_valued:
+            refuse(table.state == UNKNOWN, "is real-valued and unknown; unknown real-valued atoms are not supported")
+            unvalued = np.ones(1, bool) if table.value is None else np.isnan(table.value)
+            refuse(unvalued | (table.state != TRUE), "is real-valued: write its value after it, with no ! before it")
+        elif table.value is not None:
+            refuse(~np.isnan(table.value), f"has a number after it, but no formula uses {name} as a number")
+        if predicate.is_function:
+            refuse(table.state == UNKNOWN, "is a function's value, which cannot be unknown")
+        return predicate
+
+    def _combine(self, predicate: Predicate, pieces: list[_Piece]) -> Facts:
+        state = _joined([piece.table.state for piece in pieces])
+        columns = [_joined(column) for column in zip(*(piece.columns for piece in pieces))]
+        value = _joined([piece.table.value for piece in pieces]) if predicate.name in self.real_valued else None
+        facts = Facts(Relation(columns, self.shape(predicate.name), len(state)), state, value)
+        kept = state == TRUE if predicate.is_function else np.ones(len(state), bool)
+        key = range(int(predicate.is_function), len(columns))
+        if clash := _repeats(facts.relation, kept, key):
+            earlier, later = clash
+            differs = (state[earlier] != state[later]) | (value is not None and value[earlier] != value[later])
+            differs |= predicate.is_function and columns[0][earlier] != columns[0][later]
+            if differs.any():
+                place, atom = _locate(pieces, int(later[differs.argmax()]))
+                more = f" (and {differs.sum() - 1} more)" * bool(differs.sum() > 1)
+                log.warning(f"{place}: {atom} contradicts an earlier statement{more}; the later one counts")
+            kept[earlier] = False
+        block = [index for index in range(len(columns)) if index not in predicate.exclusive]
+        if predicate.exclusive and (clash := _repeats(facts.relation, kept & (state == TRUE), block)):
+            (_, first), (place, second) = (_locate(pieces, int(rows[0])) for rows in clash)
+            raise MLNError(f"{second} and {first} are both true, but the declaration's ! allows only one", place)
+        return facts if kept.all() else facts.select(kept)
+
+
+def _joined(arrays: Sequence) -> np.ndarray:
+    return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _repeats(relation: Relation, among: np.ndarray, positions: Sequence[int]) -> tuple[np.ndarray, np.ndarray] | None:
+    """The rows that agree with a later row at `positions`, and for each the last such row."""
+    chosen = relation.select(among)
+    key = [chosen.columns[p] for p in positions], [chosen.sizes[p] for p in positions], chosen.count
+    if not has_repeats(*key):
+        return None
+    rows, same = np.flatnonzero(among), Lookup(*key).same
+    last = np.zeros(len(rows), np.int64)
+    np.maximum.at(last, same, rows)
+    superseded = last[same] != rows
+    return rows[superseded], last[same][superseded]
+
+
+def _locate(pieces: list[_Piece], row: int) -> tuple[Place, str]:
+    part, table, _ = pieces[0]
+    if row >= len(table.state):
+        return _locate(pieces[1:], row - len(table.state))
+    return part.place(table, row), part.atom(table, row)

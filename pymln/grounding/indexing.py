@@ -1,0 +1,154 @@
+"""Grouping and looking up rows of integers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+
+from pymln.support.jit import kernel
+
+Column = np.ndarray | int  # one number stands for a column that repeats it
+_DENSE_FLOOR = 1 << 16
+
+
+@kernel
+def _bucket(groups: np.ndarray, start: np.ndarray, order: np.ndarray) -> None:
+    for group in groups:
+        start[group + 2] += 1
+    for index in range(2, len(start)):
+        start[index] += start[index - 1]
+    for index in range(len(groups)):
+        order[start[groups[index] + 1]] = index
+        start[groups[index] + 1] += 1
+
+
+def bucket(groups: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """A stable counting sort: the members of group g are order[start[g]:start[g + 1]]."""
+    start, order = np.zeros(count + 2, np.int64), np.empty(len(groups), np.int64)
+    _bucket(np.ascontiguousarray(groups, np.int32), start, order)
+    return start[:-1], order
+
+
+def offsets(lengths: np.ndarray) -> np.ndarray:
+    start = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=start[1:])
+    return start
+
+
+def owners(start: np.ndarray) -> np.ndarray:
+    """For each position of a CSR layout, the row that it belongs to."""
+    return np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
+
+
+@kernel
+def _probe(table: np.ndarray, keys: np.ndarray, probes: np.ndarray, insert: bool, found: np.ndarray) -> None:
+    mask, words = len(table) - 1, len(keys)
+    for index in range(probes.shape[1]):
+        digest = np.uint64(0)
+        for word in range(words):
+            digest = (digest ^ np.uint64(probes[word, index])) * np.uint64(0x9E3779B97F4A7C15)
+            digest ^= digest >> np.uint64(32)
+        slot = np.int64(digest >> np.uint64(1)) & mask
+        while table[slot] >= 0:
+            word = 0
+            while word < words and keys[word, table[slot]] == probes[word, index]:
+                word += 1
+            if word == words:
+                break
+            slot = (slot + 1) & mask
+        if insert and table[slot] < 0:
+            table[slot] = index
+        found[index] = table[slot]
+
+
+def flat_index(columns: Sequence[Column], sizes: Sequence[int], count: int) -> np.ndarray:
+    """Row-major positions in an array of shape `sizes`."""
+    key: Column = 0
+    for position, (column, size) in enumerate(zip(columns, sizes)):
+        key = np.multiply(key, size, dtype=np.int64) + column if position else column
+    return key if np.ndim(key) else np.full(count, key, np.int64)  # type: ignore[return-value]
+
+
+def _pack(columns: Sequence[Column], sizes: Sequence[int], count: int) -> np.ndarray:
+    """Rows as int64[word, row], in as many words as their range needs."""
+    cuts = [0]
+    for index in range(len(sizes)):
+        if prod(sizes[cuts[-1] : index + 1]) >= 1 << 62:
+            cuts.append(index)
+    words = [flat_index(columns[a:b], sizes[a:b], count) for a, b in zip(cuts, [*cuts[1:], len(sizes)])]
+    return np.array(words, np.int64)
+
+
+class Lookup:
+    """Maps the values of a row to one row that has them; `same` does so for the rows themselves."""
+
+    def __init__(self, columns: Sequence[Column], sizes: Sequence[int], count: int) -> None:
+        self.sizes = sizes
+        self.keys = None
+        if prod(sizes) <= max(_DENSE_FLOOR, 8 * count):
+            key = flat_index(columns, sizes, count)
+            self.table = np.full(prod(sizes), -1, np.int32)
+            self.table[key] = np.arange(count, dtype=np.int32)
+            self.same = self.table[key]
+        else:
+            self.keys = _pack(columns, sizes, count)
+            self.table = np.full(2 << (count + count // 4).bit_length(), -1, np.int32)
+            self.same = np.empty(count, np.int32)
+            _probe(self.table, self.keys, self.keys, True, self.same)
+
+    def find(self, columns: Sequence[Column], count: int) -> np.ndarray:
+        """-1 where there is no such row."""
+        if self.keys is None:
+            return self.table[flat_index(columns, self.sizes, count)]
+        found = np.empty(count, np.int32)
+        _probe(self.table, self.keys, _pack(columns, self.sizes, count), False, found)
+        return found
+
+    def representatives(self) -> np.ndarray:
+        return np.flatnonzero(self.same == np.arange(len(self.same), dtype=np.int32))
+
+
+def has_repeats(columns: Sequence[Column], sizes: Sequence[int], count: int) -> bool:
+    if prod(sizes) >= 1 << 62:
+        return len(Lookup(columns, sizes, count).representatives()) < count
+    keys = np.sort(flat_index(columns, sizes, count))
+    return bool((keys[1:] == keys[:-1]).any())
+
+
+class Relation:
+    """Rows of constants' numbers, with indexes built when a join asks for them."""
+
+    def __init__(self, columns: Sequence[np.ndarray], sizes: Sequence[int], count: int, unique: bool = True) -> None:
+        self.columns, self.sizes, self.count, self.unique = columns, tuple(sizes), count, unique
+        self._lookups: dict[tuple[int, ...], Lookup] = {}
+        self._buckets: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+
+    def select(self, mask: np.ndarray) -> Relation:
+        if mask.all():
+            return self
+        return Relation([column[mask] for column in self.columns], self.sizes, int(mask.sum()), self.unique)
+
+    def lookup(self, positions: tuple[int, ...]) -> Lookup:
+        if positions not in self._lookups:
+            columns, sizes = [self.columns[p] for p in positions], [self.sizes[p] for p in positions]
+            self._lookups[positions] = Lookup(columns, sizes, self.count)
+        return self._lookups[positions]
+
+    def find(self, columns: Sequence[Column], count: int) -> np.ndarray:
+        return self.lookup(tuple(range(len(self.sizes)))).find(columns, count)
+
+    def ranges(
+        self, positions: tuple[int, ...], columns: Sequence[Column], count: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """(first, length, order): the rows with these values at `positions` are order[first:first + length]."""
+        if not positions:
+            return np.zeros(count, np.int64), np.full(count, self.count, np.int64), None
+        lookup = self.lookup(positions)
+        if positions not in self._buckets:
+            self._buckets[positions] = bucket(lookup.same + 1, self.count + 1)
+        start, order = self._buckets[positions]
+        group = lookup.find(columns, count) + 1
+        first = start[group]
+        return first, start[1:][group] - first, order

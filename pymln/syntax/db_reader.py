@@ -1,0 +1,164 @@
+"""Reading .db files into integer columns."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from math import isfinite, nan
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.logic.constants import INTEGER, NAME, is_variable
+from pymln.logic.database import STATE_OF_MARK, TRUE, Database, Part, Table
+from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
+from pymln.syntax.db_scanner import FUNCTION, NEWLINE, UNUSUAL, number_words, split_lines
+from pymln.syntax.parsing import Snippet, without_comments
+
+_SLICE = 1 << 20
+_CONSTANT = re.compile(r"[A-Z][\w'-]*+|-?[0-9]++|\".*")
+_VALUE = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_STARTS_WITH_WEIGHT = re.compile(rf"\s*{_VALUE.pattern}\s+[^\s=]")
+
+
+class _Lines(NamedTuple):
+    """Scanned statements of one kind and length."""
+
+    offset: np.ndarray
+    state: np.ndarray
+    words: np.ndarray  # int32[statement, word]: the arguments, then the value if there is one
+
+
+class _Lexicon:
+    """Numbers the distinct words of a text."""
+
+    def __init__(self, text: np.ndarray) -> None:
+        self.text = text
+        self.letters = np.empty(len(text) + 1, np.uint8)
+        self.table = np.full((1, 2), -1, np.int64)
+        self.used = self.count = 0
+
+    def number(self, spans: np.ndarray) -> np.ndarray:
+        if 2 * (self.count + len(spans)) > len(self.table):
+            self.table = np.full((2 << (self.count + len(spans)).bit_length(), 2), -1, np.int64)
+            ends = np.flatnonzero(self.letters[: self.used] == NEWLINE)
+            known = np.column_stack([np.append(0, ends + 1)[:-1], ends])
+            letters = np.frombuffer(self.letters[: self.used].tobytes(), np.uint8)
+            number_words(letters, known, self.table, self.letters, 0, 0, np.empty(len(known), np.int32))
+        ids = np.empty(len(spans), np.int32)
+        self.used, self.count = number_words(self.text, spans, self.table, self.letters, self.used, self.count, ids)
+        return ids
+
+    def words(self) -> list[str]:
+        return self.letters[: self.used].tobytes().decode(errors="surrogateescape").split("\n")[:-1]
+
+
+def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
+    """Without `bulk`, the grammar reads every line: slowly, and with the same result."""
+    source = (without_comments(text, file) if "/*" in text else text).encode(errors="surrogateescape") + b"\n"
+    del text
+    lexicon = _Lexicon(np.frombuffer(source, np.uint8))
+    groups, unusual = _scan(source, lexicon, bulk)
+    names = lexicon.words()
+    tables: defaultdict[tuple[str, int], list[Table]] = defaultdict(list)
+    is_constant = np.array([bool(_CONSTANT.fullmatch(name)) or _is_foreign(name) for name in names], bool)
+    for (name, arity, function), pieces in groups.items():
+        offset, state, words = map(np.concatenate, zip(*pieces))
+        value = _numbers(names, words[:, arity]) if words.shape[1] > arity else None
+        sound = is_constant[words[:, :arity]].all(axis=1) & bool(NAME.fullmatch(names[name]))
+        if value is not None:
+            sound &= np.isfinite(value)
+        if not sound.all():
+            unusual += offset[~sound].tolist()
+            offset, state, words, value = (None if a is None else a[sound] for a in (offset, state, words, value))
+        predicate = FUNCTION_TABLE_PREFIX * (function == 1) + names[name]
+        if len(offset):
+            tables[predicate, arity].append(Table(predicate, words[:, :arity], state, value, offset))
+    for key, table in _parse_lines(source, file, sorted(unusual), names):
+        tables[key].append(table)
+    merged = sorted(map(_merge, tables.values()), key=lambda table: table.position[0])  # type: ignore[index]
+    return Database([Part(names, merged, file, source)])
+
+
+def _is_foreign(name: str) -> bool:
+    return not name.isascii() and bool(NAME.fullmatch(name)) and not is_variable(name)
+
+
+def _numbers(names: list[str], ids: np.ndarray) -> np.ndarray:
+    distinct, inverse = np.unique(ids, return_inverse=True)
+    words = map(names.__getitem__, distinct.tolist())
+    return np.array([float(word) if _VALUE.fullmatch(word) else nan for word in words])[inverse]
+
+
+def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int, int, int], list[_Lines]], list[int]]:
+    """Group plain lines by (name, arity, 1 for a function or 2 with a value), and list the offsets of the others."""
+    groups = defaultdict(list)
+    unusual: list[int] = []
+    at = 0
+    while at < len(source):
+        stop = source.index(b"\n", min(at + _SLICE, len(source) - 1)) + 1
+        room = source.count(b"\n", at, stop)
+        offset, kind, shape = np.empty(room, np.int64), np.empty(room, np.int8), np.empty((room, 3), np.int64)
+        spans = np.empty(((stop - at) // 2 + 1, 2), np.int64)
+        lines, words = split_lines(lexicon.text, at, stop, offset, kind, shape, spans)
+        ids = lexicon.number(spans[:words])
+        plain = (kind[:lines] != UNUSUAL) & bulk
+        unusual += offset[:lines][~plain].tolist()
+        offset, kind, (first, arity, valued) = offset[:lines][plain], kind[:lines][plain], shape[:lines][plain].T
+        function = kind == FUNCTION
+        key = (ids[first + function].astype(np.int64) << 32) | (arity + function) << 2 | valued << 1 | function
+        order = np.argsort(key, kind="stable")
+        for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(order) else ():
+            code = int(key[rows[0]])
+            name, width, form = code >> 32, (code & 0xFFFFFFFF) >> 2, code & 3
+            columns = np.arange(1, width + 1 + (form == 2))
+            columns[:1] -= form == 1
+            state = np.where(function[rows], np.int8(TRUE), kind[rows])
+            groups[name, width, form].append(_Lines(offset[rows], state, ids[first[rows, None] + columns]))
+        at = stop
+    return groups, unusual
+
+
+def _parse_lines(
+    source: bytes, file: str, offsets: list[int], names: list[str]
+) -> Iterator[tuple[tuple[str, int], Table]]:
+    """Read the lines at `offsets` with the grammar, adding their constants to `names`."""
+    codes = {name: code for code, name in enumerate(names)} if offsets else {}
+    rows = defaultdict(list)
+    line, counted = 1, 0
+    for offset in offsets:
+        line, counted = line + source.count(b"\n", counted, offset), offset
+        first = source.rfind(b"\n", 0, offset) + 1
+        snippet = Snippet(file, line, source[first : source.index(b"\n", offset)].decode(errors="surrogateescape"))
+        for predicate, constants, *rest in _statements(snippet, first.__add__):
+            rows[predicate, len(constants)].append(([codes.setdefault(c, len(codes)) for c in constants], *rest))
+    names += list(codes)[len(names) :]
+    for key, statements in rows.items():
+        args, state, value, position = zip(*statements)
+        yield key, Table(key[0], np.array(args, np.int32), np.array(state, np.int8), np.array(value), np.array(position))
+
+
+def _statements(snippet: Snippet, position: Callable[[int], int]) -> Iterator[tuple[str, list[str], int, float, int]]:
+    if _STARTS_WITH_WEIGHT.match(snippet.text) and not INTEGER.fullmatch(snippet.text.partition("=")[0].strip()):
+        raise snippet.error(0, "evidence has no weights; put the weighted atom in the .mln file instead")
+    for statement in snippet.parse("db").children:
+        head, name, arguments, *number = statement.children
+        constants = [snippet.constant(token) for token in arguments.children] if arguments else []
+        at = position(len(snippet.text[: (head or name).start_pos].encode(errors="surrogateescape")))
+        if statement.data == "function_value":
+            yield FUNCTION_TABLE_PREFIX + name, [snippet.constant(head), *constants], TRUE, nan, at
+            continue
+        if number[0] and not isfinite(float(number[0])):
+            raise snippet.error(number[0], "this number is too large")
+        yield str(name), constants, STATE_OF_MARK[head or ""], float(number[0] or nan), at
+
+
+def _merge(tables: list[Table]) -> Table:
+    """Tables of one predicate and arity, in the order of the file."""
+    values = [np.full(len(table.state), nan) if table.value is None else table.value for table in tables]
+    if len(tables) == 1:
+        return tables[0]._replace(value=None if np.isnan(values[0]).all() else values[0])
+    predicate, args, state, _, position = zip(*tables)
+    order = np.argsort(np.concatenate(position), kind="stable")
+    return _merge([Table(predicate[0], *(np.concatenate(a)[order] for a in (args, state, values, position)))])

@@ -1,0 +1,168 @@
+"""Writing formulas, models in Alchemy's layout, and evidence."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from itertools import count
+from math import isnan
+
+import numpy as np
+
+from pymln.logic.clauses import Clause, clause_form
+from pymln.logic.constants import INTEGER
+from pymln.logic.database import STATE_OF_MARK, Database
+from pymln.logic.formulas import (
+    ARITHMETIC,
+    COMPARISONS,
+    EQUALS,
+    FUNCTION_TABLE_PREFIX,
+    SQUARE,
+    Apply,
+    Atom,
+    Compound,
+    Const,
+    Formula,
+    Quantified,
+    Term,
+    Var,
+    negation,
+    variables_in,
+)
+from pymln.logic.model import Model, Rule
+
+_BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
+_SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
+Names = Mapping[str, str]
+
+
+def term_text(term: Term, names: Names, nested: bool = False) -> str:
+    if not isinstance(term, Apply):
+        return names.get(term.name, term.name) if isinstance(term, Var) else term.name
+    if term.function == SQUARE:
+        return f"{term_text(term.args[0], names, True)}^2"
+    if term.function not in ARITHMETIC:
+        return _call(term.function, term.args, names)
+    left, right = (term_text(arg, names, True) for arg in term.args)
+    text = f"{left} {ARITHMETIC[term.function]} {right}"
+    return f"({text})" if nested else text
+
+
+def _call(name: str, args: tuple[Term, ...], names: Names) -> str:
+    return f"{name}({','.join(term_text(arg, names) for arg in args)})" if args else name
+
+
+def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
+    """`binding` is how tightly the surroundings bind."""
+    if isinstance(formula, Quantified):
+        word = "EXIST" if formula.existential else "FORALL"
+        text, own = f"{word} {','.join(formula.variables)} {formula_text(formula.body, names)}", 0
+    elif isinstance(formula, Atom):
+        if formula.predicate != EQUALS and formula.predicate not in COMPARISONS:
+            return _call(formula.predicate, formula.args, names)
+        sign = COMPARISONS.get(formula.predicate, EQUALS)
+        return f"({term_text(formula.args[0], names)} {sign} {term_text(formula.args[1], names)})"
+    else:
+        own = _BINDING[formula.op]
+        parts = [formula_text(part, names, own + (formula.op != "!")) for part in formula.parts]
+        text = f"!{parts[0]}" if formula.op == "!" else f" {formula.op} ".join(parts)
+    return f"({text})" if own < binding else text
+
+
+def rule_text(rule: Rule, names: Names, formula: Formula | None = None) -> str:
+    """A rule's formula, or one of its clauses, with its real-valued factor and without its weight."""
+    formula = formula or rule.formula
+    if rule.bracketed:
+        text = f"[{formula_text(formula, names)}]"
+    else:
+        text = formula_text(formula, names, _BINDING["!"] if rule.feature else 0)
+    return f"{text} * {_factor_text(rule.feature, names)}" if rule.feature else text
+
+
+def _factor_text(feature: Term, names: Names) -> str:
+    match feature:
+        case Apply("minus", (Const("0"), Apply(function, (Apply("minus", (left, right)),)))) if function == SQUARE:
+            return f"({term_text(left, names)} = {term_text(right, names)})"
+    return term_text(feature, names, True)
+
+
+def _clause_text(rule: Rule, clause: Clause, slots: Names) -> str:
+    terms = [arg for literal in clause for arg in literal.args] + [rule.feature] * bool(rule.feature)
+    free = [name for name in variables_in(*filter(None, terms)) if name not in slots]
+    numbered = (name for n in count(1) if (name := f"a{n}") not in rule.types.values())
+    atoms = [Atom(x.predicate, x.args) if x.positive else negation(Atom(x.predicate, x.args)) for x in clause]
+    formula = Compound("v", tuple(atoms)) if len(atoms) > 1 else atoms[0]
+    return rule_text(rule, dict(zip(free, numbered)) | dict(slots), formula)
+
+
+def declaration_lines(model: Model) -> Iterator[str]:
+    type_sets = [f"{kind} = {{{_members(list(names))}}}" for kind, names in model.declared.items() if names]
+    predicates, functions = [], []
+    for predicate in model.predicates.values():
+        types = [kind + "!" * (index in predicate.exclusive) for index, kind in enumerate(predicate.types)]
+        if predicate.is_function:
+            functions.append(f"{types[0]} {predicate.name.removeprefix(FUNCTION_TABLE_PREFIX)}({','.join(types[1:])})")
+        else:
+            predicates.append(f"{predicate.name}({','.join(types)})" if types else predicate.name)
+    for title, lines in (("type", type_sets), ("predicate", predicates), ("function", functions)):
+        if lines:
+            yield from (f"//{title} declarations", *lines, "")
+
+
+def _members(names: list[str]) -> str:
+    if len(names) > 3 and INTEGER.fullmatch(names[0]) and len(names[0]) < 18:
+        first = int(names[0])
+        if names == list(map(str, range(first, first + len(names)))):
+            return f"{first}, ..., {names[-1]}"
+    return ", ".join(names)
+
+
+def model_lines(model: Model) -> Iterator[str]:
+    """Learned formulas as a comment followed by their clauses; the others as they were given."""
+    yield from declaration_lines(model)
+    paragraphs = [paragraph for rule in model.rules for paragraph in _paragraphs(rule)]
+    yield from (text for _, text in sorted(paragraphs, key=lambda paragraph: paragraph[0]))
+
+
+def _paragraphs(rule: Rule) -> Iterator[tuple[tuple[bool, int], str]]:
+    form = clause_form(rule)
+    if rule.plus and not rule.learned:
+        slots = {slot: f"+{slot}" for slot in rule.slots}
+    else:
+        slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
+    whole = _template(rule_text(rule, slots))
+    parts = [whole] if form.tied else [_template(_clause_text(rule, item.clause, slots)) for item in form.items]
+    period = "." * rule.fixed
+    table = rule.learned.weights.reshape(len(parts), -1).T if rule.learned else np.empty((0, len(parts)))
+    signs = [1.0] if form.tied else np.sign([item.share for item in form.items])
+    totals, weights = (table @ signs + 0.0).tolist(), (table + 0.0).tolist()  # adding zero turns -0 into 0
+    for copy, constants in enumerate(rule.copies(rule.learned.axes if rule.learned else ())):
+        row = rule.rows[0 if rule.plus else copy]
+        text = whole.format(*constants)
+        if rule.hard:
+            lines = [f"// {text}.", *(f"{part.format(*constants)}." for part in parts)]
+        elif rule.learned:
+            clauses = (f"{w:g}{period}  {part.format(*constants)}" for w, part in zip(weights[copy], parts))
+            lines = [f"// {totals[copy]:g}  {text}", *clauses]
+        else:
+            lines = [text if isnan(row.weight) else f"{row.weight!r}{period}  {text}"]
+        yield (form.existential, row.order), "\n".join(lines) + "\n"
+
+
+def _template(text: str) -> str:
+    pieces = text.replace("{", "{{").replace("}", "}}").split(_SLOT)
+    return "".join(f"{{{piece}}}" if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def evidence_lines(database: Database) -> Iterator[str]:
+    marks = {state: mark for mark, state in STATE_OF_MARK.items()}
+    for part in database.parts:
+        names = np.array(part.names, object)
+        for table in part.tables:
+            function = table.predicate.removeprefix(FUNCTION_TABLE_PREFIX)
+            values = np.full(len(table.state), np.nan) if table.value is None else table.value
+            for args, state, value in zip(names[table.args].tolist(), table.state.tolist(), values.tolist()):
+                if function != table.predicate and not marks[state]:
+                    yield f"{args[0]} = {function}({','.join(args[1:])})"
+                else:
+                    atom = f"{table.predicate}({','.join(args)})" if args else table.predicate
+                    yield marks[state] + atom + ("" if isnan(value) else f" {value!r}")
