@@ -1,0 +1,35 @@
+"""MATLAB files in the form that circulates with DeepWalk: sparse matrices `network` and `group`."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.io import loadmat
+
+from pymln.support.errors import MLNError, Place
+from pymln.support.files import PathLike
+
+MAX_ROWS = 100_000_000  # a sparse file of a few bytes can claim any size
+
+
+def is_matlab(path: PathLike) -> bool:
+    return Path(path).suffix.lower() == ".mat"
+
+
+def read_matrix(path: PathLike, name: str) -> sparse.csr_array:
+    place = Place(os.fspath(path))
+    with open(path, "rb") as stream:
+        try:
+            matrix = loadmat(stream, variable_names=[name]).get(name)
+            if matrix is not None and sparse.issparse(matrix) and matrix.format == "csc":
+                matrix.check_format()
+        except Exception as error:  # SciPy reports damage with many kinds of exception
+            raise MLNError(f"cannot read this as a MATLAB file of version 7.2 or earlier: {error}", place) from None
+    if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
+        raise MLNError(f"expected a matrix of real numbers named '{name}'", place)
+    if max(matrix.shape) > MAX_ROWS:
+        raise MLNError(f"'{name}' has shape {matrix.shape}; the limit is {MAX_ROWS:,} rows or columns", place)
+    return sparse.csr_array(matrix.astype(np.float64))
