@@ -1,0 +1,37 @@
+"""pymln: a fast Markov logic engine that reads Alchemy's files and flags."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pymln.api.database import Database
+    from pymln.api.mln import MLN
+    from pymln.api.results import Marginals, World
+    from pymln.logic.constants import constant, constant_text
+    from pymln.support.errors import MLNError
+
+__all__ = ["MLN", "Database", "MLNError", "Marginals", "World", "constant", "constant_text"]
+
+# Names load on first use, so that `import pymln` and `--help` stay quick.
+_HOME = {
+    "MLN": "api.mln",
+    "Database": "api.database",
+    "MLNError": "support.errors",
+    "Marginals": "api.results",
+    "World": "api.results",
+    "constant": "logic.constants",
+    "constant_text": "logic.constants",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME:
+        raise AttributeError(f"module 'pymln' has no attribute {name!r}")
+    globals()[name] = value = getattr(import_module(f"pymln.{_HOME[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import combinations
 from math import prod
@@ -89,7 +89,9 @@ class ClauseQuery:
             numbers[self.domain_of[slot].numbers_of(axis)] = np.arange(len(axis))
             self._axis_numbers.append(numbers)
             if len(axis) < len(numbers):  # constants that learning never met have no weight
-                self.conditions.append(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
+                self.conditions.append(
+                    Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,))
+                )
         if not self.rule.plus and len(self.rule.rows) > 1:
             names = zip(*(row.constants for row in self.rule.rows))
             columns = [self.domain_of[slot].numbers_of(column) for slot, column in zip(slots, names)]
@@ -132,7 +134,9 @@ class ClauseQuery:
         solvers = {}
         for target, source in (args, args[::-1]) if predicate == EQUALS and wanted else ():
             if isinstance(target, Var) and target.name not in (inputs := variables_in(source)):
-                solve = solvers[target.name] = partial(self.builtins.constant_numbers, source, self.domain_of[target.name])
+                solve = solvers[target.name] = partial(
+                    self.builtins.constant_numbers, source, self.domain_of[target.name]
+                )
                 if isinstance(source, Apply) and len(inputs) == 1:  # as a table, `t + 1` can be followed both ways
                     sizes = [len(self.domain_of[name]) for name in (target.name, inputs[0])]
                     every = np.arange(sizes[1] if sizes[0] else 0)
@@ -180,12 +184,35 @@ class ClauseQuery:
     def _width(self, entry: _Open) -> int:
         return prod(self._wide[name] for name in entry.literal.some)
 
-    def joins(self, near: Near | None = None, keep_all: bool = False) -> Iterator[Join]:
+    def joins(self, near: Near | None = None) -> Iterator[Join]:
         keep = {arg for entry in self.open for arg in entry.args if isinstance(arg, str)}
-        keep.update(self.domain_of if keep_all else self.rule.slots if self.span.axes else ())
-        sizes = {name: len(domain) for name, domain in self.domain_of.items()}
+        keep.update(self.rule.slots if self.span.axes else ())
         for extra in self._near_cases(near) if near else [[]]:
-            yield Join(self.conditions + extra, sizes, keep, witness=self.rule.hard)
+            yield self._join(extra, keep)
+
+    def _join(self, extra: list[Condition], keep: Collection[str]) -> Join:
+        sizes = {name: len(domain) for name, domain in self.domain_of.items()}
+        return Join(self.conditions + extra, sizes, keep, witness=self.rule.hard)
+
+    def about(self, predicate: str, atom: Sequence[Argument]) -> Iterator[Frame]:
+        """Each grounding that may mention this atom's variable, once, with no variable summed out."""
+        earlier: list[list[Test]] = []
+        for literal, table, args in self.open:
+            pairs = [(args[axis], atom[axis]) for axis in table.block_axes] if literal.predicate == predicate else None
+            if pairs is not None and not any(isinstance(a, int) and a != b for a, b in pairs):
+                tests = [_equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
+                for frame in self._join(list(tests), self.domain_of).frames(batch=self.batch):
+                    for seen in earlier:
+                        frame = frame.where(
+                            ~np.all([np.ones(frame.size, bool), *(t.holds(frame) for t in seen)], axis=0)
+                        )
+                    yield frame
+                earlier.append(tests)
+
+    def only_rewards(self, theta: np.ndarray) -> bool:
+        """Whether no grounding of this clause can have a negative weight."""
+        own = theta[self.first : self.first + prod(self.span.shape[1:])]
+        return self.rule.hard or (self.rule.feature is None and bool((own * self.scale >= 0).all()))
 
     def _near_cases(self, near: Near) -> Iterator[list[Condition]]:
         """Split the groundings by which literals are true in the world: none, or some that share a variable."""

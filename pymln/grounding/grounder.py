@@ -126,16 +126,21 @@ class Grounder:
         sizes = [self._estimate(query, join) for query in self.queries(span) for join in query.joins()]
         return Size(*map(sum, zip(*sizes)))
 
+    def has_groundings(self, span: Span) -> bool:
+        """Whether the evidence leaves any grounding open. A sample can miss rare ones, so this looks until it finds one."""
+        frames = ((q, frame) for q in self.queries(span) for join in q.joins() for frame in join.frames(batch=q.batch))
+        return any(normalise(q.raw_clauses(frame), self.atoms.var_of, False).clauses.size for q, frame in frames)
+
     def ground(self, near: Near | None = None, world: np.ndarray | None = None) -> Grounding:
         """With `near`, atoms keep their numbers; otherwise those that hard clauses settle or equate are removed.
 
-        Hard clauses that are false in `world`, a bool per unknown atom, are reported and left out.
+        Hard clauses that are false in `world`, a state per unknown atom, are reported and left out.
         """
         atoms = self.atoms
         self._spent = sum(self.open_atoms.values()) * BYTES_PER_ATOM
-        batches = self._run([span for span in self.spans if span.rule.hard], near)
-        hard = Clauses.join([batch.clauses for batch in batches])
-        hard_parameter = np.concatenate([np.empty(0, np.int32), *(batch.parameter for batch in batches)])
+        hard, hard_parameter = self._hard(
+            [q for span in self.spans if span.rule.hard for q in self.queries(span)], near
+        )
         if world is not None and not (holds := hard.truth(world)).all():
             for clause in _one_per_statement(Unsatisfiable(np.flatnonzero(~holds)), hard_parameter):
                 place, text = _describe(atoms, self.parameters, hard_parameter[clause], hard.of(clause))
@@ -150,9 +155,24 @@ class Grounder:
                 raise _contradiction(described, proved=True) from None
             atoms.renumber(literal_of, var_start)
             hard, hard_parameter = simpler, hard_parameter[source]
-        soft, counts = self._assemble(self._run([span for span in self.spans if not span.rule.hard], near))
-        network = Network(atoms.var_start, atoms.var_of, Clauses.join([soft, hard]), np.arange(hard.size))
-        return Grounding(network, counts, atoms, self.parameters, hard_parameter)
+        soft = [query for span in self.spans if not span.rule.hard for query in self.queries(span)]
+        return self._grounding(self._run(soft, near, split_units=True), hard, hard_parameter)
+
+    def ground_as_is(self, queries: list[ClauseQuery], near: Near | None = None) -> Grounding:
+        """Only these clauses, with atoms keeping their numbers. With `near`, even those on one atom stay clauses."""
+        self._spent = sum(self.open_atoms.values()) * BYTES_PER_ATOM
+        hard = self._hard([query for query in queries if query.rule.hard], near)
+        return self._grounding(self._run([q for q in queries if not q.rule.hard], near, split_units=not near), *hard)
+
+    def _hard(self, queries: list[ClauseQuery], near: Near | None) -> tuple[Clauses, np.ndarray]:
+        batches = self._run(queries, near, split_units=False)
+        parameter = np.concatenate([np.empty(0, np.int32), *(batch.parameter for batch in batches)])
+        return Clauses.join([batch.clauses for batch in batches]), parameter
+
+    def _grounding(self, batches: list[_Batch], hard: Clauses, hard_parameter: np.ndarray) -> Grounding:
+        soft, counts = self._assemble(batches)
+        network = Network(self.atoms.var_start, self.atoms.var_of, Clauses.join([soft, hard]), np.arange(hard.size))
+        return Grounding(network, counts, self.atoms, self.parameters, hard_parameter)
 
     def _estimate(self, query: ClauseQuery, join: Join) -> Size:
         frame, scale = join.sample()
@@ -164,9 +184,8 @@ class Grounder:
         result = normalise(query.raw_clauses(frame), self.atoms.var_of, split_units=not query.rule.hard)
         return Size(scale * result.clauses.size, scale * len(result.clauses.lits), scale * len(result.units))
 
-    def _run(self, spans: list[Span], near: Near | None) -> list[_Batch]:
-        joins = [(query, join) for span in spans for query in self.queries(span) for join in query.joins(near)]
-        joins = [(query, join) for query, join in joins if not join.empty]
+    def _run(self, queries: list[ClauseQuery], near: Near | None, split_units: bool) -> list[_Batch]:
+        joins = [(query, join) for query in queries for join in query.joins(near) if not join.empty]
         sizes = [self._estimate(q, j) if j.most * max(q.width, 1) > _WORTH_ESTIMATING else Size() for q, j in joins]
         rows = [size.clauses + size.units for size in sizes]
         if self._spent + sum(size.bytes for size in sizes) > self.memory or sum(rows) > MAX_ENTRIES:
@@ -176,12 +195,14 @@ class Grounder:
             rule = max(needs, key=lambda rule: needs[rule][0])
             raise self._too_large(rule.place, f"about {needs[rule][1]:,.0f}", self._spent + sum(needs.values())[0])
         tasks = [
-            (query, join, part, parts)
+            (query, join, part, parts, split_units)
             for (query, join), parts in zip(joins, (max(1, ceil(count / _ROWS_PER_TASK)) for count in rows))
             for part in range(parts)
         ]
         threads = None if sum(rows) > _WORTH_ESTIMATING / 2 else 1
-        return [batch for batches in thread_map(lambda task: list(self._emit(*task)), tasks, threads) for batch in batches]
+        return [
+            batch for batches in thread_map(lambda task: list(self._emit(*task)), tasks, threads) for batch in batches
+        ]
 
     def _too_large(self, place: Place, clauses: str, needed: float) -> TooLarge:
         return TooLarge(
@@ -190,10 +211,10 @@ class Grounder:
             place,
         )
 
-    def _emit(self, query: ClauseQuery, join: Join, part: int, parts: int) -> Iterator[_Batch]:
+    def _emit(self, query: ClauseQuery, join: Join, part: int, parts: int, split_units: bool) -> Iterator[_Batch]:
         hard, made = query.rule.hard, 0
         for frame in join.frames(part, parts, query.batch):
-            result = normalise(query.raw_clauses(frame), self.atoms.var_of, split_units=not hard)
+            result = normalise(query.raw_clauses(frame), self.atoms.var_of, split_units)
             parameter = query.parameters(frame)
             for row in result.false_source[:1].tolist() if hard else ():
                 place = self.parameters.locate(int(parameter[row]))[1].place
@@ -252,4 +273,7 @@ def _contradiction(clauses: Iterable[tuple[Place, str]], proved: bool) -> MLNErr
     listed = list(clauses)
     verdict = "cannot all hold" if proved else "could not all be satisfied, and probably cannot be"
     lines = "".join(f"\n  {place}: {place.text.strip()}  needs  {text}" for place, text in listed)
-    return MLNError(f"these hard formulas contradict each other or the evidence: they {verdict}{lines}", listed[0][0]._replace(text=""))
+    return MLNError(
+        f"these hard formulas contradict each other or the evidence: they {verdict}{lines}",
+        listed[0][0]._replace(text=""),
+    )

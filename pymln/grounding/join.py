@@ -157,7 +157,9 @@ class Join:
                 continue
             first, start, order = self._ranges(step, frame)
             total = int(start[-1])
-            picks = np.sort(np.random.default_rng(0).integers(total, size=SAMPLE)) if total > SAMPLE else np.arange(total)
+            picks = (
+                np.sort(np.random.default_rng(0).integers(total, size=SAMPLE)) if total > SAMPLE else np.arange(total)
+            )
             parent = np.searchsorted(start, picks, side="right") - 1
             frame = self._extend(step, frame, parent, first[parent] + picks - start[parent], order)
             scale *= max(1.0, total / SAMPLE)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import gc
 import logging
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import NoReturn
 
 from pymln.support.errors import MLNError
 
@@ -39,6 +42,15 @@ def exit_code(command: Callable[[], object]) -> int:
         log.removeHandler(handler)
         log.setLevel(level)
     return 0
+
+
+def leave(main: Callable[[], int]) -> NoReturn:
+    """Run a program and exit with its code. Collecting Numba's many modules, while loading and at exit, is slow."""
+    gc.set_threshold(200_000)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin, and take cores from the kernels
+    code = main()
+    gc.freeze()
+    sys.exit(code)
 
 
 def _fail(message: str, code: int) -> int:

@@ -12,6 +12,9 @@ Outcome = TypeVar("Outcome")
 
 
 def core_count() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS if that is set."""
+    if (wanted := os.environ.get("NUMBA_NUM_THREADS", "")).isdecimal():
+        return max(1, int(wanted))
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -136,7 +136,10 @@ def _parse_lines(
     names += list(codes)[len(names) :]
     for key, statements in rows.items():
         args, state, value, position = zip(*statements)
-        yield key, Table(key[0], np.array(args, np.int32), np.array(state, np.int8), np.array(value), np.array(position))
+        yield (
+            key,
+            Table(key[0], np.array(args, np.int32), np.array(state, np.int8), np.array(value), np.array(position)),
+        )
 
 
 def _statements(snippet: Snippet, position: Callable[[int], int]) -> Iterator[tuple[str, list[str], int, float, int]]:

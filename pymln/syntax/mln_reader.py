@@ -35,7 +35,9 @@ MAX_WEIGHT = 1e15
 
 _CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|-?[0-9]++"
 _CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({_CONSTANT})(?=\s*[,)])")
-_PLAIN_TYPE_SET = re.compile(rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{_CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*")
+_PLAIN_TYPE_SET = re.compile(
+    rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{_CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*"
+)
 _CARRIES_ON = ("^", "=>", ",", "{", "(")
 _CARRIED_ON = (",", "}", "^", "=>", "<=>", ")")
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import count
+from itertools import count, repeat
 from math import isnan
+from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,7 +30,7 @@ from pymln.logic.formulas import (
     negation,
     variables_in,
 )
-from pymln.logic.model import Model, Rule
+from pymln.logic.model import Model, Row, Rule
 
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
@@ -116,14 +118,14 @@ def _members(names: list[str]) -> str:
     return ", ".join(names)
 
 
-def model_lines(model: Model) -> Iterator[str]:
-    """Learned formulas as a comment followed by their clauses; the others as they were given."""
-    yield from declaration_lines(model)
-    paragraphs = [paragraph for rule in model.rules for paragraph in _paragraphs(rule)]
-    yield from (text for _, text in sorted(paragraphs, key=lambda paragraph: paragraph[0]))
+class _Copy(NamedTuple):
+    row: Row
+    text: str
+    weight: float
+    clauses: list[tuple[float, str]]  # with their learned weights; empty unless the rule is learned or hard
 
 
-def _paragraphs(rule: Rule) -> Iterator[tuple[tuple[bool, int], str]]:
+def _copies(rule: Rule) -> Iterator[_Copy]:
     form = clause_form(rule)
     if rule.plus and not rule.learned:
         slots = {slot: f"+{slot}" for slot in rule.slots}
@@ -131,21 +133,41 @@ def _paragraphs(rule: Rule) -> Iterator[tuple[tuple[bool, int], str]]:
         slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
     whole = _template(rule_text(rule, slots))
     parts = [whole] if form.tied else [_template(_clause_text(rule, item.clause, slots)) for item in form.items]
-    period = "." * rule.fixed
-    table = rule.learned.weights.reshape(len(parts), -1).T if rule.learned else np.empty((0, len(parts)))
-    signs = [1.0] if form.tied else np.sign([item.share for item in form.items])
-    totals, weights = (table @ signs + 0.0).tolist(), (table + 0.0).tolist()  # adding zero turns -0 into 0
-    for copy, constants in enumerate(rule.copies(rule.learned.axes if rule.learned else ())):
-        row = rule.rows[0 if rule.plus else copy]
-        text = whole.format(*constants)
-        if rule.hard:
-            lines = [f"// {text}.", *(f"{part.format(*constants)}." for part in parts)]
-        elif rule.learned:
-            clauses = (f"{w:g}{period}  {part.format(*constants)}" for w, part in zip(weights[copy], parts))
-            lines = [f"// {totals[copy]:g}  {text}", *clauses]
-        else:
-            lines = [text if isnan(row.weight) else f"{row.weight!r}{period}  {text}"]
-        yield (form.existential, row.order), "\n".join(lines) + "\n"
+    if rule.learned:
+        table = rule.learned.weights.reshape(len(parts), -1).T + 0.0  # adding zero turns -0 into 0
+        totals = table @ ([1.0] if form.tied else np.sign([item.share for item in form.items])) + 0.0
+    else:
+        table, totals = np.zeros((len(rule.rows), len(parts) * rule.hard)), np.array([row.weight for row in rule.rows])
+    rows = repeat(rule.rows[0]) if rule.plus else rule.rows
+    copies = rule.copies(rule.learned.axes if rule.learned else ())
+    for row, constants, total, weights in zip(rows, copies, totals.tolist(), table.tolist()):
+        yield _Copy(
+            row, whole.format(*constants), total, [(w, part.format(*constants)) for w, part in zip(weights, parts)]
+        )
+
+
+def model_lines(model: Model) -> Iterator[str]:
+    """Learned and hard formulas as a comment followed by their clauses; the others as they were given."""
+    yield from declaration_lines(model)
+    paragraphs = []
+    for rule in model.rules:
+        period, last = "." * rule.fixed, clause_form(rule).existential
+        for row, text, weight, clauses in _copies(rule):
+            if rule.hard:
+                lines = [f"// {text}.", *(f"{clause}." for _, clause in clauses)]
+            elif rule.learned:
+                lines = [f"// {weight:g}  {text}", *(f"{w:g}{period}  {clause}" for w, clause in clauses)]
+            else:
+                lines = [text if isnan(weight) else f"{weight!r}{period}  {text}"]
+            paragraphs.append(((last, row.order), "\n".join(lines) + "\n"))
+    yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
+
+
+def formula_weights(model: Model) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for copy in sorted((c for rule in model.rules if not rule.hard for c in _copies(rule)), key=lambda c: c.row.order):
+        weights[copy.text] = weights.get(copy.text, 0.0) + copy.weight
+    return weights
 
 
 def _template(text: str) -> str:

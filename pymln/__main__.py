@@ -1,0 +1,3 @@
+from pymln.cli.main import run
+
+run()

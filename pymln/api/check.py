@@ -1,0 +1,129 @@
+"""Validating a model and its evidence, estimating the grounding, and warning of likely slips."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from math import isnan, prod
+from typing import TYPE_CHECKING, NamedTuple
+
+from pymln.inference.options import Options
+from pymln.logic.clauses import clause_form
+from pymln.logic.constants import constant_text
+from pymln.logic.database import Database
+from pymln.logic.model import Model, Rule
+from pymln.support.errors import Place
+from pymln.support.memory import size_text
+
+if TYPE_CHECKING:
+    from pymln.api.problem import Problem
+    from pymln.grounding.evidence import Evidence
+
+_MOST_SHOWN = 30
+
+
+class FormulaSize(NamedTuple):
+    """An estimate for a formula, together with the statements that differ from it only in constants."""
+
+    place: Place
+    statements: int
+    clauses: int  # ground clauses that the evidence leaves open, before equal ones are merged
+    bytes: int
+
+
+class Report(NamedTuple):
+    summary: list[str]
+    warnings: list[str]
+    atoms: int | None = None  # unknown ones; this and the rest need a query
+    formulas: tuple[FormulaSize, ...] = ()
+    bytes: int | None = None
+
+    def __str__(self) -> str:
+        lines = list(self.summary)
+        largest = sorted(self.formulas, key=lambda size: -size.bytes)
+        if largest:
+            lines.append(f"\n{'ground clauses':>18} {'memory':>12}  formula")
+        for place, statements, clauses, size in largest[:_MOST_SHOWN]:
+            alike = f" (and {statements - 1:,} like it)" * (statements > 1)
+            lines.append(f"{clauses:>18,} {size_text(size):>12}  {place}: {place.text.strip()[:70]}{alike}")
+        return "\n".join(lines + [f"{'':33}and {len(largest) - _MOST_SHOWN:,} smaller"] * (len(largest) > _MOST_SHOWN))
+
+
+def check(model: Model, database: Database | None, problem: Problem | None, options: Options) -> Report:
+    evidence = problem and problem.evidence
+    if not evidence and (database is not None or model.evidence):
+        from pymln.grounding.evidence import Evidence
+
+        evidence = Evidence(model, database or Database())
+    constants = evidence.constants if evidence else {kind: list(names) for kind, names in model.constants.items()}
+    for rule in model.rules:
+        clause_form(rule, constants)
+    statements = {row.order: (rule, row) for rule in model.rules for row in rule.rows}.values()
+    hard = sum(rule.hard for rule, _ in statements)
+    unweighted = sum(isnan(row.weight) and not (rule.hard or rule.learned) for rule, row in statements)
+    functions = sum(predicate.is_function for predicate in model.predicates.values())
+    summary = [
+        f"Predicates: {len(model.predicates) - functions:,}. Functions: {functions:,}. Formulas: {len(statements):,}"
+        f" ({hard:,} hard, {unweighted:,} without a weight).",
+        "Constants: " + (", ".join(f"{kind} {len(names):,}" for kind, names in constants.items()) or "none") + ".",
+    ]
+    if evidence:
+        counts = (
+            f"{name} {evidence.facts(name).relation.count:,}" for name in model.predicates if name in evidence.stated
+        )
+        summary.append(f"Evidence: {', '.join(counts) or 'none'}.")
+    warnings = [f"{place}: utilities are not supported, so infer would refuse this" for place in model.utilities]
+    warnings += _case_slips(constants)
+    report = Report(summary, warnings)
+    if evidence and database is not None and not problem:
+        warnings += _without_groundings(model, evidence)
+    return _with_sizes(report, problem, options) if problem else report
+
+
+def _case_slips(constants: dict[str, list[str]]) -> Iterator[str]:
+    for kind, names in constants.items():
+        spellings = defaultdict(list)
+        for name in names:
+            spellings[constant_text(name).casefold()].append(name)
+        for alike in [alike for alike in spellings.values() if len(alike) > 1][:_MOST_SHOWN]:
+            yield f"the {kind} constants {' and '.join(alike)} differ only in letter case or quotes"
+
+
+def _without_groundings(model: Model, evidence: Evidence) -> Iterator[str]:
+    for rule in model.rules:
+        for kind in sorted({kind for kind in rule.types.values() if not evidence.constants[kind]}):
+            yield f"{rule.place}: this formula never grounds: the type {kind} has no constants"
+
+
+def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
+    from pymln.grounding.grounder import BYTES_PER_ATOM, Grounder, TooLarge
+
+    model, warnings = problem.model, report.warnings
+    used = {name for rule in model.rules for name in rule.predicates()}
+    unused = (model.predicates[name] for name in problem.queried if name not in used)
+    warnings += [f"{p.place}: the query predicate {p.name} is in no formula" for p in unused]
+    grounder = Grounder(problem.evidence, problem.parameters, problem.knowledge, problem.queried, memory=options.memory)
+    try:
+        atoms = len(grounder.atoms.var_of)
+    except TooLarge as error:
+        warnings.append(f"{error.place}: {error.message}")
+        return report._replace(atoms=sum(prod(problem.evidence.shape(name)) for name in grounder.open_atoms))
+    sizes: dict[Rule, FormulaSize] = {}
+    for span in grounder.spans:
+        size = grounder.size(span)
+        sizes[span.rule] = FormulaSize(
+            span.rule.place, len(span.rule.rows), round(size.clauses + size.units), round(size.bytes)
+        )
+    for span in problem.parameters.spans:
+        if span.rule not in sizes:
+            warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
+        elif not sizes[span.rule].clauses and not grounder.has_groundings(span):
+            warnings.append(f"{span.rule.place}: this formula never grounds: the evidence settles all of it")
+    total = atoms * BYTES_PER_ATOM + sum(size.bytes for size in sizes.values())
+    report.summary.append(
+        f"Grounding: {atoms:,} unknown atoms and about {sum(size.clauses for size in sizes.values()):,} ground clauses,"
+        f" in about {size_text(total)} of the {size_text(grounder.memory)} available."
+    )
+    if total > grounder.memory:
+        warnings.append("the grounding would not fit in memory; only -m and -a can work without it")
+    return report._replace(atoms=atoms, formulas=tuple(sizes.values()), bytes=total)

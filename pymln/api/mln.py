@@ -1,0 +1,159 @@
+"""The public MLN. Its methods import the compiled layers only when called."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from pymln.inference.options import Options
+from pymln.learning.options import LearningOptions
+from pymln.logic.database import Database
+from pymln.logic.model import Model
+from pymln.support.errors import MLNError, Place
+from pymln.support.files import PathLike, atomic_write
+from pymln.syntax.mln_reader import load_model, parse_model
+
+if TYPE_CHECKING:
+    from pymln.api.check import Report
+    from pymln.api.explain import Explanation
+    from pymln.api.problem import Problem, QueryLike
+    from pymln.api.results import Marginals, World
+    from pymln.learning.learner import Learner
+
+Names = str | Iterable[str]
+
+
+class Learning(NamedTuple):
+    """How a model's weights were learned."""
+
+    converged: bool
+    iterations: int
+    loss: float  # with the prior; nan if it was only sampled
+
+    def summary(self) -> str:
+        outcome = "converged in" if self.converged else "did NOT converge in"
+        loss = f", at loss {self.loss:.8g}" if self.loss == self.loss else ""
+        return f"Learning {outcome} {self.iterations:,} iteration{'s' * (self.iterations != 1)}{loss}."
+
+
+class MLN:
+    """A Markov logic network. It never changes: learning returns a new one."""
+
+    def __init__(self, model: Model, learning: Learning | None = None) -> None:
+        self.model = model
+        self.learning = learning
+
+    @classmethod
+    def load(cls, *paths: PathLike) -> MLN:
+        """Read .mln files, in order, as one model."""
+        return cls(load_model(paths))
+
+    @classmethod
+    def parse(cls, text: str) -> MLN:
+        return cls(parse_model(text))
+
+    def including(self, *paths: PathLike) -> MLN:
+        """This model, followed by further .mln files."""
+        return MLN(load_model(paths, self.model))
+
+    def __str__(self) -> str:
+        from pymln.syntax.writer import model_lines
+
+        return "\n".join(model_lines(self.model))
+
+    def __repr__(self) -> str:
+        formulas = sum(len(rule.rows) for rule in self.model.rules)
+        return f"<MLN of {len(self.model.predicates)} predicates and {formulas} formulas>"
+
+    def save(self, path: PathLike) -> None:
+        with atomic_write(path) as file:
+            file.write(str(self))
+
+    def weights(self) -> dict[str, float]:
+        """The weight of each soft formula, or copy of one, by its text. Those of equal texts add up."""
+        from pymln.syntax.writer import formula_weights
+
+        return formula_weights(self.model)
+
+    def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
+        from pymln.api.problem import Problem, as_list, as_query
+
+        closed, opened = (as_list(keywords.pop(name, ())) for name in ("closed", "open"))
+        listed = keywords.pop("query_evidence", False)
+        return Problem(self.model, _database(db), as_query(query), closed, opened, listed, **more)
+
+    def infer(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> Marginals:
+        """The probability of each query atom. Takes `closed`, `open`, `query_evidence` and the inference options."""
+        from pymln.api.answering import infer
+
+        return infer(self._problem(db, query, options), Options.of(options))
+
+    def map(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> World:
+        """The most probable world. Takes the same options as `infer`."""
+        from pymln.api.answering import find_world
+
+        return find_world(self._problem(db, query, options), Options.of(options))
+
+    def cost(self, db: Database | None, true_atoms: Iterable[str], query: QueryLike, **options: Any) -> float:
+        """What `map` minimises, for the world in which just these query atoms are true; inf if it is impossible."""
+        from pymln.api.answering import cost
+
+        return cost(self._problem(db, query, options), true_atoms, Options.of(options))
+
+    def explain(self, db: Database | None, atom: str, query: QueryLike = (), **options: Any) -> Explanation:
+        """The ground formulas that push an atom up or down. `query` opens predicates, as it does in `infer`."""
+        from pymln.api.explain import explain
+        from pymln.api.problem import as_query
+
+        target, rest = as_query(atom), as_query(query)
+        problem = self._problem(db, rest._replace(patterns=[*target.patterns, *rest.patterns]), options)
+        return explain(problem, target, Options.of(options))
+
+    def check(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> Report:
+        """Validate, summarise and warn of likely slips. With a query, also estimate the grounding's size."""
+        from pymln.api.check import check
+
+        problem = self._problem(db, query, options, default_weight=1.0) if query else None
+        return check(self.model, db, problem, Options.of(options))
+
+    def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Any) -> MLN:
+        """Learn to predict the predicates in `query`, from one database or from several separate worlds.
+
+        Learning starts at this model's weights and centres its prior on them.
+        """
+        model, fit = self._learner(db, query, options).fit()
+        return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss)))
+
+    def _learner(self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any]) -> Learner:
+        from pymln.api.problem import as_list, check_buildable, refuse_unknown_numbers
+        from pymln.learning.learner import Learner
+        from pymln.logic.query import open_predicates
+
+        model, extras = self.model, [extra.model for extra in keywords.pop("per_database", ())]
+        closed, opened = (as_list(keywords.pop(name, ())) for name in ("closed", "open"))
+        options = LearningOptions.of(keywords)
+        databases = [db] if isinstance(db, Database) else list(map(_database, db))
+        predicted = as_list(query)
+        if not databases or len(extras) not in (0, len(databases)):
+            raise MLNError("learning needs a training database, and as many extra models as databases, if any")
+        for extra in extras:
+            if extra.predicates.keys() - model.predicates.keys() or len(extra.rules) > len(model.rules):
+                raise MLNError("a model for one database may only add constants and evidence", Place(extra.files[-1]))
+        if not predicted and not options.generative:
+            raise MLNError("discriminative learning needs the predicates to predict (-ne, or query=)")
+        if options.generative and options.with_em:
+            raise MLNError("-withEM needs discriminative learning (-d): -g learns from complete data only")
+        if not predicted:
+            given = model.real_valued().union(closed)
+            predicted = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]
+        chosen = open_predicates(model, predicted, model.predicates, closed, opened)
+        refuse_unknown_numbers(model, chosen, "to be predicted")
+        learner = Learner(model, databases, [name for name in model.predicates if name in chosen], options, extras)
+        check_buildable(model, learner.constants)
+        return learner
+
+
+def _database(db: Database | None) -> Database:
+    if db is not None and not isinstance(db, Database):
+        raise TypeError(f"expected a Database, not {type(db).__name__}; use Database.load, .parse or .from_tables")
+    return Database() if db is None else db

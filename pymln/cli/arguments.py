@@ -1,0 +1,109 @@
+"""Reading a command line by the table of flags, with Alchemy's conventions."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import fields
+from typing import Any, NoReturn
+
+from pymln.cli.flags import ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
+from pymln.learning.options import LearningOptions
+from pymln.support.errors import MLNError, suggestion
+from pymln.support.settings import problem_with
+
+_LIMITS = {option.name: option.metadata for option in fields(LearningOptions)}
+_UNSET_IF_NEGATIVE = {"max_steps", "min_steps", "min_burn_in", "max_seconds", "memory", "time_limit", "prior_stddev"}
+_UNITS = {"-dMaxMin": 60, "-dMaxHour": 3600, "-memLimit": 1024}
+_FOR_ONE_LEARNER = {"-dNumIter": False, "-cgMinLLChange": False, "-gMaxIter": True, "-gConvThresh": True}
+_NUMBER = re.compile(r"-[0-9.]")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise MLNError(f"{self.prog}: {message}")
+
+
+def _switch(word: str) -> bool:
+    on, off = (
+        any(full.startswith(word.lower()) for full in words)
+        for words in (("true", "yes", "on", "1"), ("false", "no", "off", "0"))
+    )
+    if on == off:
+        raise argparse.ArgumentTypeError(f"expected on or off, not {word!r}")
+    return on
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def flags_of(command: str, without: Iterable[str] = ()) -> list[Flag]:
+    return [flag for flag in FLAGS if command in flag.commands and flag.name not in without]
+
+
+class Arguments:
+    """The flags that were given, by name."""
+
+    def __init__(self, command: str, about: str, flags: Sequence[Flag], words: Sequence[str]) -> None:
+        self.command, self.flags = f"pymln {command}", {flag.name: flag for flag in flags}
+        idle = " ".join(flag.name for flag in flags if flag.fate not in (ACTS, REFUSED))
+        epilog = f"Accepted, with no effect: {idle}" if idle else None
+        self._parser = _Parser(self.command, f"{self.command} FLAGS", about, epilog, argument_default=argparse.SUPPRESS)
+        for flag in flags:
+            kinds = {SWITCH: _switch, NAMES: _names, "N": int, "X": float}
+            self._parser.add_argument(
+                flag.name,
+                dest=flag.name,
+                type=kinds.get(flag.value, str),  # type: ignore[arg-type]
+                metavar="on|off" if flag.value == SWITCH else flag.value,
+                help=flag.meaning.replace("%", "%%") if flag.fate == ACTS else argparse.SUPPRESS,
+                **{SWITCH: {"nargs": "?", "const": True}, NAMES: {"action": "extend"}}.get(flag.value, {}),  # type: ignore[arg-type]
+            )
+        self.given: dict[str, Any] = {}
+        self.read(words)
+
+    def read(self, words: Sequence[str]) -> None:
+        """argparse would take a flag's prefix for the flag, and a value that starts with a dash for a flag."""
+        joined: list[str] = []
+        for word in words:
+            previous = self.flags.get(joined[-1]) if joined else None
+            if previous and word.startswith("-") and (previous.value == TEXT or _NUMBER.match(word)):
+                joined[-1] += f"={word}"
+            elif word.startswith("-") and word not in self.flags and word not in ("-h", "--help"):
+                raise MLNError(f"{self.command}: unknown flag {word}{suggestion(word, self.flags)}")
+            else:
+                joined.append(word)
+        self.given |= vars(self._parser.parse_args(joined))
+        for name, value in self.given.items():
+            if self.flags[name].fate == REFUSED and value:
+                raise MLNError(f"{self.command}: {name} is refused. {self.flags[name].meaning}")
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self.given.get(name, default)
+
+    def need(self, *names: str) -> Any:
+        """The value of the first of these flags, at least one of which must be there."""
+        if not any(map(self.get, names)):
+            raise MLNError(f"{self.command}: {' or '.join(names)} is needed: {self.flags[names[0]].meaning}")
+        return self.get(names[0])
+
+    def keywords(self) -> dict[str, Any]:
+        """What the flags mean to the Python API."""
+        keywords: dict[str, Any] = {}
+        for name, flag in self.flags.items():
+            if not flag.keyword or (value := self.get(name)) is None or value is False:
+                continue
+            generative = keywords.get("generative", False)
+            if _FOR_ONE_LEARNER.get(name, generative) != generative:
+                continue
+            if flag.keyword in _UNSET_IF_NEGATIVE and value < 0:
+                continue
+            if flag.value == SWITCH:
+                value = flag.sets
+            elif flag.keyword in _LIMITS and (problem := problem_with(value, **_LIMITS[flag.keyword])):
+                raise MLNError(f"{self.command}: {name} {problem}, not {value}")
+            value = value * _UNITS[name] if name in _UNITS else value
+            keywords[flag.keyword] = value + keywords.get("time_limit", 0) if flag.keyword == "time_limit" else value
+        return keywords

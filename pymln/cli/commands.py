@@ -1,0 +1,122 @@
+"""The commands that take Alchemy's flags."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pymln
+from pymln.cli.arguments import Arguments, flags_of
+from pymln.cli.flags import INFER, TEXT, Flag
+from pymln.support.errors import MLNError
+from pymln.support.files import check_output, read_text
+from pymln.support.shell import log
+
+if TYPE_CHECKING:
+    from pymln.logic.query import Query
+
+
+def _query(given: Arguments) -> Query:
+    from pymln.syntax.query_reader import read_query
+
+    sources = [("-q", given.get("-q"))] if given.get("-q") else []
+    return read_query(sources + [(path, read_text(path)) for path in _present(given.get("-f"))])
+
+
+def _present(*paths: str | None) -> list[str]:
+    return [path for path in paths if path]
+
+
+def _check_outputs(outputs: list[str], inputs: Iterable[str]) -> None:
+    for index, output in enumerate(outputs):
+        check_output(output, [*inputs, *outputs[:index]])
+
+
+def infer(words: list[str]) -> None:
+    given = Arguments(
+        "infer", "Compute the probability of each query atom, or the most probable world.", flags_of("infer"), words
+    )
+    models, target, options = given.need("-i"), given.need("-r"), given.keywords()
+    given.need("-q", "-f")
+    best = given.get("-m") or given.get("-a")
+    if best and given.get("-errors"):
+        raise MLNError("pymln infer: -errors is for probabilities; a most probable world has none")
+    if given.get("-exact") and not best:
+        raise MLNError("pymln infer: -exact proves a most probable world, so it needs -m or -a; see also -exactWidth")
+    mln, evidence, truth = pymln.MLN.load(*models), given.get("-e", []), given.get("-truth", [])
+    _check_outputs(
+        _present(target, given.get("-errors")), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))]
+    )
+    db, true_atoms = pymln.Database.load(*evidence), pymln.Database.load(*truth)
+    result: pymln.Marginals | pymln.World
+    if best:
+        result = mln.map(db, _query(given), **options)
+    else:
+        result = mln.infer(db, _query(given), **options)
+    scores = result.score(true_atoms) if truth else {}
+    if isinstance(result, pymln.World):
+        result.save(target, true_only=not given.get("-a"))
+    else:
+        for path in _present(given.get("-errors")):
+            result.save_errors(path)
+        result.save(target)
+    for name, score in scores.items():
+        print(
+            f"{name}: average precision {score.average_precision:.4f}, ROC area {score.roc_area:.4f}, conditional"
+            f" log-likelihood {score.log_likelihood:.5f} ({score.true_atoms:,} true of {score.atoms:,} atoms)"
+        )
+    print(f"{target}: {result.summary()}")
+
+
+def learnwts(words: list[str]) -> None:
+    given = Arguments("learnwts", "Learn a model's weights from training data.", flags_of("learnwts"), words)
+    try:
+        given.read(shlex.split(given.get("-infer", "")))
+    except ValueError as error:
+        raise MLNError(f"pymln learnwts: -infer: {error}") from None
+    models, target, options = given.need("-i"), given.need("-o"), given.keywords()
+    paths = given.need("-t", "-l") or []
+    for listing in _present(given.get("-l")):
+        names = filter(None, map(str.strip, read_text(listing).split("\n")))
+        paths += [name if Path(name).exists() else str(Path(listing).parent / name) for name in names]
+    if given.get("-m") or given.get("-a"):
+        options["use_map"] = True
+    separate, loaded = given.get("-multipleDatabases"), []
+    if separate and len(models) > 1:
+        if len(models) - 1 != len(paths):
+            raise MLNError("pymln learnwts: with -multipleDatabases, give one -i file, or one more for each database")
+        mln = pymln.MLN.load(models[0])
+        loaded = options["per_database"] = [mln.including(path) for path in models[1:]]
+    else:
+        mln = pymln.MLN.load(*models)
+    inputs = [path for each in (mln, *loaded) for path in each.model.files]
+    _check_outputs([target], [*inputs, *paths, *_present(given.get("-l"))])
+    data = [pymln.Database.load(path) for path in paths] if separate or not paths else pymln.Database.load(*paths)
+    learned = mln.learn(data, given.get("-ne", ()), **options)
+    learned.save(target)
+    print(f"{target}: {learned.learning and learned.learning.summary()}")
+
+
+def check(words: list[str]) -> None:
+    wanted = ("-i", "-e", "-q", "-f", "-cw", "-ow", "-queryEvidence", "-memLimit")
+    about = "Validate and summarise a model and its evidence. With a query, estimate the size of the grounding."
+    given = Arguments("check", about, [flag for flag in flags_of("infer") if flag.name in wanted], words)
+    mln, query = pymln.MLN.load(*given.need("-i")), _query(given)
+    db = pymln.Database.load(*given.get("-e")) if given.get("-e") else None
+    report = mln.check(db, query if query.patterns else (), **given.keywords())
+    for warning in report.warnings:
+        log.warning(warning)
+    print(report)
+
+
+def explain(words: list[str]) -> None:
+    own = [
+        Flag("-atom", TEXT, INFER, "the ground atom to explain"),
+        Flag("-top", "N", INFER, "how many ground formulas to list (20); 0 for all"),
+    ]
+    flags = own + flags_of("infer", without=("-m", "-a", "-exact", "-errors", "-truth"))
+    given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
+    mln, db = pymln.MLN.load(*given.need("-i")), pymln.Database.load(*given.get("-e", []))
+    print(mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(given.get("-top", 20)))

@@ -1,0 +1,91 @@
+"""Getting every chain into a world that satisfies the hard clauses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pymln.grounding.network import Network, Unsatisfiable
+from pymln.inference.chains import Chains, Scores, pack
+from pymln.inference.gibbs import FORBIDDEN, Gibbs
+from pymln.inference.lanes import ALL, LANES
+
+PROOF_SECONDS = 10.0
+_ANNEALING_SWEEPS = (4, 40)
+_WALK_WORK = 400_000_000
+
+
+def satisfy(chains: Chains, gibbs: Gibbs) -> None:
+    """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming."""
+    network = chains.network
+    if not len(network.origin):
+        return
+    scores = Scores(network, np.zeros(network.n_features))
+
+    def repair(word: int) -> None:
+        state, seed = chains.state[word], chains.seeds[word]
+        for sweeps in (0, *_ANNEALING_SWEEPS):
+            if not (broken := scores(state)[1] > 0).any():
+                break
+            trial = state.copy()
+            for penalty in np.linspace(1, 8, sweeps):
+                gibbs.sweep(trial, seed, 1, beta=0.0, penalty=penalty)
+            gibbs.sweep(trial, seed, 3, beta=0.0, penalty=FORBIDDEN)
+            state ^= (state ^ trial) & scores.per_atom(broken)
+
+    chains.each(repair, 10 * gibbs.cost)
+    if _broken(chains, scores).any():
+        _walk(chains, scores)
+    broken = _broken(chains, scores)
+    if (hopeless := broken.all(axis=1)).any():
+        part, features = network.restrict(hopeless[scores.component])
+        world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
+        world[atoms] = _prove(part, world[atoms])
+        chains.set_world(0, 0, world)
+        broken = _broken(chains, scores)
+    if broken.any():
+        _copy_sound_chains(chains, scores, broken)
+
+
+def _broken(chains: Chains, scores: Scores) -> np.ndarray:
+    """bool[component, chain]"""
+    return np.hstack([scores(state)[1] > 0 for state in chains.state])
+
+
+def _walk(chains: Chains, scores: Scores) -> None:
+    from pymln.inference.walksat import WalkSat
+
+    network = chains.network
+    hard_only = network._replace(clauses=network.clauses.select(np.arange(network.clauses.size) >= network.n_soft))
+    walker = WalkSat(hard_only, np.zeros(network.n_atoms))
+    effort = max(100, _WALK_WORK // 8 // len(hard_only.clauses.lits))
+
+    def walk(word: int) -> None:
+        failures = 0
+        for lane in np.flatnonzero(scores(chains.state[word])[1].any(axis=0)).tolist():
+            world = walker.improve(chains.world(word, lane), chains.seeds[word], effort, 10**9)
+            chains.set_world(word, lane, world)
+            failures += not hard_only.clauses.truth(world).all()
+            if failures >= 3:
+                break
+
+    chains.each(walk, np.inf)
+
+
+def _prove(network: Network, nearest: np.ndarray) -> np.ndarray:
+    from pymln.inference.milp import satisfying_world
+
+    world = satisfying_world(network, np.ones(len(network.origin), bool), PROOF_SECONDS)
+    if world is None:
+        unmet_first = np.argsort(network.clauses.truth(nearest)[network.n_soft :], kind="stable")
+        raise Unsatisfiable(network.origin[unmet_first], proved=False)
+    return world
+
+
+def _copy_sound_chains(chains: Chains, scores: Scores, broken: np.ndarray) -> None:
+    component, atoms = scores.component[chains.network.var_of], np.arange(chains.network.n_atoms)
+    before = chains.state.copy()
+    for chain in np.flatnonzero(broken.any(axis=0)):
+        donor = np.argmax(~broken * (1 + chains.random.random(broken.shape[1])), axis=1)[component]
+        donated = (before[donor // LANES, atoms] >> (donor % LANES).astype(np.uint64) & np.uint64(1)) * ALL
+        state = chains.state[chain // LANES, :-1]
+        state ^= (state ^ donated) & broken[component, chain] * pack(np.arange(LANES) == chain % LANES)

@@ -1,0 +1,86 @@
+"""From a model and training databases to a model with learned weights."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pymln.grounding.evidence import Evidence
+from pymln.learning.objective import Fit, Objective, Prior, Sum
+from pymln.learning.options import LearningOptions
+from pymln.learning.training import Training, likelihood
+from pymln.logic.database import Database
+from pymln.logic.model import Model
+from pymln.logic.parameters import Parameters, with_unit_clauses
+from pymln.support.errors import MLNError
+
+_PRIOR_STDDEV = {False: 2.0, True: 100.0}  # by whether learning is generative
+_STATEMENTS_PER_SHARD, _MOST_SHARDS = 2000, 256
+
+
+class Learner:
+    """`extras` gives each database further constants and evidence of its own."""
+
+    def __init__(
+        self,
+        model: Model,
+        databases: Sequence[Database],
+        predicted: Collection[str],
+        options: LearningOptions,
+        extras: Sequence[Model] = (),
+    ) -> None:
+        self.options = options
+        model = with_unit_clauses(model) if options.unit_clauses else model
+        models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
+        evidence = list(map(Evidence, models, databases))
+        plus_types = {rule.types[slot] for rule in model.rules if rule.plus for slot in rule.slots}
+        self.constants = {
+            kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
+            if len(evidence) > 1
+            else evidence[0].constants[kind]
+            for kind in model.constants
+        }
+        shared = {kind: self.constants[kind] for kind in plus_types}
+        for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
+            if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
+                evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
+        self.parameters = Parameters(model, self.constants, learning=True)
+        self.trainings = [Training(each, self.parameters, predicted, options) for each in evidence]
+        self._sizes = list(map(len, databases))
+
+    def prior(self) -> Prior:
+        """Centred on the model's weights. Weights of one clause share its variance, as if they were one."""
+        options = self.options
+        stddev = options.prior_stddev or _PRIOR_STDDEV[options.generative]
+        precision = self.parameters.sharing() / stddev**2 if options.prior else np.zeros(self.parameters.size)
+        precision[~self.parameters.trainable()] = np.inf
+        return Prior(self.parameters.values(options.prior_mean), precision)
+
+    def shards(self) -> list[list[Training]]:
+        """Groups of databases that are grounded and sampled together. They do not depend on where the work runs."""
+        count = min(len(self.trainings), _MOST_SHARDS, max(2, sum(self._sizes) // _STATEMENTS_PER_SHARD))
+        return [self.trainings[index::count] for index in range(count)]
+
+    def objective(self) -> Objective:
+        parts = [likelihood(shard, index) for index, shard in enumerate(self.shards())]
+        return parts[0] if len(parts) == 1 else Sum(parts)
+
+    def fit(self) -> tuple[Model, Fit]:
+        if self.options.generative:
+            from pymln.learning import pseudo_likelihood
+
+            data = pseudo_likelihood.Conditionals.join([training.conditionals() for training in self.trainings])
+            fit = pseudo_likelihood.minimise(data, self.prior(), self.options)
+        else:
+            from pymln.learning import newton
+
+            fit = newton.minimise(self.objective(), self.prior(), self.options)
+        if not np.isfinite(fit.theta).all():
+            raise MLNError("learning diverged; rescale large real values, or use a narrower prior")
+        return self.parameters.learned_model(fit.theta), fit
+
+
+def _with_extra(model: Model, extra: Model) -> Model:
+    return replace(model.with_constants(extra.constants), evidence=extra.evidence)

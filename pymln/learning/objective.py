@@ -1,0 +1,94 @@
+"""What an objective offers an optimiser."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from pymln.grounding.network import Counts
+
+
+class Local(NamedTuple):
+    """A loss around one point."""
+
+    value: float  # nan where it is sampled
+    gradient: np.ndarray
+    diagonal: np.ndarray  # of the Hessian; it leaves out the covariance between different features
+    times_hessian: Callable[[np.ndarray], np.ndarray]
+    noise: np.ndarray | None = None  # where it is sampled: one draw of the gradient's error
+
+
+class Prior(NamedTuple):
+    """A Gaussian for each weight. A weight of infinite precision stays at its mean."""
+
+    mean: np.ndarray
+    precision: np.ndarray
+
+
+class Objective(Protocol):
+    """A loss over the weights listed in `parameters`; its vectors hold only those."""
+
+    parameters: np.ndarray
+    reach: np.ndarray  # per weight, the largest count that one feature has for it
+    volume: np.ndarray  # per weight, its number of groundings
+
+    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+        """`effort` is the number of samples per chain, where the loss is sampled."""
+
+    def undo(self) -> None:
+        """Put persistent chains back where they were before the last `at`."""
+
+
+class Fit(NamedTuple):
+    theta: np.ndarray  # all weights, including those that the objective does not use
+    converged: bool
+    iterations: int
+    loss: float  # including the prior; nan where it is sampled
+    curvature: np.ndarray | None = None  # `Local.diagonal` at the end, for the objective's parameters
+
+
+def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
+    """The parameters that have entries, and the counts over just those."""
+    used = np.zeros(counts.shape[1], bool)
+    used[counts.parameter] = True
+    parameters = np.flatnonzero(used)
+    number = np.empty(len(used), np.int32)
+    number[parameters] = np.arange(len(parameters), dtype=np.int32)
+    return parameters, counts._replace(parameter=number[counts.parameter], shape=(counts.shape[0], len(parameters)))
+
+
+class Sum:
+    """The sum of objectives."""
+
+    def __init__(self, parts: Sequence[Objective]) -> None:
+        self.parts = parts
+        self.parameters = np.unique(np.concatenate([part.parameters for part in parts]))
+        self._places = [np.searchsorted(self.parameters, part.parameters) for part in parts]
+        self.volume = self._total([part.volume for part in parts])
+        self.reach = np.zeros(len(self.parameters))
+        for part, place in zip(parts, self._places):
+            self.reach[place] = np.maximum(self.reach[place], part.reach)
+
+    def _total(self, vectors: Sequence[np.ndarray | None]) -> np.ndarray:
+        total = np.zeros(len(self.parameters))
+        for vector, place in zip(vectors, self._places):
+            if vector is not None:
+                total[place] += vector
+        return total
+
+    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+        points = [part.at(theta[place], effort) for part, place in zip(self.parts, self._places)]
+        value, gradient, diagonal, products, noise = zip(*points)
+        return Local(
+            sum(value),
+            self._total(gradient),
+            self._total(diagonal),
+            lambda vector: self._total([product(vector[place]) for product, place in zip(products, self._places)]),
+            None if all(draw is None for draw in noise) else self._total(noise),
+        )
+
+    def undo(self) -> None:
+        for part in self.parts:
+            part.undo()

@@ -1,0 +1,30 @@
+"""What a user can ask of learning."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from pymln.inference.options import Options
+from pymln.support.settings import setting
+
+
+@dataclass(frozen=True)
+class LearningOptions(Options):
+    """The options of inference apply to the inference inside discriminative learning."""
+
+    generative: bool = setting(False, bool)
+    optimiser: str = setting("cg", ("cg", "newton", "perceptron"))
+    use_map: bool = setting(False, bool)
+    iterations: int | None = setting(None, int, 0)
+    time_limit: float | None = setting(None, float, 0)
+    min_gain: float | None = setting(None, float, 0)
+    learning_rate: float | None = setting(None, float, 0)
+    momentum: float = setting(0.0, float, 0, 1)
+    per_weight_rates: bool = setting(True, bool)
+    prior: bool = setting(True, bool)
+    prior_mean: float = setting(0.0, float, -1e15, 1e15)
+    prior_stddev: float | None = setting(None, float, 1e-9, 1e15)
+    unit_clauses: bool = setting(True, bool)
+    equal_predicates: bool = setting(True, bool)
+    with_em: bool = setting(False, bool)
+    query_evidence: bool = setting(False, bool)

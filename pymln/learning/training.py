@@ -1,0 +1,156 @@
+"""A training database as a grounding, with the value that the data gives each of its atoms."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from math import prod
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from pymln.grounding.atoms import Atoms, Knowledge
+from pymln.grounding.clause_query import Near
+from pymln.grounding.evidence import Evidence, Facts
+from pymln.grounding.grounder import Grounder
+from pymln.grounding.indexing import Relation, flat_index, offsets
+from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
+from pymln.learning.likelihood import Likelihood
+from pymln.learning.options import LearningOptions
+from pymln.logic.database import FALSE, TRUE, UNKNOWN
+from pymln.logic.parameters import Parameters
+from pymln.support.errors import MLNError
+from pymln.support.shell import log
+
+if TYPE_CHECKING:
+    from pymln.learning.pseudo_likelihood import Conditionals
+
+
+class Training(NamedTuple):
+    evidence: Evidence
+    parameters: Parameters
+    predicted: Collection[str]
+    options: LearningOptions
+
+    def grounder(self) -> Grounder:
+        knowledge = {name: self._knowledge(name) for name in self.predicted}
+        return Grounder(self.evidence, self.parameters, knowledge, self.predicted, memory=self.options.memory)
+
+    def _knowledge(self, name: str) -> Knowledge:
+        """The predicate's atoms made unknown, except in blocks to which the data gives no value."""
+        relation, state, _ = self.evidence.facts(name)
+        exclusive, shape = self.evidence.model.predicates[name].exclusive, relation.sizes
+        axes = tuple(axis for axis in range(len(shape)) if axis not in exclusive)
+        possible = relation.select(state != FALSE)
+        if self.options.query_evidence:
+            valued = np.ones(relation.count, bool)
+            if exclusive and not self.options.with_em:
+                valued = possible.lookup(axes).find([relation.columns[axis] for axis in axes], relation.count) >= 0
+            return Knowledge(Facts(relation, np.where(valued, UNKNOWN, FALSE).astype(np.int8)), False)
+        columns = [np.empty(0, np.int64)] * len(shape)
+        if exclusive and not self.options.with_em:
+            empty = np.ones([1 if axis in exclusive else size for axis, size in enumerate(shape)], bool)
+            empty.flat[flat_index([possible.columns[a] for a in axes], [shape[a] for a in axes], possible.count)] = (
+                False
+            )
+            if empty.any() and prod(shape):
+                columns = list(np.nonzero(np.broadcast_to(empty, shape)))
+                self._report_empty_blocks(name, [int(column[0]) for column in columns], int(empty.sum()))
+        count = len(columns[0]) if columns else 0
+        return Knowledge(Facts(Relation(columns, shape, count), np.full(count, FALSE, np.int8)), True)
+
+    def _report_empty_blocks(self, name: str, first: list[int], count: int) -> None:
+        predicate = self.evidence.model.predicates[name]
+        args = [
+            f"{kind}!" if axis in predicate.exclusive else self.evidence.constants[kind][first[axis]]
+            for axis, kind in enumerate(predicate.types)
+        ]
+        log.warning(
+            f"{predicate.place}: the training data gives no value to {name}({','.join(args)})"
+            f"{f' and {count - 1:,} more blocks' * (count > 1)}; nothing is predicted there (-withEM would fill it in)"
+        )
+
+    def observed(self, atoms: Atoms) -> np.ndarray:
+        """int8[atom]: FALSE, TRUE, or UNKNOWN if the data leaves it open."""
+        observed = np.full(len(atoms.var_of), UNKNOWN, np.int8)
+        for name in self.predicted:
+            table, (relation, state, _) = atoms.tables[name], self.evidence.facts(name)
+            given = np.full(len(table.codes), UNKNOWN if self.options.with_em else FALSE, np.int8)
+            if table.is_open:
+                given[flat_index(relation.columns, table.shape, relation.count)] = state
+            else:
+                given[table.listed.find(relation.columns, relation.count)] = state
+            known = (table.codes >= 0) & (given != UNKNOWN)
+            observed[table.codes[known] >> 1] = given[known] ^ (table.codes[known] & 1)
+        decided = np.zeros(len(atoms.var_start) - 1, bool)
+        decided[atoms.var_of[observed == TRUE]] = True
+        observed[decided[atoms.var_of] & (observed == UNKNOWN)] = FALSE
+        return observed
+
+    def conditionals(self) -> Conditionals:
+        from pymln.learning.pseudo_likelihood import conditionals
+
+        grounder = self.grounder()
+        atoms = grounder.atoms
+        observed = self.observed(atoms)
+        for atom in np.flatnonzero(observed == UNKNOWN)[:1]:
+            raise MLNError(f"{atoms.literal_text(2 * atom)} is unknown, and -g needs complete data; learn with -d")
+        world = observed == TRUE
+        true_atoms = {name: self.evidence.facts(name) for name in atoms.tables}
+        near = Near({name: facts.relation.select(facts.state == TRUE) for name, facts in true_atoms.items()}, True)
+        grounding = grounder.ground(near, observed)
+        weight = np.zeros(len(atoms.var_start) - 1)
+        for name in self.predicted:
+            table = atoms.tables[name]
+            per_atom = 1 / max(1, prod(table.shape)) if self.options.equal_predicates else 1.0
+            weight += per_atom * np.bincount(atoms.var_of[table.codes[table.codes >= 0] >> 1], minlength=len(weight))
+        return conditionals(grounding.network, grounding.counts, world, weight)
+
+
+def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
+    """The databases side by side in one network, so that many small ones cost no Python loop per step."""
+    groundings, observed = [], []
+    for training in trainings:
+        grounder = training.grounder()
+        groundings.append(grounding := grounder.ground(world=training.observed(grounder.atoms)))
+        observed.append(training.observed(grounding.atoms))
+        if (observed[-1] == UNKNOWN).any() and len(grounding.network.origin):
+            from pymln.inference.best_world import best_world
+
+            try:  # only with hidden atoms can the hard clauses still contradict each other
+                best_world(
+                    grounding.network,
+                    np.zeros(grounding.network.n_features),
+                    grounding.atoms.mentions,
+                    training.options,
+                )
+            except Unsatisfiable as problem:
+                raise grounding.contradiction(problem) from None
+    first_variable = offsets(np.array([grounding.network.n_vars for grounding in groundings]))
+
+    def mentions() -> tuple[np.ndarray, np.ndarray]:
+        variables, constants = zip(*(grounding.atoms.mentions() for grounding in groundings))
+        return np.concatenate([v + first for v, first in zip(variables, first_variable)]), np.concatenate(constants)
+
+    network, counts = _side_by_side([(grounding.network, grounding.counts) for grounding in groundings])
+    return Likelihood(network, counts, np.concatenate(observed), trainings[0].options, mentions, part)
+
+
+def _side_by_side(parts: list[tuple[Network, Counts]]) -> tuple[Network, Counts]:
+    if len(parts) == 1:
+        return parts[0]
+    sizes = np.array([(network.n_atoms, network.n_soft, network.n_vars) for network, _ in parts])
+    n_atoms, n_soft, _ = sizes.sum(axis=0).tolist()
+    soft, hard, features, var_of = [], [], [], []
+    for (network, counts), (atom, clause, variable) in zip(parts, (sizes.cumsum(axis=0) - sizes).tolist()):
+        moved = Clauses(network.clauses.start, network.clauses.lits + 2 * atom)
+        is_soft = np.arange(moved.size) < network.n_soft
+        soft.append(moved.select(is_soft))
+        hard.append(moved.select(~is_soft))
+        shift = np.where(counts.feature < network.n_atoms, atom, n_atoms + clause - network.n_atoms)
+        features.append((counts.feature + shift).astype(np.int32))
+        var_of.append(network.var_of + variable)
+    var_start = offsets(np.concatenate([np.diff(network.var_start) for network, _ in parts]))
+    clauses = Clauses.join(soft + hard)
+    parameter, value = (np.concatenate(arrays) for arrays in zip(*((c.parameter, c.value) for _, c in parts)))
+    counts = Counts(np.concatenate(features), parameter, value, (n_atoms + n_soft, parts[0][1].shape[1]))
+    return Network(var_start, np.concatenate(var_of), clauses, np.arange(clauses.size - n_soft)), counts
