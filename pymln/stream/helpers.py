@@ -1,0 +1,56 @@
+"""Predicates that a knowledge file defines by hard formulas. Each is true exactly where its formulas force it to be."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from pymln.grounding.atoms import Knowledge
+from pymln.grounding.evidence import Evidence
+from pymln.grounding.grounder import Grounder
+from pymln.grounding.network import ALWAYS
+from pymln.logic.database import TRUE, Database, Part, Table
+from pymln.logic.model import Model, Rule
+from pymln.logic.parameters import Parameters
+from pymln.support.errors import MLNError, suggestion
+
+Definitions = dict[str, list[Rule]]
+
+
+def split_definitions(model: Model, given: Collection[str], target: str) -> tuple[Model, Definitions]:
+    """Take out the hard formulas that define helpers. Each defines the last declared of the helpers that it names."""
+    stated = {name for database in model.evidence for name in database.predicates()}
+    helpers = [name for name in model.predicates if name not in {*given, *stated, target}]
+    definitions: Definitions = {name: [] for name in helpers}
+    rest = []
+    for rule in model.rules:
+        named = [name for name in helpers if name in rule.predicates()]
+        (definitions[named[-1]] if rule.hard and named and target not in rule.predicates() else rest).append(rule)
+    for name in helpers:
+        if not definitions[name]:
+            problem = f"{name} is not a column of this table, and no hard formula defines it"
+            raise MLNError(problem + suggestion(name, [*given, target]), model.predicates[name].place)
+    return replace(model, rules=rest), definitions
+
+
+def with_helpers(model: Model, definitions: Definitions, database: Database) -> Database:
+    """Settling one helper at a time makes it evidence for the next, so that each grounding stays small."""
+    real_valued = model.real_valued()
+    for name, rules in definitions.items():
+        stage = replace(model, rules=rules)
+        needed = {predicate for rule in rules for predicate in rule.predicates()} - real_valued
+        parts = (part._replace(tables=[t for t in part.tables if t.predicate in needed]) for part in database.parts)
+        evidence = Evidence(stage, Database(parts))
+        open_helper = {name: Knowledge(evidence.facts(name), is_open=True)}
+        table = (
+            Grounder(evidence, Parameters(stage, evidence.constants), open_helper, [name]).ground().atoms.tables[name]
+        )
+        forced = np.flatnonzero(table.codes == ALWAYS)
+        codes: dict[str, int] = {}
+        args = np.empty((len(forced), len(table.shape)), np.int32)
+        for index, (kind, column) in enumerate(zip(model.predicates[name].types, table.columns(forced))):
+            args[:, index] = np.array([codes.setdefault(c, len(codes)) for c in evidence.constants[kind]], int)[column]
+        database += Database([Part(list(codes), [Table(name, args, np.full(len(forced), TRUE, np.int8))])])
+    return database

@@ -1,0 +1,103 @@
+"""Rules that decide, once a chunk has been scored, whether to learn from it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+Histograms = Mapping[str, np.ndarray]  # attribute -> counts per value; values keep their places from chunk to chunk
+
+_SIGNIFICANCE = 0.01
+_LOSS_ALARM = 3.0  # standard errors
+_LEAST_GAIN = 0.002  # in the share of rows predicted correctly
+_WARM_UP_CHUNKS = 8
+_DECAY = 0.9
+
+
+class Score(NamedTuple):
+    losses: np.ndarray  # log loss per labelled row
+    errors_avoided: int  # how many more errors the model of some chunks ago would have made
+
+
+@dataclass
+class DistanceRule:
+    """Chandra et al.: learn if any attribute's symmetric KL distance from all earlier chunks changed by `threshold`."""
+
+    threshold: float
+    totals: dict[str, np.ndarray] = field(default_factory=dict)
+    distances: dict[str, float] = field(default_factory=dict)
+
+    def should_learn(self, histograms: Histograms, _: Score | None) -> bool:
+        changed = False
+        for name, histogram in histograms.items():
+            counts = _aligned(histogram, self.totals.get(name, histogram * 0))
+            smoothed = counts[:, counts.any(axis=0)] + 0.5
+            chunk, overall = smoothed / smoothed.sum(axis=1, keepdims=True)
+            distance, before = float((chunk - overall) @ np.log(chunk / overall)), self.distances.get(name)
+            changed |= before is None or abs(distance - before) > self.threshold * before
+            self.totals[name], self.distances[name] = counts.sum(axis=0), distance
+        return changed
+
+
+@dataclass
+class AutoRule:
+    """Skip only if the data and the loss are as when the model last learned, and learning has stopped paying."""
+
+    learned_from: dict[str, np.ndarray] = field(default_factory=dict)
+    chunks: int = 0
+    rows: float = 0.0  # this and the next two are sums that decay
+    loss: float = 0.0
+    errors_avoided: float = 0.0
+    settled_loss: float = 0.0  # per row, when the model last learned
+    excess_loss: float = 0.0  # since then
+    excess_variance: float = 0.0
+
+    def should_learn(self, histograms: Histograms, score: Score | None) -> bool:
+        self.chunks += 1
+        if score is not None:
+            self._record(score)
+        improving = self.chunks <= _WARM_UP_CHUNKS or self.errors_avoided > _LEAST_GAIN * self.rows
+        loss_moved = self.excess_loss**2 > _LOSS_ALARM**2 * self.excess_variance
+        if not (improving or loss_moved or self._data_moved(histograms)):
+            return False
+        self.learned_from = dict(histograms)
+        self.settled_loss, self.excess_loss, self.excess_variance = self.loss / max(self.rows, 1), 0.0, 0.0
+        return True
+
+    def _record(self, score: Score) -> None:
+        self.rows = _DECAY * self.rows + len(score.losses)
+        self.loss = _DECAY * self.loss + float(score.losses.sum())
+        self.errors_avoided = _DECAY * self.errors_avoided + score.errors_avoided
+        self.excess_loss += float((score.losses - self.settled_loss).sum())
+        self.excess_variance += float(score.losses.var()) * len(score.losses)
+
+    def _data_moved(self, histograms: Histograms) -> bool:
+        if histograms.keys() != self.learned_from.keys():
+            return True
+        p_values = (homogeneity(counts, self.learned_from[name]) for name, counts in histograms.items())
+        return any(p_value < _SIGNIFICANCE / len(histograms) for p_value in p_values)
+
+
+def make_rule(selective: str, threshold: float) -> DistanceRule | AutoRule | None:
+    return DistanceRule(threshold) if selective == "kl" else AutoRule() if selective == "auto" else None
+
+
+def homogeneity(first: np.ndarray, second: np.ndarray) -> float:
+    """The p-value of the chi-squared test that two histograms come from one distribution."""
+    from scipy.special import chdtrc
+
+    counts = _aligned(first, second)
+    counts = counts[:, counts.any(axis=0)]
+    if counts.shape[1] < 2 or not counts.any(axis=1).all():
+        return 1.0
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    return float(chdtrc(counts.shape[1] - 1, ((counts - expected) ** 2 / expected).sum()))
+
+
+def _aligned(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    counts = np.zeros((2, max(len(first), len(second))))
+    counts[0, : len(first)], counts[1, : len(second)] = first, second
+    return counts

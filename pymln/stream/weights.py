@@ -1,0 +1,93 @@
+"""Several weight vectors for one model, each forgetting at its own rate."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+Shapes = dict[str, list[int]]  # formula -> the shape of its weights, in the order in which they are stored
+
+ROWS_PER_PACE = 500
+_MIXING_RATE = 0.005  # per nat of recent loss
+_LOSS_DECAY = 0.9
+_LONGEST_SNAPSHOT_GAP = 64
+
+
+class Habit(NamedTuple):
+    """How one weight vector learns. Its prior is Gaussian, and centred on its previous weights.
+
+    The rates are per ROWS_PER_PACE rows of a table, or per database.
+    """
+
+    precision: float
+    curvature_added: float = 0.0  # the share of a chunk's curvature that stiffens later priors
+    curvature_kept: float = 0.0
+    weight_kept: float = 1.0  # of the distance from the formula's starting weight
+    detailed: bool = True  # whether it uses the formulas over bins and pairs
+
+
+HABITS = {
+    "plain": [Habit(3)],
+    "hybrid": [Habit(3)],
+    "default": [
+        Habit(30, weight_kept=0.8),
+        Habit(3, 0.3, 0.99),
+        Habit(100, 1, 1),
+        Habit(1, 1, 0.7, detailed=False),
+    ],
+}
+
+
+@dataclass
+class Weights:
+    """Learned weights are stored as changes to the model's own, so that those of new constants start at zero."""
+
+    changes: np.ndarray  # float64[habit, weight]
+    curvature: np.ndarray  # float64[habit, weight]
+    snapshots: np.ndarray  # float64[2, weight]: the mixed changes at two earlier times, older first
+    losses: np.ndarray  # float64[habit], decaying
+    shapes: Shapes = field(default_factory=dict)
+    constants: dict[str, list[str]] = field(default_factory=dict)  # of the types that outlive a chunk
+    chunks: int = 0  # learned from
+
+    @classmethod
+    def empty(cls, habits: Sequence[Habit]) -> Weights:
+        return cls(np.empty((len(habits), 0)), np.empty((len(habits), 0)), np.empty((2, 0)), np.zeros(len(habits)))
+
+    def mixed(self) -> np.ndarray:
+        """The average of the vectors, favouring those that predicted best lately."""
+        trust = np.exp(-_MIXING_RATE * (self.losses - self.losses.min()))
+        return np.einsum("h,hw->w", trust / trust.sum(), self.changes)
+
+    def add_losses(self, losses: Sequence[float]) -> None:
+        self.losses = _LOSS_DECAY * self.losses + losses
+
+    def count_chunk(self) -> None:
+        """The older snapshot stays between a quarter and a half of the chunks old, until that gap has grown long."""
+        self.chunks += 1
+        if self.chunks.bit_count() == 1 or self.chunks % _LONGEST_SNAPSHOT_GAP == 0:
+            self.snapshots = np.array([self.snapshots[1], self.mixed()])
+
+    def laid_out(self, shapes: Shapes, constants: dict[str, list[str]]) -> Weights:
+        """These weights for a model that may have gained constants, and gained or lost formulas."""
+        moved = replace(self, shapes=shapes, constants=constants)
+        if list(shapes.items()) != list(self.shapes.items()):
+            for name in ("changes", "curvature", "snapshots"):
+                old = getattr(self, name)
+                setattr(moved, name, new := np.zeros((len(old), sum(map(prod, shapes.values())))))
+                blocks = _blocks(new, shapes)
+                for formula, block in _blocks(old, self.shapes).items():
+                    if formula in blocks:
+                        common = tuple(map(slice, map(min, block.shape, blocks[formula].shape)))
+                        blocks[formula][common] = block[common]
+        return moved
+
+
+def _blocks(vectors: np.ndarray, shapes: Shapes) -> dict[str, np.ndarray]:
+    ends = np.cumsum([prod(shape) for shape in shapes.values()], dtype=int)
+    pieces = np.split(vectors, ends, axis=1)
+    return {formula: piece.reshape(len(vectors), *shape) for (formula, shape), piece in zip(shapes.items(), pieces)}

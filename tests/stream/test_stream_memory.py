@@ -1,0 +1,77 @@
+"""Neighbours, regions, bins and drift tests against independent implementations."""
+
+import numpy as np
+import pytest
+from scipy.stats import chi2_contingency, entropy
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from pymln.stream.memory import NEIGHBOUR_ROWS, REGION_ROWS, Memory
+from pymln.stream.neighbours import NEIGHBOUR_COUNTS, neighbour_shares
+from pymln.stream.regions import region_shares
+from pymln.stream.scales import fit_scale
+from pymln.stream.selective import AutoRule, DistanceRule, Score, homogeneity
+
+
+def test_neighbours_agree_with_scikit_learn():
+    rng = np.random.default_rng(1)
+    points = np.vstack([rng.normal(size=(2, 340)), rng.integers(3, size=340)]).astype(np.float32)
+    labels, weights = rng.integers(4, size=300), np.array([1.0, 4.0, 0.5])
+    embedded = np.column_stack([points[0], 2 * points[1], 0.5 * np.eye(3)[points[2].astype(int)]])
+    found = neighbour_shares(points[:, :300], labels, points[:, 300:].copy(), np.array([0, 0, 1], bool), weights, 4)
+    for count, shares in zip(NEIGHBOUR_COUNTS, found):
+        assert shares == pytest.approx(
+            KNeighborsClassifier(count).fit(embedded[:300], labels).predict_proba(embedded[300:])
+        )
+
+
+def test_regions_agree_with_a_decision_tree():
+    rng = np.random.default_rng(2)
+    levels = rng.integers(8, size=(4400, 3)).astype(np.uint8)
+    labels = np.where(levels[:, 0] > 2, levels[:, 1] == 5, 2 * (levels[:, 2] < 4)).astype(np.int32)
+    shares = region_shares(levels[:4000], labels[:4000], levels[4000:], np.array([0, 1, 0], bool), 3)
+    embedded = np.column_stack([levels[:, ::2], np.eye(8)[levels[:, 1]]])
+    tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(embedded[:4000], labels[:4000])
+    assert shares == pytest.approx(tree.predict_proba(embedded[4000:]), abs=0.02)
+
+
+def test_memory_is_bounded_and_finds_the_relevant_attribute():
+    rng, memory = np.random.default_rng(3), Memory.empty(5)
+    for _ in range(5):
+        points = rng.normal(size=(5, 4000)).astype(np.float32)
+        memory.add(points, (points[3] > 0).astype(np.int32), np.zeros(5, bool))
+    assert (memory.points.shape, memory.levels.shape) == ((5, NEIGHBOUR_ROWS), (REGION_ROWS, 5))
+    assert memory.most_relevant(1).tolist() == [3]
+
+
+def test_bins_are_deciles_and_scores_are_bounded():
+    values = np.random.default_rng(4).normal(size=1000)
+    scale = fit_scale(values)
+    assert np.bincount(scale.bins(values).astype(int)).tolist() == [0] + [100] * 10
+    assert scale.scores(np.array([values.mean() + values.std(), 1e99])) == pytest.approx([1, 32], abs=0.01)
+    assert fit_scale(np.array([2.0, 2.0, np.nan])) is None
+    assert fit_scale(np.array([0.0] * 99 + [5.0])).bins(np.array([0, 5.0])).tolist() == [1, 2]
+
+
+def test_homogeneity_agrees_with_scipy():
+    expected = chi2_contingency([[30, 50, 0], [45, 40, 6]]).pvalue
+    assert homogeneity(np.array([30, 50]), np.array([45, 40, 6, 0])) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("margin", "learns"), [(0.99, True), (1.01, False)])
+def test_the_kl_rule_fires_at_its_threshold(margin, learns):
+    chunks = np.array([[50, 50], [70, 30], [38, 62]])
+    pairs = [(chunks[at] + 0.5, chunks[:at].sum(axis=0) + 0.5) for at in (1, 2)]
+    before, after = (entropy(p, q) + entropy(q, p) for p, q in pairs)
+    rule = DistanceRule(margin * abs(before - after) / before)
+    assert [rule.should_learn({"a": counts}, None) for counts in chunks] == [True, True, learns]
+
+
+@pytest.mark.parametrize("change", ["none", "data", "loss", "improving"])
+def test_the_auto_rule_skips_only_while_nothing_moves(change):
+    rule, counts, losses = AutoRule(), np.array([250, 250]), np.tile([0.2, 0.8], 250)
+    decisions = [rule.should_learn({"a": counts}, Score(losses, 0)) for _ in range(12)]
+    assert decisions[0] and not decisions[-1]
+    moved = {"a": counts + (change == "data") * np.array([100, -100])}
+    score = Score(losses + 0.3 * (change == "loss"), 20 * (change == "improving"))
+    assert rule.should_learn(moved, score) == (change != "none")

@@ -1,0 +1,186 @@
+"""Tables as people save them give the clean file's values, or a message that names the cause."""
+
+import gzip
+import io
+import os
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+from scipy.io import arff
+
+from pymln.stream.files import MAX_LINE_LENGTH, open_table
+from pymln.stream.options import Options
+from pymln.stream.schema import infer_schema
+from pymln.support.errors import MLNError
+
+CLEAN = "size,town,sold\n1.5,Köln,yes\n2.25,New York,no\n,Köln,no\n-3.5,,yes\n"
+VALUES = {
+    "size": [1.5, 2.25, None, -3.5],
+    "town": ["Köln", "New York", "Köln", None],
+    "sold": ["yes", "no", "no", "yes"],
+}
+ARFF = """% a comment
+@RELATION shop
+@attribute size REAL
+@Attribute 'town' {'Köln', "New York"} % another
+@attribute\tsold{no,yes}
+
+@data
+1.5,Köln,yes,
+2.25, 'New York', no % sold later
+{0 ?}
+-3.5,?,yes
+"""
+
+
+def read(path, content, **options):
+    """Attribute name -> values, with None where missing."""
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    given_options, schema, found = Options(**options), None, {}
+    with open_table(path, given_options.header) as table:
+        for chunk in table.chunks(given_options.chunk):
+            schema = schema or infer_schema(table.columns, chunk, given_options, table.separator)
+            for attribute in [*schema.attributes, schema.target]:
+                values, names = attribute.read(chunk).tolist(), [*attribute.values, None]
+                cells = [(v if v == v else None) if attribute.is_real else names[v] for v in values]
+                found.setdefault(attribute.name, []).extend(cells)
+    return found
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "my täble.txt"
+
+
+SAVED = {
+    "clean": CLEAN,
+    "bom and crlf": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"').replace("2.25", '"2,25"').replace("-3.5", '"-3,5"'),
+    "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
+    "spaces": CLEAN.replace(",", " , "),
+    "title": "Sales, by town\n\n" + CLEAN,
+    "padded title": "Sales,,\nExported,today,\n,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("no\n", "no\n,,\n\n  \n"),
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "words for missing": CLEAN.replace("\n,", "\n#N/A,").replace(",,", ",?,").replace("-", "\N{MINUS SIGN}"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "arff": ARFF,
+    "gzipped arff with crlf": gzip.compress(ARFF.replace("\n", "\r\n").encode("utf-8-sig")),
+}
+
+
+@pytest.mark.parametrize("form", SAVED)
+def test_saved_forms_give_the_clean_values(path, form):
+    assert read(path, SAVED[form]) == VALUES
+
+
+def test_arff_agrees_with_scipy(path):
+    rng = np.random.default_rng(0)
+    rows = "".join(f"{rng.normal():g},{rng.choice(['a', 'b', 'c'])},{rng.choice(['p', 'q'])}\n" for _ in range(99))
+    text = "@relation r\n@attribute x numeric\n@attribute k {a,b,c}\n@attribute y {p,q}\n@data\n" + rows
+    expected = arff.loadarff(io.StringIO(text))[0]
+    columns = {name: expected[name].astype(float if name == "x" else str).tolist() for name in "xky"}
+    assert read(path, text, chunk=40) == columns
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [
+        ("2024-03-04", "2024-03-17"),
+        ("04/03/2024", "17/03/2024"),
+        ("3/4/2024", "3/17/2024"),
+        ("04.03.2024", "17.03.2024"),
+        ("2024/03/04", "2024/03/17"),
+        ("4 Mar 2024", "17 Mar 2024"),
+    ],
+)
+def test_date_spellings(path, dates):
+    found = read(path, "when,y\n{},a\n{},b\n".format(*dates))
+    assert found == {"when": [19786, 19799], "when_weekday": ["1", "7"], "y": ["a", "b"]}
+
+
+def test_options_settle_what_is_ambiguous(path):
+    assert read(path, "d,y\n1/2/2024 18:30,a\n", date_format="%d/%m/%Y")["d_hour"] == [pytest.approx(18.5)]
+    assert read(path, "x;y\n1,250;a\n", decimal=",")["x"] == [1.25]
+    assert read(path, "1.5,a\n2.5,b\n", header=False) == {"Column1": [1.5, 2.5], "Column2": ["a", "b"]}
+    assert read(path, "2023,2024\n1.5,a\n", header=True) == {"Column_2023": [1.5], "Column_2024": ["a"]}
+    assert read(path, "x,y,z\n1.5,a,0\n", nominal=["X"], target="Y", ignore="z") == {"x": ["1.5"], "y": ["a"]}
+
+
+REFUSED = [
+    ("", ":1:1: the file holds no table"),
+    ("a,b\n", "no rows"),
+    ("a b\n1 2\n", ":1:1: found one column only"),
+    ("5.1,3.5,setosa\n4.9,3.0,setosa\n", ":1:1: .*--no-header"),
+    ("a,b,c\n1,2,3\n4,5,6\n1,2\n", ":4:3: this row has 2 fields"),
+    ("a,b\n1,2\n4,5\n1,2,3\n", ":4:3: this row has 3 fields"),
+    ('a,b\n1,x\n2,"y\n3,z\n', ":3:1: .*closing quote"),
+    ("a,b\n1.5,x\n2.5,x\n3.5 kg,y\n", ":4:1: found '3.5 kg'"),
+    ("a,b\n1.5,x\n2.5,x\ninf,y\n", ":4:1: found 'inf'"),
+    ("a;b\n1,250;x\n2,500;y\n", ":2:1: 1,250 could have a decimal mark or a thousands separator"),
+    ("a,b\n01/02/2024,x\n03/02/2024,y\n", ":2:1: .*the day or the month"),
+    ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(99)), ":2:2: .*not classes"),
+    (CLEAN.encode("utf-16"), ":1:1: this is not UTF-8"),
+    (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
+    ("a," * 10_000 + "a\n", "more than 10,000 columns"),
+    ("a" * (MAX_LINE_LENGTH + 1), ":1:1: this line is longer"),
+    (ARFF.replace("REAL", "relational"), ":3:17: the type of 'size'"),
+    (ARFF.replace("{0 ?}", "{3 1}"), ":10:1: there is no attribute 3"),
+    (ARFF.replace("'New York',", "'New York,"), ":9:2: .*quotes closed"),
+    (ARFF.partition("@data")[0], "ends before its @data"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), REFUSED, ids=[message for _, message in REFUSED])
+def test_bad_tables_are_refused_with_a_place(path, content, message):
+    with pytest.raises(MLNError, match=message):
+        read(path, content)
+
+
+def test_one_hot_groups_become_one_attribute(path):
+    text = "Area1,Area2,Area3,bit1,bit2,hue_red,hue_dark_blue,c_a,c_b,y\n0,1,0,1,1,0,0,True,False,p\n"
+    found = read(path, text + "0,0,1,0,1,0,0,False,True,q\n1,0,1,0,0,0,0,False,False,q\n", chunk=2)
+    assert (found["Area"], found["c"]) == (["2", "3", "1+3"], ["a", "b", None])
+    assert found["bit1"] == ["1", "0", "0"]
+
+
+def test_small_integers_stay_themselves_until_they_prove_to_be_measurements(path):
+    assert read(path, "n,y\n1,a\n2.0,a\n+1,b\n7,b\n", chunk=2)["n"] == ["1", "2", "1", "7"]
+    assert read(path, "n,y\n0,a\n0,a\n2.5,b\n", chunk=2)["n"] == ["0", "0", 2.5]
+
+
+def test_ids_are_left_out_and_doubtful_text_is_pointed_out(path, caplog):
+    rows = "".join(f"id{n},{n % 20} kg,{['Oak', 'oak'][n % 2]},{n % 2}\n" for n in range(60))
+    assert list(read(path, "id,mass,tree,y\n" + rows)) == ["mass", "tree", "y"]
+    assert "have a unit" in caplog.text and "both 'Oak' and 'oak'" in caplog.text
+
+
+PIECES = [*",;\t|\"'\n\n\n\r {}%?\\.-_/:=019ae", "\x00", "é", "\ufeff", "@data\n", "@attribute a ", "numeric", "date"]
+PIECES += ["sep=", "1e999", "nan", "2024-01-31", "1/2/2024", " 23:59", "1,234", "a1,a2,y\n", "0,1,1\n", "true"]
+EDITS = st.tuples(st.integers(0, 300), st.integers(0, 30), st.lists(st.sampled_from(PIECES), max_size=12))
+
+
+@settings(
+    max_examples=int(os.environ.get("PYMLN_FUZZ_EXAMPLES", 150)),
+    derandomize="PYMLN_FUZZ_EXAMPLES" not in os.environ,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(st.sampled_from([*SAVED.values(), ""]), st.lists(EDITS, max_size=5), st.integers(1, 5))
+def test_damaged_tables_give_whole_columns_or_a_located_error(path, original, edits, chunk):
+    content = original.encode() if isinstance(original, str) else original
+    for start, length, pieces in edits:
+        start %= len(content) + 1
+        content = content[:start] + "".join(pieces).encode() + content[start + length :]
+    try:
+        assert len(set(map(len, read(path, content, chunk=chunk).values()))) == 1
+    except MLNError as error:
+        assert error.place.line >= 1
