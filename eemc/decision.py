@@ -10,6 +10,13 @@ _RARE_LABEL_SLOPES = (0.0, 0.15, 0.3, 0.45, 0.6, 0.8)
 _VOLUMES = (0.1, 0.3, 0.5, 0.65, 0.8, 0.9, 1.0, 1.15, 1.3, 1.5, 1.8)  # labels passed, per true label
 
 
+class Prediction(NamedTuple):
+    """For a task's unknown nodes."""
+
+    probabilities: np.ndarray  # float64[node, label]
+    labels: np.ndarray  # bool[node, label]
+
+
 class Decision(NamedTuple):
     """A node gets the labels whose log-odds pass `thresholds`, and its likeliest one if `at_least_one`."""
 

@@ -5,10 +5,12 @@ from __future__ import annotations
 import csv
 import os
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from unicodedata import normalize
 
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, read_text
+from pymln.support.shell import log
 
 Fields = tuple[str, ...]
 
@@ -76,6 +78,17 @@ class Table:
             if len(name) > 1 and name in nodes:
                 place = Place(self.file, index + 1, 1, line)
                 raise MLNError(f'this line reads as a comment, but {name} is a node; write it as "{name}"', place)
+
+    def note_ignored(self, columns: Sequence[str]) -> None:
+        if columns:
+            log.info(f"{self.file}: ignoring the columns {', '.join(columns)}")
+
+    def warn_of_lookalikes(self, names: Iterable[str], kind: str) -> None:
+        """Names are never merged, but some differ only in letter case or in how their accents are stored."""
+        first: dict[str, str] = {}
+        for name in names:
+            if (other := first.setdefault(normalize("NFKC", name).casefold(), name)) != name:
+                return log.warning(f"{self.file}: '{other}' and '{name}' are read as different {kind}")
 
 
 def join_fields(fields: Sequence[object]) -> str:

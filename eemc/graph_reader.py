@@ -57,6 +57,7 @@ def _read_edge_list(table: Table) -> Graph:
     nodes = list(dict.fromkeys(name for row in rows for name in row[:2]))
     position = {name: index for index, name in enumerate(nodes)}
     table.check_comments(position)
+    table.warn_of_lookalikes(nodes, "nodes")
     edges = [row for row in rows if len(row) > 1]
     if not edges:
         raise MLNError(
@@ -91,7 +92,7 @@ def _take_header(table: Table) -> Fields:
 
 
 def _names_columns(row: Fields, below: list[Fields]) -> bool:
-    if len(row) < 2 or any(name.isdigit() for name in row[:2]):
+    if len(row) < 2 or not row[1] or any(name.isdigit() for name in row[:2]):
         return False
     if any(map(_SOURCE.fullmatch, row)) and any(map(_TARGET.fullmatch, row)):
         return True
@@ -112,14 +113,12 @@ def _edge_columns(table: Table, header: Fields) -> list[Fields]:
     width = max(map(len, table.rows))
     if source is None or target is None:
         source, target = (0, 1) if header[0] or width < 3 else (1, 2)  # data frames save their index first
-    if weight is None and width == 3 and {source, target} == {0, 1}:
+    if weight is None and width == 3 and {source, target} == {0, 1} and re.search(r"\d", "".join(table.rows[0][2:])):
         weight = 2
     columns = [source, target] if weight is None else [source, target, weight]
     if columns == [0, 1, 2][: len(columns)] and (len(header) <= len(columns) or width <= len(columns)):
         return table.rows
-    unused = [name for column, name in enumerate(header) if name and column not in columns]
-    if unused:
-        log.info(f"{table.file}: ignoring the columns {', '.join(unused)}")
+    table.note_ignored([name for column, name in enumerate(header) if name and column not in columns])
     for index, row in enumerate(table.rows):
         if not max(source, target) < len(row) <= len(header):
             raise MLNError(f"found {len(row)} fields where the header has {len(header)}", table.place(index))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Container
 
 from eemc.fields import PREAMBLE_ROWS, Table
 from eemc.graph import Graph
@@ -39,52 +40,57 @@ def _read_group(path: PathLike, graph: Graph) -> dict[str, list[str]]:
 
 
 def _read_lines(table: Table, graph: Graph) -> dict[str, list[str]]:
-    first = _take_header(table, graph)
+    node_column, label_columns = _take_header(table, graph)
     table.check_comments(graph.position)
     labels: dict[str, dict[str, None]] = {}
     for index, row in enumerate(table.rows):
-        node, *names = row[first:] or ("",)
+        node = "".join(row[node_column : node_column + 1])
+        names = [name for column, name in enumerate(row) if name and column in label_columns]
         if not node:
             raise MLNError("the node's name is empty", table.place(index))
         if names:
-            labels.setdefault(node, {}).update(dict.fromkeys(filter(None, names)))
-        elif node not in graph.position:
+            labels.setdefault(node, {}).update(dict.fromkeys(names))
+        elif len(row) == 1 and node not in graph.position:
             table.check_lone_name(index)
-    _warn_of_slips(table, list(dict.fromkeys(name for names in labels.values() for name in names)))
+    classes = list(dict.fromkeys(name for names in labels.values() for name in names))
+    table.warn_of_lookalikes(classes, "labels")
+    _warn_of_lists(table, classes)
     return {node: list(names) for node, names in labels.items()}
 
 
-def _take_header(table: Table, graph: Graph) -> int:
-    """Remove the header and any title, which stand above the first node of the graph. Return the nodes' column."""
-    top = table.rows[:PREAMBLE_ROWS]
+def _take_header(table: Table, graph: Graph) -> tuple[int, Container[int]]:
+    """Remove the header and any title, which stand above the first node of the graph. Return the columns."""
+    top, width = table.rows[:PREAMBLE_ROWS], max(map(len, table.rows), default=0)
     first_node = next((index for index, row in enumerate(top) if row[0] in graph.position), len(top))
-    if first_node == 0:
-        return 0
     for index, row in reversed(list(enumerate(top[:first_node]))):
-        if len(row) > 1 and _LABEL_COLUMN.fullmatch(row[-1]) and _is_unlike_later_rows(table, index):
+        named = [column for column, name in enumerate(row) if _LABEL_COLUMN.fullmatch(name)]
+        others = [column for column in range(len(row)) if column not in named]
+        if named and others and _is_unlike_later_rows(table, index, named[0]):
             table.drop_first(index + 1)
-            return int(len(row) > 2 and not row[0])  # data frames save their index first
-    if first_node < len(top) and len(top[first_node - 1]) > 1 and _is_unlike_later_rows(table, first_node - 1):
-        place = table.place(first_node - 1)
-        if _NODE_COLUMN.fullmatch(top[first_node - 1][0]) or _all_numbers(table.rows[first_node:]):
+            sample = table.rows[:PREAMBLE_ROWS]
+            # Data frames save their index first, without a name; it is the nodes' column only if no other is.
+            others = [column for column in others if row[column]] or others
+            node_column = max(
+                others, key=lambda at: sum(later[at] in graph.position for later in sample if at < len(later))
+            )
+            table.note_ignored([row[column] for column in others if column != node_column])
+            return node_column, {*named, *(range(len(row), width) if len(row) - 1 in named else ())}
+    above = first_node - 1
+    if 0 < first_node < len(top) and len(top[above]) > 1 and _is_unlike_later_rows(table, above, 1):
+        word_over_numbers = not top[above][0].isdigit() and all(row[0].isdigit() for row in table.rows[first_node:])
+        if word_over_numbers or _NODE_COLUMN.fullmatch(top[above][0]):
             table.drop_first(first_node)
         else:
-            log.warning(f"{place}: read as a node without edges; if it is a header, put # before it")
-    return 0
+            log.warning(f"{table.place(above)}: read as a node without edges; if it is a header, put # before it")
+    return 0, range(1, width)
 
 
-def _is_unlike_later_rows(table: Table, index: int) -> bool:
-    return not any(table.rows[index][-1] in row[1:] for row in table.rows[index + 1 :])
+def _is_unlike_later_rows(table: Table, index: int, column: int) -> bool:
+    return not any(table.rows[index][column] in row for row in table.rows[index + 1 :])
 
 
-def _all_numbers(rows: list[tuple[str, ...]]) -> bool:
-    return all(row[0].isdigit() for row in rows)
-
-
-def _warn_of_slips(table: Table, names: list[str]) -> None:
-    known, spelling = set(names), {name.casefold(): name for name in names}
-    joined = (name for name in names if len(parts := re.split(r"[\s,;|]+", name)) > 1 and known.issuperset(parts))
-    if name := next(joined, None):
+def _warn_of_lists(table: Table, classes: list[str]) -> None:
+    known = set(classes)
+    lists = (name for name in classes if len(parts := re.split(r"[\s,;|]+", name)) > 1 and known.issuperset(parts))
+    if name := next(lists, None):
         log.warning(f"{table.file}: '{name}' is read as one label; to give several, separate them as the node is")
-    if name := next((name for name in names if spelling[name.casefold()] != name), None):
-        log.warning(f"{table.file}: '{name}' and '{spelling[name.casefold()]}' are read as different labels")

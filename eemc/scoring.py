@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from eemc.decision import Decision, f1_scores
 from eemc.logistic import Linear, fit_one_vs_rest
 from eemc.midpoints import draw_midpoints
-from eemc.task import Task
+from eemc.task import Fold, Task
 from pymln.support.threads import thread_map
 
 _TUNING_FOLDS = 5
 _TUNING_EXAMPLES = 5_000  # more would take longer and choose no better
+_thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
 
 Decide = Callable[[np.ndarray, np.ndarray], Decision]  # (out-of-fold log-odds, their true labels) -> Decision
 
@@ -46,14 +48,17 @@ class Scorer:
         scaled = fit_one_vs_rest(scale * self.vectors[task.known], task.members, midpoints)
         return Linear(scale * scaled.weights, scaled.intercepts)
 
+    def map(self, work: Callable[[Task, np.ndarray], np.ndarray], folds: list[Fold]) -> list[np.ndarray]:
+        """One fold per thread. BLAS gets no threads of its own: they would fight these, and change the rounding."""
+        with _thread_pools().limit(limits=1):
+            return thread_map(lambda fold: work(*fold), folds, self.threads)
+
     def out_of_fold(self, task: Task) -> tuple[np.ndarray, np.ndarray]:
         """Known nodes' log-odds from classifiers that did not see them, and their true labels."""
         folds = task.folds(_TUNING_FOLDS, _TUNING_EXAMPLES, self.seed)
         if not folds:
             return np.empty((0, len(task.classes))), task.members[:0]
-        scores = thread_map(
-            lambda fold: self.fit(fold[0]).log_odds(self.vectors[task.known[fold[1]]]), folds, self.threads
-        )
+        scores = self.map(lambda rest, held: self.fit(rest).log_odds(self.vectors[task.known[held]]), folds)
         return np.vstack(scores), task.members[np.concatenate([held for _, held in folds])]
 
     def tuned(self, task: Task, options: Mapping[str, list], decide: Decide) -> Scorer:

@@ -16,6 +16,8 @@ class Setting(NamedTuple):
     help: str
 
 
+METHODS = ("best", "paper")
+
 SETTINGS = {
     "dimensions": Setting("--dimensions", int, 1, 2048, "length of each node's vector (default 128)"),
     "walks_per_node": Setting("--walks", int, 1, 10_000, "walks from each node (default 10)"),

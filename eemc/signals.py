@@ -15,7 +15,6 @@ from eemc.graph import Graph, row_shares
 from eemc.logistic import fit_one_vs_rest
 from eemc.scoring import Scorer
 from eemc.task import Task
-from pymln.support.threads import thread_map
 
 
 class Signal(NamedTuple):
@@ -53,9 +52,7 @@ def compute_signals(task: Task, scorer: Scorer) -> Signals:
     edges = _Edges(task.graph)
     folds = task.folds(_FOLDS, _ENOUGH_SCORES // len(task.classes), scorer.seed)
     jobs = [(task, task.unknown), *((rest, task.known[held]) for rest, held in folds)]
-    unknown, *parts = thread_map(
-        lambda job: _raw_signals(job[0], scorer, edges, task.single, job[1]), jobs, scorer.threads
-    )
+    unknown, *parts = scorer.map(lambda seen, nodes: _raw_signals(seen, scorer, edges, task.single, nodes), jobs)
     training = np.concatenate([unknown[:, :0], *parts], axis=1)
     for for_training, for_unknown in zip(training, unknown):
         size = for_training.size + for_unknown.size

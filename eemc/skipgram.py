@@ -19,7 +19,7 @@ _BATCH_STEPS = 20_000  # some milliseconds of work: the rate falls smoothly and 
 _NOISE_POWER = 0.75
 _NOISE_SLOTS_PER_NODE = 16
 _SIGMOID_RANGE, _SIGMOID_STEPS = 8, 64  # the table covers -8..8 in steps of 1/64
-_SIGMOID = expit((np.arange(2 * _SIGMOID_RANGE * _SIGMOID_STEPS + 1) + 0.5) / _SIGMOID_STEPS - _SIGMOID_RANGE)
+SIGMOID = expit(np.arange(0.5 / _SIGMOID_STEPS - _SIGMOID_RANGE, _SIGMOID_RANGE, 1 / _SIGMOID_STEPS, np.float32))
 
 
 def train(
@@ -43,7 +43,7 @@ def train(
     inputs, outputs = aligned_rows(node_count, dimensions), aligned_rows(node_count, dimensions)
     inputs[:, :dimensions] = (2 * random.random((node_count, dimensions), np.float32) - 1) / dimensions
     origins = np.concatenate([random.permutation(node_count).astype(np.int32) for _ in range(walks_per_node)])
-    descend, sigmoid = descent_kernel(inputs.shape[1], negatives), _SIGMOID.astype(np.float32)
+    descend = descent_kernel(inputs.shape[1], negatives)
     entropy = int(random.integers(2**63))
 
     with progress("Embedding") as show:
@@ -52,18 +52,8 @@ def train(
             stream, done = np.random.default_rng([entropy, first]), first / len(origins)
             walks = walker.walks(origins[first : first + batch_size], stream)
             rate = np.float32(_FIRST_RATE + done * (_LAST_RATE - _FIRST_RATE))
-            descend(
-                inputs,
-                outputs,
-                aligned_rows(negatives + 1, dimensions),
-                walks,
-                keep,
-                noise,
-                sigmoid,
-                window,
-                rate,
-                stream,
-            )
+            scratch = aligned_rows(negatives + 1, dimensions)
+            descend(inputs, outputs, scratch, walks, keep, noise, SIGMOID, window, rate, stream)
             show(done, "")
 
         thread_map(learn_batch, range(0, len(origins), batch_size), threads)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class Task:
             members[example, [column[name] for name in given[graph.nodes[node]]]] = True
         return cls(graph, classes, known, members)
 
-    @property
+    @cached_property
     def unknown(self) -> np.ndarray:
         return np.setdiff1d(np.arange(len(self.graph.nodes)), self.known, assume_unique=True)
 
@@ -68,7 +69,7 @@ class Task:
         examples = np.sort(examples)
         return replace(self, known=self.known[examples], members=self.members[examples])
 
-    def folds(self, count: int, enough: int, seed: int | None) -> list[tuple[Task, np.ndarray]]:
+    def folds(self, count: int, enough: int, seed: int | None) -> list[Fold]:
         """For each fold, the task without its examples, and those examples; no more folds than give `enough`.
 
         An example is left out of its fold's list if it takes the last of all its labels with it: nothing could
@@ -77,7 +78,7 @@ class Task:
         shuffled = np.random.default_rng(seed).permutation(len(self.known))
         rarest = np.where(self.members, self.prior, np.inf).argmin(axis=1)
         dealt = shuffled[np.argsort(rarest[shuffled], kind="stable")]  # spreads each label over the folds
-        folds: list[tuple[Task, np.ndarray]] = []
+        folds: list[Fold] = []
         for first in range(min(count, len(dealt))):
             held = dealt[first::count]
             rest = self.keeping(np.setdiff1d(dealt, held, assume_unique=True))
@@ -85,6 +86,9 @@ class Task:
             if len(held) and sum(len(examples) for _, examples in folds) < enough:
                 folds.append((rest, held))
         return folds
+
+
+Fold = tuple[Task, np.ndarray]
 
 
 def _as_list(value: Any) -> list[Hashable]:

@@ -1,0 +1,100 @@
+"""The `eemc` command's arguments."""
+
+from __future__ import annotations
+
+import sys
+from argparse import ArgumentParser, ArgumentTypeError
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from eemc.settings import METHODS, SETTINGS, Setting, range_problem
+from pymln.support.shell import exit_code
+
+_TRAINING_SIZE = Setting("--train-size", int, 1, 10**9, "training nodes of the addcoeff sweep (default 1200, or half)")
+
+
+def run() -> None:
+    sys.exit(main())
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(arguments)
+
+    def command() -> None:
+        from eemc import commands
+
+        getattr(commands, args.command)(args)
+
+    return exit_code(command)
+
+
+def _parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="eemc", description="Label a graph's nodes with embeddings and Markov logic.")
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    def add(name: str, summary: str, output: tuple[str, str], settings: str) -> ArgumentParser:
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        command.add_argument("graph", metavar="GRAPH", help="lines of 'node node [weight]', or a .mat file")
+        command.add_argument("-o", "--output", required=True, metavar=output[0], help=output[1])
+        if name != "embed":
+            command.add_argument(
+                "--labels", metavar="FILE", help="lines of 'node label [label ...]' (default: a .mat GRAPH's own)"
+            )
+            command.add_argument("--embedding", choices=["auto", "deepwalk", "spectral"], default="auto")
+        if name in ("predict", "evidence"):
+            command.add_argument("--method", choices=METHODS, default="best", help="default: best")
+        command.add_argument("--unweighted", action="store_true", help="ignore edge weights")
+        for key in (*settings.split(), "random_state", "n_jobs"):
+            _add_setting(command, key, SETTINGS[key])
+        return command
+
+    walk_settings = "dimensions walks_per_node walk_length window negatives subsample p q"
+    embed = add("embed", "write a vector for each node", ("FILE", "the vectors, as word2vec text"), walk_settings)
+    embed.add_argument(
+        "--method",
+        "--embedding",
+        dest="embedding",
+        choices=["deepwalk", "spectral"],
+        default="deepwalk",
+        help="default: deepwalk",
+    )
+
+    predict = add("predict", "label the unlabelled nodes", ("FILE", "lines of 'node label ...'"), "addcoeff theta")
+    predict.add_argument("--probabilities", metavar="FILE", help="also write each label's probability, as CSV")
+    predict.add_argument("--mln", metavar="FILE", help="your own formulas over Label, Edge and Known")
+    predict.add_argument("--save-mln", metavar="FILE", help="also write the learned formulas")
+    predict.add_argument("--no-collective", dest="collective", action="store_false", help="skip the Markov logic step")
+
+    add("evidence", "write files for pymln learnwts and infer", ("DIR", "where to write them"), "addcoeff theta bins")
+
+    evaluate = add("evaluate", "run the paper's experiments", ("DIR", "for tables and plots"), "addcoeff theta splits")
+    _add_setting(evaluate, "train_size", _TRAINING_SIZE)
+    evaluate.add_argument(
+        "--train-sizes", type=_numbers(_TRAINING_SIZE), metavar="N,N", help="the size sweep (default: 10%% to 90%%)"
+    )
+    evaluate.add_argument(
+        "--addcoeffs", type=_numbers(SETTINGS["addcoeff"]), metavar="X,X", help="the addcoeff sweep (default: 0 to 1)"
+    )
+    return parser
+
+
+def _add_setting(command: ArgumentParser, name: str, setting: Setting) -> None:
+    metavar = "N" if setting.kind is int else "X"
+    command.add_argument(setting.flag, dest=name, type=_number(setting), metavar=metavar, help=setting.help)
+
+
+def _number(setting: Setting) -> Callable[[str], Any]:
+    def number(text: str) -> Any:
+        value = setting.kind(text)
+        if problem := range_problem(setting, value):
+            raise ArgumentTypeError(problem)
+        return value
+
+    return number
+
+
+def _numbers(setting: Setting) -> Callable[[str], list[Any]]:
+    def numbers(text: str) -> list[Any]:
+        return list(map(_number(setting), text.split(",")))
+
+    return numbers

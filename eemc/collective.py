@@ -1,0 +1,100 @@
+"""Collective classification: learn the formulas' weights on the known nodes, then infer the others' labels."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+import pymln
+from eemc.decision import Prediction
+from eemc.facts import Facts
+from eemc.formulas import PRIOR_STDDEV, declarations, model_text
+from eemc.pipeline import Pipeline
+from eemc.scoring import Scorer
+from eemc.signals import compute_signals
+from eemc.task import Task
+from pymln.support.errors import MLNError, Place, suggestion
+from pymln.support.files import PathLike
+
+_ATOMS_PER_BLOCK = 250_000  # without the user's formulas, nodes are independent, and blocks bound the memory
+_LEAST_MARGIN, _MOST_LOG_ODDS = 0.01, 30.0
+
+
+class Collective:
+    """`rules` is a file of the user's formulas."""
+
+    def __init__(self, task: Task, rules: PathLike | None = None) -> None:
+        self.task, self.rules = task, rules
+        self.mln = pymln.MLN.parse(model_text(task))
+        if rules is not None:
+            self.mln = self.mln.including(rules)
+            self._check_names(rules)
+
+    def classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
+        task, signals = self.task, compute_signals(self.task, scorer)
+        facts = Facts(task, signals, relational=self.rules is not None)
+        options = {name: value for name, value in [("seed", pipeline.seed), ("threads", pipeline.threads)] if value}
+        examples = facts.about_examples()
+        learned = self._learn(facts, examples, options) if len(signals.examples) else self.mln
+
+        def probabilities(evidence: pymln.Database, nodes: np.ndarray) -> np.ndarray:
+            if not len(nodes):
+                return np.empty((0, len(task.classes)))
+            return facts.label_values(learned.infer(evidence, query=["Label"], **options), nodes)
+
+        size = len(task.unknown) + 1 if facts.relational else _ATOMS_PER_BLOCK // len(task.classes)
+        blocks = [slice(first, first + size) for first in range(0, max(len(task.unknown), 1), size)]
+        found = np.vstack([probabilities(facts.about_unknown(block), task.unknown[block]) for block in blocks])
+        out_of_fold = probabilities(examples, facts.example_nodes[: 0 if task.single else None])
+        decision = pipeline.decide(task, _log_odds(out_of_fold), task.members[signals.examples])
+        labels = decision.labels(_log_odds(found))
+        if len(labels) and any(rule.hard for rule in self.mln.model.rules):
+            margins = np.log(found.clip(1e-12)) if task.single else _log_odds(found) - decision.thresholds
+            margins[labels & (not task.single)] = margins[labels & (not task.single)].clip(_LEAST_MARGIN)
+            labels = self._nearest_allowed(facts, margins, options)
+        return Prediction(found, labels), learned
+
+    def _named(self, kind: str) -> list[str]:
+        """The text of the constants of a type in the formulas, and in any evidence that they include."""
+        model = self.mln.model
+        names = dict(model.constants[kind])
+        for part in (part for database in model.evidence for part in database.parts):
+            for table in part.tables:
+                for column, found in zip(table.args.T, model.predicate(table.predicate, part.place(table, 0)).types):
+                    names |= {part.names[code]: None for code in np.unique(column) if found == kind}
+        return list(map(pymln.constant_text, names))
+
+    def _check_names(self, rules: PathLike) -> None:
+        """To the engine a misspelt label is just a new constant, and its formula would silently do nothing."""
+        for kind, values in (("label", self.task.classes), ("node", self.task.graph.nodes)):
+            constants = {pymln.constant_text(name): name for name in map(pymln.constant, values)}
+            for name in self._named(kind):
+                if name not in constants:
+                    hint = suggestion(name, list(constants.values())[:10_000])
+                    raise MLNError(f"there is no {kind} {pymln.constant(name)}{hint}", Place(os.fspath(rules)))
+
+    def _learn(self, facts: Facts, examples: pymln.Database, options: dict[str, Any]) -> pymln.MLN:
+        training = examples + facts.example_labels()
+        # The user's file can bring in other nodes, whose labels must not count as false.
+        others = set(self._named("node")) - set(facts.nodes[facts.example_nodes])
+        if others:
+            unknown = [(node, label) for node in sorted(others) for label in facts.labels]
+            training += pymln.Database.from_tables({"?Label": unknown})
+        return self.mln.learn(
+            training, query=["Label"], prior_stddev=PRIOR_STDDEV, unit_clauses=False, with_em=bool(others), **options
+        )
+
+    def _nearest_allowed(self, facts: Facts, margins: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+        """Thresholds can break a hard formula; the best world under the margins and those formulas alone cannot."""
+        model = pymln.MLN.parse(declarations(self.task) + "1 Label(n, l) * Score(n, l)").including(self.rules).model
+        constraints = pymln.MLN(replace(model, rules=[model.rules[0], *(rule for rule in model.rules if rule.hard)]))
+        world = constraints.map(facts.with_scores(margins), query=["Label"], **options)
+        return facts.label_values(world, self.task.unknown) > 0
+
+
+def _log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return logit(probabilities).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
