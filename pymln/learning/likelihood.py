@@ -38,9 +38,8 @@ class Likelihood:
         self.parameters, self.counts = compact(counts)
         self.hidden = bool((observed == UNKNOWN).any())
         self.exact = Exact(network, options.width(LEARNING_WIDTH))
-        self._squares = (
-            self.counts if (np.abs(self.counts.value) == 1).all() else self.counts._replace(value=self.counts.value**2)
-        )
+        ones = bool((counts.value == 1).all())
+        self._squares = self.counts if ones else self.counts._replace(value=counts.value**2)
         self._data = network.features(observed == TRUE)
         self._solved = self.exact.solved[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
         self._samplers: list[SampledMoments] = []
