@@ -65,11 +65,12 @@ def plot(curves: dict[str, dict[str, list[Point]]], picture: Path) -> None:
     figure = Figure(figsize=(3.6 * columns, 3 * rows + 0.5), layout="constrained")
     panels = figure.subplots(rows, columns, sharex=True, sharey=True, squeeze=False).ravel()
     for panel, (model, by_engine) in zip(panels, curves.items()):
-        for engine, points in by_engine.items():
+        for line, (engine, points) in enumerate(by_engine.items()):
             errors = [max(point.error, ERROR_FLOOR) for point in points]
             panel.plot([point.wall_s for point in points], errors, "o-", color=COLOURS[engine], label=engine)
             if not points:
-                panel.text(0.03, 0.03, f"{engine}: no answer in time", color=COLOURS[engine], transform=panel.transAxes)
+                note = f"{engine}: no answer in time"
+                panel.text(0.03, 0.2 - 0.08 * line, note, color=COLOURS[engine], transform=panel.transAxes)
         panel.axhline(TOLERANCE, color="grey", linestyle=":", label=f"error {TOLERANCE}")
         panel.set(title=model, xscale="log", yscale="log", ylim=(ERROR_FLOOR / 2, 1.5))
         panel.xaxis.set_minor_formatter(NullFormatter())

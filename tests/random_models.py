@@ -118,6 +118,9 @@ class Generator:
         evidence = self.evidence()
         if not all(domains_of(self.model, evidence).values()):
             return None
+        if self.model.numerics and not evidence.numbers:
+            # With no line in the evidence it would be open, and unknown real values are refused.
+            return None
         query, closed, opened = self.query(evidence)
         # Counting the unknown atoms before drawing formulas saves most of the work on rejected draws.
         if not self.has_a_good_size(Problem(self.model, evidence, query, closed, opened), least_unknown):
@@ -129,8 +132,7 @@ class Generator:
             # Only its use in a formula makes a predicate real-valued.
             self.model.rules.append(self.real_valued_rule())
         problem = Problem(self.model, evidence, query, closed, opened)
-        small = all(is_small(rule, self.constants) for rule in self.model.rules[-1:])
-        return problem if small and self.has_a_good_size(problem, least_unknown) else None
+        return problem if self.has_a_good_size(problem, least_unknown) else None
 
     def has_a_good_size(self, problem, least_unknown):
         for predicate in filter(problem.is_open, self.model.blocks):
