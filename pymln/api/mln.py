@@ -9,7 +9,7 @@ from pymln.inference.options import Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database
 from pymln.logic.model import Model
-from pymln.support.errors import MLNError, Place
+from pymln.support.errors import MLNError, Place, suggestion
 from pymln.support.files import PathLike, atomic_write
 from pymln.syntax.mln_reader import load_model, parse_model
 
@@ -70,10 +70,21 @@ class MLN:
             file.write(str(self))
 
     def weights(self) -> dict[str, float]:
-        """The weight of each soft formula, or copy of one, by its text. Those of equal texts add up."""
-        from pymln.syntax.writer import formula_weights
+        """The weight of each formula, or learned copy of one, by its text: inf if it is hard, nan if it has none."""
+        from pymln.syntax.writer import weighted_formulas
 
-        return formula_weights(self.model)
+        weights: dict[str, float] = {}
+        for text, weight in weighted_formulas(self.model):
+            weights[text] = weights.get(text, 0.0) + weight
+        return weights
+
+    def constants(self, kind: str) -> list[str]:
+        """The constants that the model gives a type: in type sets, formulas and included evidence."""
+        from pymln.grounding.evidence import Evidence
+
+        if kind not in self.model.constants:
+            raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
+        return Evidence(self.model, Database()).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         from pymln.api.problem import Problem, as_list, as_query

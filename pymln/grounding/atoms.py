@@ -48,6 +48,9 @@ class AtomTable:
             unknown, self.var_sizes = self._form_blocks(unknown)
         self.codes[unknown] = np.arange(2 * first, 2 * (first + len(unknown)), 2, dtype=np.int32)
         self.has_unknowns = len(unknown) > 0
+        if not self.is_open and (self.codes[:-1] == NEVER).any():  # a block's true atom has ruled some out
+            self.listed = self.listed.select(self.codes[:-1] != NEVER)
+            self.codes = np.append(self.codes[self.codes != NEVER], np.int32(NEVER))
 
     def _form_blocks(self, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Settle the blocks that have no choice left. Returns the other unknown atoms by block, and block sizes."""

@@ -100,6 +100,7 @@ class Join:
 
     def _choices(self, pending: list[Condition], unbound: list[str], free: set[str]) -> Iterator[tuple[tuple, _Step]]:
         covered, completes = set(), dict.fromkeys(unbound, 0)
+        mentioned = {name for condition in pending for name in condition.variables}
         for condition in pending:
             binds = tuple(dict.fromkeys(name for name in condition.variables if name in free))
             if isinstance(condition, Match):
@@ -114,7 +115,8 @@ class Join:
             else:
                 covered.update(condition.solvers if len(condition.solvers) == 1 else ())
         for name in unbound:
-            yield (1 + (name in covered), self.sizes[name] / (1 + completes[name])), _Step(None, (name,))
+            rank = 3 if name not in mentioned else 1 + (name in covered)  # nothing can prune it, so it goes last
+            yield (rank, self.sizes[name] / (1 + completes[name])), _Step(None, (name,))
 
     def _mark_finished(self, keep: set[str]) -> tuple[str, ...]:
         needed_after = [keep]

@@ -59,6 +59,15 @@ class Chains:
     def narrow(self, network: Network, atoms: np.ndarray) -> None:
         self.network, self.state = network, np.ascontiguousarray(self.state[:, np.append(atoms, -1)])
 
+    def replace(self, unwanted: np.ndarray, component: np.ndarray) -> None:
+        """Where unwanted[component, chain], copy that component from another chain. `component` is per atom."""
+        before, atoms = self.state.copy(), np.arange(self.network.n_atoms)
+        for chain in np.flatnonzero(unwanted.any(axis=0)):
+            donor = np.argmax(~unwanted * (1 + self.random.random(unwanted.shape[1])), axis=1)[component]
+            donated = (before[donor // LANES, atoms] & _LANE_BITS[donor % LANES] != 0) * ALL
+            state = self.state[chain // LANES, :-1]
+            state ^= (state ^ donated) & unwanted[component, chain] * _LANE_BITS[chain % LANES]
+
     def world(self, word: int, lane: int) -> np.ndarray:
         return self.state[word, :-1] & _LANE_BITS[lane] != 0
 

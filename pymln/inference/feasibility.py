@@ -5,9 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable
-from pymln.inference.chains import Chains, Scores, pack
+from pymln.inference.chains import Chains, Scores
 from pymln.inference.gibbs import FORBIDDEN, Gibbs
-from pymln.inference.lanes import ALL, LANES
 
 PROOF_SECONDS = 10.0
 _ANNEALING_SWEEPS = (4, 40)
@@ -42,8 +41,7 @@ def satisfy(chains: Chains, gibbs: Gibbs) -> None:
         world[atoms] = _prove(part, world[atoms])
         chains.set_world(0, 0, world)
         broken = _broken(chains, scores)
-    if broken.any():
-        _copy_sound_chains(chains, scores, broken)
+    chains.replace(broken, scores.component[network.var_of])
 
 
 def _broken(chains: Chains, scores: Scores) -> np.ndarray:
@@ -79,13 +77,3 @@ def _prove(network: Network, nearest: np.ndarray) -> np.ndarray:
         unmet_first = np.argsort(network.clauses.truth(nearest)[network.n_soft :], kind="stable")
         raise Unsatisfiable(network.origin[unmet_first], proved=False)
     return world
-
-
-def _copy_sound_chains(chains: Chains, scores: Scores, broken: np.ndarray) -> None:
-    component, atoms = scores.component[chains.network.var_of], np.arange(chains.network.n_atoms)
-    before = chains.state.copy()
-    for chain in np.flatnonzero(broken.any(axis=0)):
-        donor = np.argmax(~broken * (1 + chains.random.random(broken.shape[1])), axis=1)[component]
-        donated = (before[donor // LANES, atoms] >> (donor % LANES).astype(np.uint64) & np.uint64(1)) * ALL
-        state = chains.state[chain // LANES, :-1]
-        state ^= (state ^ donated) & broken[component, chain] * pack(np.arange(LANES) == chain % LANES)

@@ -42,6 +42,17 @@ def _splat(builder: Any, value: Any) -> Any:
     return builder.shuffle_vector(single, single, _INTS(None))
 
 
+def _floats(number: float) -> Any:
+    return _FLOATS(float(np.float32(number)))
+
+
+def _polynomial(builder: Any, x: Any, highest_first: list[float]) -> Any:
+    total = _floats(highest_first[0])
+    for coefficient in highest_first[1:]:
+        total = builder.fadd(builder.fmul(total, x, flags=["contract"]), _floats(coefficient), flags=["contract"])
+    return total
+
+
 def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
     """Make an intrinsic of `emit(builder, *args)`.
 
@@ -135,16 +146,22 @@ def below(builder: Any, a: Any, b: Any) -> Any:
 def exp(builder: Any, x: Any) -> Any:
     """To a relative 1e-6, with x held within ±80 so that results are normal floats."""
     x = _larger(builder, builder.fneg(_larger(builder, builder.fneg(x), _FLOATS(-80.0))), _FLOATS(-80.0))
-    biased = builder.fptosi(
-        builder.fadd(builder.fmul(x, _FLOATS(float(np.float32(1 / np.log(2))))), _FLOATS(127.5)), _INTS
-    )
+    biased = builder.fptosi(builder.fadd(builder.fmul(x, _floats(1 / np.log(2))), _FLOATS(127.5)), _INTS)
     whole = builder.fsub(builder.sitofp(biased, _FLOATS), _FLOATS(127.0))
-    rest = builder.fsub(x, builder.fmul(whole, _FLOATS(float(np.float32(np.log(2))))))
-    series = _FLOATS(float(np.float32(1 / 720)))
-    for factorial in (120, 24, 6, 2, 1, 1):
-        term = _FLOATS(float(np.float32(1 / factorial)))
-        series = builder.fadd(builder.fmul(series, rest, flags=["contract"]), term, flags=["contract"])
+    rest = builder.fsub(x, builder.fmul(whole, _floats(np.log(2))))
+    series = _polynomial(builder, rest, [1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1])
     return builder.fmul(series, builder.bitcast(builder.shl(biased, _INTS(23)), _FLOATS))
+
+
+@_operation(_VECTOR, "v")
+def log(builder: Any, x: Any) -> Any:
+    """For positive normal floats, to an absolute 1e-6."""
+    bits = builder.bitcast(x, _INTS)
+    power = builder.ashr(builder.sub(bits, _INTS(0x3F3504F3)), _INTS(23))  # leaves a factor within sqrt(2) of 1
+    factor = builder.bitcast(builder.sub(bits, builder.shl(power, _INTS(23))), _FLOATS)
+    ratio = builder.fdiv(builder.fsub(factor, _FLOATS(1.0)), builder.fadd(factor, _FLOATS(1.0)))
+    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / 7, 2 / 5, 2 / 3, 2])
+    return builder.fadd(builder.fmul(ratio, series), builder.fmul(builder.sitofp(power, _FLOATS), _floats(np.log(2))))
 
 
 @_operation(_VECTOR, "k")

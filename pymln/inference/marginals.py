@@ -66,7 +66,8 @@ def _approximate(
 
         mean, iterations, settled = propagate(network, weights, options)
         return Beliefs(mean, np.full(len(mean), np.nan), np.zeros(len(mean), bool), iterations, settled)
+    from pymln.inference.run import Task
     from pymln.inference.sampling import Sampling
 
-    sampling = Sampling(network, weights, wanted, mentions, options, 0)
+    sampling = Sampling(Task.whole(network, weights, wanted, mentions), options, 0)
     return Beliefs(*sampling.finish(), sampling.steps)

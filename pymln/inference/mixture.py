@@ -2,68 +2,77 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.grounding.network import Network
 from pymln.inference.chains import Chains
 from pymln.inference.gibbs import NO_TALLY, Gibbs
 from pymln.inference.mentions import Mentions
 
-_BLOCK_WORK_PER_SWEEP = 6
-_LEAST_BLOCK_WORK = 300_000
+if TYPE_CHECKING:
+    from pymln.inference.blocks import Blocks
+    from pymln.inference.clusters import Clusters
+    from pymln.inference.mcsat import MCSat
+    from pymln.inference.tempering import Tempering
 
-
-class Moves(NamedTuple):
-    gibbs: bool = True
-    blocks: bool = False  # hard clauses always bring these
-    mcsat: bool = False
-    tempering: bool = False
-
-
-MOVES = {
-    "gibbs": Moves(),
-    "mcsat": Moves(gibbs=False, mcsat=True),
-    "tempering": Moves(tempering=True),
-}
+_BLOCK_SWEEPS = {False: 1, True: 6}  # work on blocks per step, by whether there are hard clauses
+_LEAST_BLOCK_WORK = 200_000
 
 
 class Mixture:
-    """The chains must satisfy the hard clauses already. `cost` is the work of one step of one word."""
+    """Gibbs sweeps, with the moves of `sampler` ("gibbs", "mcsat" or "tempering"), and blocks if there are hard clauses.
 
-    def __init__(self, chains: Chains, weights: np.ndarray, gibbs: Gibbs, moves: Moves, mentions: Mentions) -> None:
-        network: Network = chains.network
-        self.chains, self.gibbs, self.moves = chains, gibbs, moves
-        self.extra: list[Callable[[int], None]] = []
-        self.cost = gibbs.cost
-        if moves.mcsat:
-            from pymln.inference.mcsat import MCSat
+    The chains must satisfy the hard clauses already. With `alone`, MC-SAT's sweeps only tally.
+    """
 
-            mcsat = MCSat(network, weights)
-            self._add(lambda word: mcsat.step(chains.state[word], chains.seeds[word]), mcsat.cost)
-        if moves.tempering:
-            from pymln.inference.tempering import Tempering
+    def __init__(
+        self, chains: Chains, weights: np.ndarray, gibbs: Gibbs, mentions: Mentions, sampler: str, alone: bool
+    ) -> None:
+        self.chains, self.weights, self.gibbs, self.mentions = chains, weights, gibbs, mentions
+        self.sweeps_move = not (alone and sampler == "mcsat")
+        self.mcsat: MCSat | None = None
+        self.tempering: Tempering | None = None
+        self.blocks: Blocks | None = None
+        self.clusters: Clusters | None = None
+        if sampler == "mcsat":
+            from pymln.inference import mcsat
 
-            tempering = Tempering(chains, gibbs, weights)
-            self._add(tempering.step, tempering.cost)
-        if moves.blocks or len(network.origin):
-            from pymln.inference.blocks import Blocks
+            self.mcsat = mcsat.MCSat(chains.network, weights)
+        if sampler == "tempering":
+            from pymln.inference import tempering
 
-            blocks = Blocks(network, weights, mentions())
-            blocks.tune(chains.state[0], chains.seeds[0], max(_BLOCK_WORK_PER_SWEEP * gibbs.cost, _LEAST_BLOCK_WORK))
-            if blocks.plan:
-                self._add(lambda word: blocks.step(chains.state[word], chains.seeds[word]), blocks.cost)
+            self.tempering = tempering.Tempering(chains, gibbs, weights)
+        if len(chains.network.origin):
+            self.aim_blocks(None)
 
-    def _add(self, move: Callable[[int], None], cost: int) -> None:
-        self.extra.append(move)
-        self.cost += cost
+    @property
+    def cost(self) -> int:
+        """The work of one step of one word."""
+        return sum(move.cost for move in (self.gibbs, self.mcsat, self.tempering, self.blocks, self.clusters) if move)
+
+    def aim_blocks(self, need: np.ndarray | None) -> int:
+        """Add block moves, or retune them, to start at each variable in proportion to `need`. Returns the work done."""
+        from pymln.inference import blocks
+
+        network = self.chains.network
+        self.blocks = self.blocks or blocks.Blocks(network, self.weights, self.mentions())
+        budget = max(_BLOCK_SWEEPS[bool(len(network.origin))] * self.gibbs.cost, _LEAST_BLOCK_WORK)
+        return self.blocks.tune(self.chains.state[0], self.chains.seeds[0], budget, need)
+
+    def try_clusters(self, need: np.ndarray) -> None:
+        from pymln.inference import clusters
+
+        candidate = clusters.Clusters(self.chains, self.weights, need)
+        self.clusters = candidate if candidate.is_useful() else None
 
     def steps(self, word: int, count: int, tally: np.ndarray = NO_TALLY) -> None:
         """Each step ends with a sweep, which adds every atom's conditional probability to `tally`."""
         state, seed = self.chains.state[word], self.chains.seeds[word]
-        for _ in range(count if self.extra else 1):
-            for move in self.extra:
-                move(word)
-            self.gibbs.sweep(state, seed, 1 if self.extra else count, tally, move=self.moves.gibbs)
+        only_sweeps = self.cost == self.gibbs.cost
+        for _ in range(1 if only_sweeps else count):
+            for whole in filter(None, (self.tempering, self.clusters)):
+                whole.step(word)
+            for move in filter(None, (self.mcsat, self.blocks)):
+                move.step(state, seed)
+            self.gibbs.sweep(state, seed, count if only_sweeps else 1, tally, move=self.sweeps_move)

@@ -8,20 +8,43 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.network import Network
+from pymln.inference import outliers
 from pymln.inference.chains import Chains, truth_words
 from pymln.inference.feasibility import satisfy
 from pymln.inference.gibbs import Gibbs
 from pymln.inference.lanes import BATCHES, LANES
 from pymln.inference.mentions import Mentions, mentions_within
-from pymln.inference.mixture import Mixture, Moves
+from pymln.inference.mixture import Mixture
 from pymln.inference.options import Options
 from pymln.support.jit import kernel
 
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
-_WORK_PER_SLICE = 100_000_000
+_WORK_PER_SLICE = 50_000_000
 _DRIFT_SIGMAS = 3.5
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
+
+
+class Task(NamedTuple):
+    """A network to sample, which is part of a larger one."""
+
+    network: Network
+    weights: np.ndarray
+    wanted: np.ndarray  # bool[feature]
+    mentions: Mentions
+    variables: np.ndarray  # their numbers in the larger network
+    features: np.ndarray
+
+    @staticmethod
+    def whole(network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions) -> Task:
+        return Task(network, weights, wanted, mentions, np.arange(network.n_vars), np.arange(network.n_features))
+
+    def within(self, keep: np.ndarray) -> Task:
+        """`keep` is a mask over the larger network's variables."""
+        keep = keep[self.variables]
+        network, kept = self.network.restrict(keep)
+        mentions = mentions_within(self.mentions, keep)
+        return Task(network, self.weights[kept], self.wanted[kept], mentions, self.variables[keep], self.features[kept])
 
 
 class Estimate(NamedTuple):
@@ -31,27 +54,16 @@ class Estimate(NamedTuple):
 
 
 class Run:
-    """Tallies the features in `wanted`, a mask over the network's. `tracked` lists those of them still sampled.
+    """Tallies all atoms and the wanted clauses, which `tracked` lists as features of the larger network.
 
     Steps come in rounds. An estimate pools the last two, so that as rounds grow the early ones become burn-in.
     """
 
-    def __init__(
-        self,
-        network: Network,
-        weights: np.ndarray,
-        wanted: np.ndarray,
-        mentions: Mentions,
-        moves: Moves,
-        options: Options,
-        seed: tuple[int, ...],
-    ) -> None:
-        self.weights, self.mentions, self.moves, self.options = weights, mentions, moves, options
-        self.variables, self.features = np.arange(network.n_vars), np.arange(network.n_features)
-        self.wanted = wanted
-        self.chains = Chains(network, seed, options.chains)
+    def __init__(self, task: Task, sampler: str, options: Options, seed: tuple[int, ...]) -> None:
+        self.task, self.sampler, self.options = task, sampler, options
+        self.chains = Chains(task.network, seed, options.chains)
         self.chains.start_apart()
-        gibbs = Gibbs(network, weights)
+        gibbs = Gibbs(task.network, task.weights)
         satisfy(self.chains, gibbs)
         self._prepare(gibbs)
         self.work = self.steps = 0
@@ -59,32 +71,45 @@ class Run:
         self.sums = [np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32) for _ in range(2)]
 
     def _prepare(self, gibbs: Gibbs) -> None:
-        network = self.chains.network
-        self.mixture = Mixture(self.chains, self.weights, gibbs, self.moves, self.mentions)
-        probed = np.append(self.wanted[self.features[network.n_atoms :]], np.zeros(len(network.origin), bool))
+        network, weights, wanted, mentions, _, features = self.task
+        self.mixture = Mixture(self.chains, weights, gibbs, mentions, self.sampler, alone=bool(self.options.sampler))
+        probed = np.append(wanted[network.n_atoms :], np.zeros(len(network.origin), bool))
         self.probes = network.clauses.select(probed) if probed.any() else None
-        self._rows = np.append(np.arange(network.n_atoms), network.n_atoms + np.flatnonzero(probed))
-        self.tracked = self.features[self._rows]
+        self.tracked = np.append(features[: network.n_atoms], features[network.n_atoms + np.flatnonzero(probed)])
+        self.need = np.zeros(network.n_vars)
+        self._progress: list[tuple[int, float]] = []  # after each round: steps pooled, and the total squared error
 
     def narrow(self, keep: np.ndarray) -> None:
-        """Go on with only the variables in `keep`, a mask over those of the first network."""
-        keep = keep[self.variables]
-        network, features = self.chains.network.restrict(keep)
-        rows = np.isin(self._rows, features)
-        self.chains.narrow(network, features[: network.n_atoms])  # type: ignore[index]
-        self.variables, self.features, self.weights = (
-            self.variables[keep],
-            self.features[features],
-            self.weights[features],
-        )
-        self.mentions, self.sums = mentions_within(self.mentions, keep), [sums.compress(rows, 1) for sums in self.sums]
-        self._prepare(Gibbs(network, self.weights))
+        old, tracked, self.task = self.task, self.tracked, self.task.within(keep)
+        network, need, clusters = self.task.network, self.need[keep[old.variables]], self.mixture.clusters
+        self.chains.narrow(network, np.flatnonzero(keep[old.variables][old.network.var_of]))
+        self._prepare(Gibbs(network, self.task.weights))
+        self.sums = [sums.take(np.searchsorted(tracked, self.tracked), axis=1) for sums in self.sums]
+        if need.any():
+            self.need = need
+            self.mixture.aim_blocks(need)
+        if clusters:
+            self.mixture.try_clusters(need)
+
+    def restart_outliers(self) -> None:
+        self.work += 3 * outliers.STEPS * self.mixture.cost
+        if outliers.restart_outliers(self.mixture):
+            self.lengths, self._progress = [0, 0], []
+            self.sums[1][:] = 0
+
+    def aim_blocks(self) -> None:
+        """Spend block moves on the variables that have been slowest so far."""
+        network = self.task.network
+        excess = np.maximum(self.estimate().error[: network.n_atoms] - self.options.precision / 2, 1e-5)
+        need = np.bincount(network.var_of, excess**2)
+        self.need += need / need.sum()
+        self.work += self.mixture.aim_blocks(self.need)
 
     def advance(self, count: int, stop: Callable[[], bool]) -> None:
         """One more round, cut short once `stop()`."""
-        if not self.steps:
-            self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
         older, newer = self.lengths
+        if not newer:
+            self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
         if older >= 0.75 * newer > 0 and older + newer > _LONGEST_ROUND:
             self.sums[0] += self.sums[1]
             self.lengths[0] += newer
@@ -93,6 +118,15 @@ class Run:
             self.lengths[0] = newer
         self.sums[1][:] = self.lengths[1] = 0
         self._steps(min(count, _LONGEST_ROUND), self.sums[1], stop)
+        self.latest = self.estimate()
+        self._progress.append((sum(self.lengths), float((self.latest.error**2).sum())))
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the error has hardly fallen since the run was half as long. Mixing chains would have halved it."""
+        steps, error = self._progress[-1] if self._progress else (0, 0.0)
+        earlier = [before for length, before in self._progress if FIRST_ROUND < length <= steps / 2]
+        return bool(earlier) and 0.85 * earlier[-1] < error < 1.15 * earlier[-1]
 
     def _steps(self, count: int, sums: np.ndarray | None, stop: Callable[[], bool]) -> None:
         def work(word: int) -> None:
@@ -119,11 +153,8 @@ class Run:
         """For the `tracked` features."""
         mean, error = np.empty((2, len(self.tracked)))
         _pool(*self.sums, *self.lengths, mean, error)
-        chains = LANES * len(self.chains.state)
-        disagree = (_FEW_DRAWS * chains * error**2 > mean * (1 - mean)) & (
-            error > 2 * max(self.options.precision, 1e-3)
-        )
-        return Estimate(mean, error, disagree)
+        few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * error**2 > mean * (1 - mean)
+        return Estimate(mean, error, few_draws & (error > 2 * max(self.options.precision, 1e-3)))
 
 
 @kernel

@@ -7,18 +7,17 @@ from math import ceil, inf
 
 import numpy as np
 
-from pymln.grounding.network import Network
-from pymln.inference.mentions import Mentions, mentions_within
-from pymln.inference.mixture import MOVES, Moves
 from pymln.inference.options import DEFAULT_PRECISION, Options
-from pymln.inference.run import BURN_IN, FIRST_ROUND, Estimate, Run
+from pymln.inference.run import BURN_IN, FIRST_ROUND, Estimate, Run, Task
 from pymln.support.shell import log, progress
 
 # Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
-_LEAST_BUDGET, _BUDGET_IN_SWEEPS = 4e9, 1000
-_PATIENCE = 1.5e8
-# Stronger moves, with a guess at the cost of a step in Gibbs sweeps.
-_FALLBACKS = ((Moves(blocks=True), 7), (Moves(tempering=True), 25), (Moves(mcsat=True), 300))
+_BOUND, _BOUND_IN_SWEEPS = 2.5e9, 1000
+# A large network gives up sooner, once it is clear that the bound would not be enough.
+_LARGE_SWEEP, _HOPELESS_SWEEPS = 2e5, 600
+_FREE_WORK, _MOST_FREE_STEPS = 2e7, 2000  # too little to notice, so it is spent even if the precision is reached
+_PATIENCE = 2.5e7
+_FALLBACKS = (("tempering", 40), ("mcsat", 400))  # with a guess at the cost of a step, in sweeps
 
 
 class Sampling:
@@ -27,30 +26,29 @@ class Sampling:
     A component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
     """
 
-    def __init__(
-        self, network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions, options: Options, part: int
-    ) -> None:
-        self.network, self.weights, self.wanted, self.options = network, weights, wanted, options
-        self.mentions, self.part = mentions, part
+    def __init__(self, task: Task, options: Options, part: int) -> None:
+        self.task, self.options, self.part = task, options, part
         self.began = time.monotonic()
+        network = task.network
         self.component, count = network.components()
         self.owner = self.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
         self.size = np.bincount(self.owner, minlength=count)
-        self.worst = np.full(count, inf)
-        self.source = np.full(count, -1)
-        size = network.n_features
-        self.best = Estimate(np.zeros(size), np.zeros(size), np.zeros(size, bool))
+        self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
+        self.best = Estimate(*(np.zeros(network.n_features, kind) for kind in (float, float, bool)))
         self.runs: list[Run] = []
         self.errors: list[np.ndarray] = []  # per run and component
-        self._start(MOVES[options.sampler or "gibbs"])
+        self.min_steps = options.min_steps
+        self._start(options.sampler or "gibbs")
         sweep = self.runs[0].mixture.gibbs.cost
-        self.budget = max(_LEAST_BUDGET, _BUDGET_IN_SWEEPS * sweep)
+        scale = max(1.0, DEFAULT_PRECISION / (options.precision or DEFAULT_PRECISION)) ** 2
+        self.bound = scale * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
+        self.hopeless_bound = scale * _HOPELESS_SWEEPS * sweep if sweep > _LARGE_SWEEP else self.bound
+        free = min(int(_FREE_WORK / self.runs[0].mixture.cost), _MOST_FREE_STEPS, options.max_steps or _MOST_FREE_STEPS)
+        self.min_steps = max(options.min_steps, free if options.precision <= DEFAULT_PRECISION else 0)
         if options.max_seconds is not None or (options.max_steps and not options.precision):
-            self.budget = inf
-        elif options.precision:
-            self.budget *= max(1.0, DEFAULT_PRECISION / options.precision) ** 2
-        fallbacks = () if options.sampler else _FALLBACKS[bool(len(network.origin)) :]
-        self.untried = [(moves, (BURN_IN + 2 * FIRST_ROUND) * sweep * factor) for moves, factor in fallbacks]
+            self.bound = self.hopeless_bound = inf
+        trial = (BURN_IN + 2 * FIRST_ROUND) * sweep
+        self.untried = [(sampler, trial * factor) for sampler, factor in _FALLBACKS if not options.sampler]
 
     @property
     def steps(self) -> int:
@@ -65,23 +63,20 @@ class Sampling:
 
             def stop() -> bool:
                 reached = float(self.worst.max())
-                show(
-                    max(self.work / self.budget, (self.options.precision / reached) ** 2),
-                    f"standard error {reached:.4f}",
-                )
+                share = max(self.work / self.bound, (self.options.precision / reached) ** 2)
+                show(share, f"standard error {reached:.4f}" if reached < 1 else "")
                 return self._out_of_time()
 
             try:
                 while (choice := self._choose()) is not None:
-                    index, count = choice
-                    self.runs[index].advance(count, stop)
-                    self._record(index)
+                    self.runs[choice[0]].advance(choice[1], stop)
+                    self._record(choice[0])
             except KeyboardInterrupt:
-                sampled = [
-                    run.estimate().error[self.wanted[run.tracked]].max(initial=0) for run in self.runs if run.steps
-                ]
-                if reached := min(sampled, default=None):
-                    log.info(f"Stopped after {self.steps:,} steps, at a standard error of {reached:.4f}.")
+                started = [run for run in self.runs if sum(run.lengths)]
+                reached = min(
+                    (run.estimate().error[self.task.wanted[run.tracked]].max(initial=0) for run in started), default=0
+                )
+                log.info(f"Stopped at a standard error of {reached:.2g}." if started else "Stopped during burn-in.")
                 raise
         return self.best
 
@@ -89,33 +84,19 @@ class Sampling:
         return self.options.max_seconds is not None and time.monotonic() - self.began > self.options.max_seconds
 
     def _pending(self) -> np.ndarray:
-        return self.worst > (self.options.precision if self.steps >= self.options.min_steps else -1)
+        return self.worst > (self.options.precision if self.steps >= self.min_steps else -1)
 
-    def _start(self, moves: Moves) -> None:
-        keep = self._pending()[self.component]
-        network, features = self.network.restrict(keep)
+    def _start(self, sampler: str) -> None:
         seed = (self.options.seed, self.part, len(self.runs))
-        run = Run(
-            network,
-            self.weights[features],
-            self.wanted[features],
-            mentions_within(self.mentions, keep),
-            moves,
-            self.options,
-            seed,
-        )
-        if not keep.all():
-            run.variables, run.features, run.wanted = np.flatnonzero(keep), features, self.wanted  # type: ignore[assignment]
-            run.tracked = run.features[run.tracked]
-        self.runs.append(run)
+        self.runs.append(Run(self.task.within(self._pending()[self.component]), sampler, self.options, seed))
         self.errors.append(np.full(len(self.worst), inf))
 
     def _record(self, index: int) -> None:
         run = self.runs[index]
-        estimate, owner = run.estimate(), self.owner[run.tracked]
+        estimate, owner = run.latest, self.owner[run.tracked]
         errors = np.full(len(self.worst), inf)
         errors[owner] = 0
-        np.maximum.at(errors, owner, estimate.error * self.wanted[run.tracked])
+        np.maximum.at(errors, owner, estimate.error * self.task.wanted[run.tracked])
         if not run.lengths[0]:  # one round cannot show a drift
             errors = np.maximum(errors, 1.0)
         better = (errors < self.worst) | ((self.source == index) & self._pending() & (errors < inf))
@@ -124,34 +105,50 @@ class Sampling:
             best[run.tracked[better[owner]]] = new[better[owner]]
 
     def _steps_needed(self, index: int, pending: np.ndarray) -> float:
-        """How many steps, in all, this run should pool to finish."""
+        """How many steps this run would have to pool to finish; 0 if that is not known yet."""
         run, target = self.runs[index], max(self.options.precision, 1e-4)
-        if not run.lengths[0]:
-            return 0
-        return sum(run.lengths) * (float(self.errors[index][pending].max()) / target) ** 2
+        return sum(run.lengths) * (float(self.errors[index][pending].max()) / target) ** 2 if run.lengths[0] else 0
 
     def _choose(self) -> tuple[int, int] | None:
         """The run for the next round and its length, or None to stop."""
         pending, options = self._pending(), self.options
-        steps_left = (options.max_steps or inf) - self.steps
-        work_left = inf if self.steps < options.min_steps else self.budget - self.work
-        if not pending.any() or (self.steps and (steps_left <= 0 or work_left <= 0 or self._out_of_time())):
+        if not pending.any():
             return None
         needed = [self._steps_needed(index, pending) for index in range(len(self.runs))]
         remaining = [max(0, steps - run.lengths[1]) * run.mixture.cost for steps, run in zip(needed, self.runs)]
         index = int(np.argmin(remaining))
-        if self.untried and options.precision and steps_left >= 8 * FIRST_ROUND:
-            moves, trial = self.untried[0]
-            if remaining[index] > _PATIENCE + 4 * trial and self.work > trial / 2 and trial < work_left / 2:
+        run, steps_left = self.runs[index], (options.max_steps or inf) - self.steps
+        bound = self.bound if remaining[index] < self.bound else self.hopeless_bound
+        work_left = inf if self.steps < options.min_steps else bound - self.work
+        affordable = work_left / run.mixture.cost
+        if self.steps and (steps_left <= 0 or self._out_of_time()):
+            return None
+        stuck = run.stalled and (run.need.any() or index > 0)
+        if (
+            self.untried
+            and run.need.any()
+            and steps_left >= 8 * FIRST_ROUND
+            and (stuck or (remaining[index] > self.bound and run.steps > 200))
+        ):
+            sampler, trial = self.untried[0]
+            if trial < min(self.hopeless_bound, self.bound - self.work) / 2 and remaining[index] > 2 * trial:
                 del self.untried[0]
-                self._start(moves)
+                self._start(sampler)
                 return len(self.runs) - 1, FIRST_ROUND
-        run = self.runs[index]
-        sampled = np.isfinite(self.errors[index])
-        if run.steps and self.size[pending].sum() < 0.5 * self.size[sampled].sum():
+        if self.steps and (affordable < run.lengths[1] / 2 or (stuck and bound < self.bound)):
+            return None
+        if run.steps and self.size[pending].sum() < 0.5 * self.size[np.isfinite(self.errors[index])].sum():
             run.narrow(pending[self.component])
+        slow = needed[index] > 8 * FIRST_ROUND and remaining[index] > _PATIENCE
+        if slow and not options.sampler and min(steps_left, affordable) > 4 * FIRST_ROUND and run.sampler != "mcsat":
+            first_time, disagree = not run.need.any(), run.latest.disagree.any()
+            run.aim_blocks()
+            if first_time and disagree:
+                run.mixture.try_clusters(run.need)
+                run.restart_outliers()
         last = run.lengths[1]
-        count = max(FIRST_ROUND, last, min(ceil(1.25 * needed[index]) - last, 3 * last))
-        affordable = max(FIRST_ROUND, work_left / run.mixture.cost)
-        limit = min(steps_left, affordable)
+        count = max(
+            FIRST_ROUND, last, min(max(ceil(1.25 * needed[index]) - last, self.min_steps - self.steps), 3 * last)
+        )
+        limit = min(steps_left, max(FIRST_ROUND, affordable))
         return index, int(limit if limit < 1.5 * count else count)

@@ -11,7 +11,7 @@ from pymln.inference.feasibility import satisfy
 from pymln.inference.gibbs import Gibbs
 from pymln.inference.lanes import ALL, LANES
 from pymln.inference.mentions import Mentions
-from pymln.inference.mixture import MOVES, Mixture, Moves
+from pymln.inference.mixture import Mixture
 from pymln.learning.objective import Local
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import TRUE, UNKNOWN
@@ -59,8 +59,9 @@ class SampledMoments:
     def at(self, weights: np.ndarray, effort: int) -> Local:
         chains, options, weights = self.chains, self.options, weights[self.features]
         self._before = chains.state.copy()
-        moves = MOVES.get(options.sampler or "", Moves())
-        mixture = Mixture(chains, weights, Gibbs(chains.network, weights), moves, self.mentions)
+        mixture = Mixture(
+            chains, weights, Gibbs(chains.network, weights), self.mentions, options.sampler or "gibbs", True
+        )
         effort = max(options.min_steps, min(effort, options.max_steps or effort))
         burn_in = max(options.min_burn_in, 2 + effort // 2)
         kept = min(effort, max(1, _MOST_KEPT // (LANES * max(1, len(self.used)))))

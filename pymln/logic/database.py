@@ -67,7 +67,7 @@ class Database:
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Any]) -> Self:
-        """Evidence from data frames, arrays or rows, keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
+        """Evidence from data frames, dicts of columns, arrays or rows, keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
 
         Text that is not a valid constant is quoted. A last column of floats holds the atoms' real values.
         """
@@ -93,6 +93,11 @@ def _table(key: str, rows: Any, codes: dict[str, int]) -> Table:
 def _columns(key: str, rows: Any) -> tuple[int, list[np.ndarray]]:
     if hasattr(rows, "iloc") and rows.ndim == 2:
         return len(rows), [rows.iloc[:, index].to_numpy() for index in range(rows.shape[1])]
+    if isinstance(rows, Mapping):
+        arrays = [np.asarray(column, object if isinstance(column, list | tuple) else None) for column in rows.values()]
+        if len(set(map(len, arrays))) != 1:
+            raise MLNError(f"the columns of {key} differ in length")
+        return len(arrays[0]), _with_real_values(arrays)
     if isinstance(rows, np.ndarray) and rows.dtype != object:
         return len(rows), list(rows.T) if rows.ndim == 2 else [rows]
     if isinstance(rows, str):
@@ -100,12 +105,16 @@ def _columns(key: str, rows: Any) -> tuple[int, list[np.ndarray]]:
     listed = [row if isinstance(row, tuple | list | np.ndarray) else (row,) for row in rows]
     if len(set(map(len, listed))) > 1:
         raise MLNError(f"the rows of {key} differ in length")
-    columns = [np.fromiter(column, object, len(listed)) for column in zip(*listed)]
-    kinds = set(map(type, columns[-1])) if columns else set()
+    return len(listed), _with_real_values([np.fromiter(column, object, len(listed)) for column in zip(*listed)])
+
+
+def _with_real_values(columns: list[np.ndarray]) -> list[np.ndarray]:
+    """A last column of Python numbers holds real values if any of them is a float."""
+    kinds = set(map(type, columns[-1])) if columns and columns[-1].dtype == object else set()
     numbers = (float, np.floating, int, np.integer)
     if any(issubclass(kind, numbers[:2]) for kind in kinds) and all(issubclass(kind, numbers) for kind in kinds):
         columns[-1] = columns[-1].astype(np.float64)
-    return len(listed), columns
+    return columns
 
 
 def _encode(key: str, column: np.ndarray, codes: dict[str, int]) -> np.ndarray:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from itertools import count, repeat
-from math import isnan
+from math import inf, isnan
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -163,11 +163,10 @@ def model_lines(model: Model) -> Iterator[str]:
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
 
 
-def formula_weights(model: Model) -> dict[str, float]:
-    weights: dict[str, float] = {}
-    for copy in sorted((c for rule in model.rules if not rule.hard for c in _copies(rule)), key=lambda c: c.row.order):
-        weights[copy.text] = weights.get(copy.text, 0.0) + copy.weight
-    return weights
+def weighted_formulas(model: Model) -> list[tuple[str, float]]:
+    """The text of each formula or copy, in order, with its weight: inf if it is hard, and nan if it has none."""
+    copies = [(c.row.order, c.text, inf if rule.hard else c.weight) for rule in model.rules for c in _copies(rule)]
+    return [copy[1:] for copy in sorted(copies, key=itemgetter(0))]
 
 
 def _template(text: str) -> str:
