@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -15,6 +15,9 @@ from eemc.settings import METHODS, check_settings, thread_count
 from eemc.task import Task
 from pymln.support.errors import MLNError
 from pymln.support.files import PathLike
+
+if TYPE_CHECKING:
+    from pymln import MLN
 
 
 class EEMCClassifier(BaseEstimator):
@@ -66,9 +69,11 @@ class EEMCClassifier(BaseEstimator):
 
             step = Collective(task, self.mln)  # first, so that a slip in the formulas is reported at once
         scorer = pipeline.scorer(task, pipeline.embeddings(task.graph, self.embedding))
-        prediction, self.mln_ = (
-            step.classify(pipeline, scorer) if collective else (pipeline.classify(task, scorer), None)
-        )
+        self.mln_: MLN | None = None
+        if collective:
+            prediction, self.mln_ = step.classify(pipeline, scorer)
+        else:
+            prediction = pipeline.classify(task, scorer)
 
         self.graph_, self.classes_, self.choice_ = task.graph, task.classes, scorer.choice
         self.unlabelled_ = [task.graph.nodes[node] for node in task.unknown]

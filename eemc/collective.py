@@ -28,16 +28,15 @@ class Collective:
     """`rules` is a file of the user's formulas."""
 
     def __init__(self, task: Task, rules: PathLike | None = None) -> None:
-        self.task, self.rules = task, rules
-        self.mln = pymln.MLN.parse(model_text(task))
+        self.task, self.rules = task, [] if rules is None else [rules]
+        self.mln = pymln.MLN.parse(model_text(task)).including(*self.rules)
         if rules is not None:
-            self.mln = self.mln.including(rules)
             self._check_names(rules)
 
     def classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
         task, signals = self.task, compute_signals(self.task, scorer)
-        facts = Facts(task, signals, relational=self.rules is not None)
-        options = {name: value for name, value in [("seed", pipeline.seed), ("threads", pipeline.threads)] if value}
+        facts = Facts(task, signals, relational=bool(self.rules))
+        options = {} if pipeline.seed is None else {"seed": pipeline.seed}
         examples = facts.about_examples()
         learned = self._learn(facts, examples, options) if len(signals.examples) else self.mln
 
@@ -78,19 +77,16 @@ class Collective:
                     raise MLNError(f"there is no {kind} {pymln.constant(name)}{hint}", Place(os.fspath(rules)))
 
     def _learn(self, facts: Facts, examples: pymln.Database, options: dict[str, Any]) -> pymln.MLN:
-        training = examples + facts.example_labels()
-        # The user's file can bring in other nodes, whose labels must not count as false.
-        others = set(self._named("node")) - set(facts.nodes[facts.example_nodes])
-        if others:
-            unknown = [(node, label) for node in sorted(others) for label in facts.labels]
-            training += pymln.Database.from_tables({"?Label": unknown})
+        # The user's file can bring in other nodes, whose labels must count as unknown rather than false.
+        others = not set(self._named("node")).issubset(facts.nodes[facts.example_nodes])
+        training = examples + facts.example_labels(with_false=others)
         return self.mln.learn(
-            training, query=["Label"], prior_stddev=PRIOR_STDDEV, unit_clauses=False, with_em=bool(others), **options
+            training, query=["Label"], prior_stddev=PRIOR_STDDEV, unit_clauses=False, with_em=others, **options
         )
 
     def _nearest_allowed(self, facts: Facts, margins: np.ndarray, options: dict[str, Any]) -> np.ndarray:
         """Thresholds can break a hard formula; the best world under the margins and those formulas alone cannot."""
-        model = pymln.MLN.parse(declarations(self.task) + "1 Label(n, l) * Score(n, l)").including(self.rules).model
+        model = pymln.MLN.parse(declarations(self.task) + "1 Label(n, l) * Score(n, l)").including(*self.rules).model
         constraints = pymln.MLN(replace(model, rules=[model.rules[0], *(rule for rule in model.rules if rule.hard)]))
         world = constraints.map(facts.with_scores(margins), query=["Label"], **options)
         return facts.label_values(world, self.task.unknown) > 0

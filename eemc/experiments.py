@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -61,24 +62,26 @@ def measure(task: Task, trials: Sequence[Trial], splits: int, base: Pipeline, em
     orders = [np.random.default_rng((base.seed or 0) + split).permutation(len(task.known)) for split in range(splits)]
     for trial in trials:
         pipeline = base._replace(method="best" if trial.method == "best" else "paper", addcoeff=trial.addcoeff)
-        scores = [
-            _test_scores(task, *np.split(order, [trial.training_nodes]), pipeline, embeddings[pipeline.method])
-            for order in orders
-        ]
+        scores = []
+        for order in orders:
+            training, testing = np.split(order, [trial.training_nodes])
+            chosen = run_split(task, training, testing, pipeline, embeddings[pipeline.method])
+            scores.append(f1_scores(task.members[testing], chosen))
         yield Measurement(*trial, *np.mean(scores, axis=0).tolist(), *np.std(scores, axis=0).tolist())
 
 
-def _test_scores(
+def run_split(
     whole: Task, training: np.ndarray, testing: np.ndarray, pipeline: Pipeline, embeddings: Mapping[str, np.ndarray]
-) -> tuple[float, float]:
-    # Even the list of labels must come from the training nodes alone.
-    seen = whole.members[training].any(axis=0)
+) -> np.ndarray:
+    """bool[test example, label], predicted from the training examples. Even the list of labels comes only from them."""
     task = whole.keeping(training)
-    task = Task(task.graph, [name for name, used in zip(task.classes, seen) if used], task.known, task.members[:, seen])
+    seen = task.members.sum(axis=0) > 0
+    task = Task(task.graph, list(compress(task.classes, seen)), task.known, task.members[:, seen])
     scorer = pipeline.scorer(task, embeddings)
-    prediction = (
-        Collective(task).classify(pipeline, scorer)[0] if pipeline.method == "best" else pipeline.classify(task, scorer)
-    )
+    if pipeline.method == "best":
+        prediction, _ = Collective(task).classify(pipeline, scorer)
+    else:
+        prediction = pipeline.classify(task, scorer)
     chosen = np.zeros((len(testing), len(seen)), bool)
     chosen[:, seen] = prediction.labels[np.searchsorted(task.unknown, whole.known[testing])]
-    return f1_scores(whole.members[testing], chosen)
+    return chosen

@@ -26,8 +26,9 @@ class Facts:
         self.example_nodes = task.known[signals.examples]
         self._bin_edges = None
         if bins:
-            sample = signals.training if signals.training.size else signals.unknown
-            self._bin_edges = np.quantile(sample, np.arange(1, bins) / bins, axis=(1, 2)).T
+            # Equally wide, because equally full bins would put all the likely labels into the last one.
+            lowest, highest = np.quantile(signals.training, [0.001, 0.999], axis=(1, 2))
+            self._bin_edges = np.linspace(lowest, highest, bins + 1)[1:-1].T
 
     def about_examples(self) -> pymln.Database:
         """The examples' out-of-fold signals and the edges among them, without their `Label` atoms."""
@@ -36,9 +37,8 @@ class Facts:
             tables |= self._relations(self.example_nodes, self.signals.examples)
         return pymln.Database.from_tables(tables)
 
-    def example_labels(self) -> pymln.Database:
-        examples = self.signals.examples
-        return pymln.Database.from_tables({"Label": self._label_table(examples, self.task.members[examples])})
+    def example_labels(self, with_false: bool = False) -> pymln.Database:
+        return pymln.Database.from_tables(self._label_tables(self.signals.examples, with_false))
 
     def about_unknown(self, block: slice = slice(None)) -> pymln.Database:
         """Signals for a block of the unknown nodes; if relational, also the whole graph and every known label."""
@@ -58,9 +58,8 @@ class Facts:
         return result.array("Label")[np.ix_(*axes)]
 
     def _whole_graph(self) -> dict[str, Any]:
-        examples, members = np.arange(len(self.task.known)), self.task.members
-        labels = {"Label": self._label_table(examples, members), "!Label": self._label_table(examples, ~members)}
-        return self._relations(np.arange(len(self.nodes)), examples) | labels
+        examples = np.arange(len(self.task.known))
+        return self._relations(np.arange(len(self.nodes)), examples) | self._label_tables(examples, with_false=True)
 
     def _signal_tables(self, nodes: np.ndarray, values: np.ndarray) -> dict[str, Any]:
         atoms = np.repeat(self.nodes[nodes], len(self.labels)), np.tile(self.labels, len(nodes))
@@ -74,12 +73,15 @@ class Facts:
         edges = sparse.coo_array(self.task.graph.without_loops()[nodes][:, nodes])
         return {
             "Edge": _table(self.nodes[nodes[edges.row]], self.nodes[nodes[edges.col]]),
-            "Known": self._label_table(examples, self.task.members[examples]),
+            "Known": self._label_tables(examples, with_false=False)["Label"],
         }
 
-    def _label_table(self, examples: np.ndarray, chosen: np.ndarray) -> Any:
-        rows, labels = chosen.nonzero()
-        return _table(self.nodes[self.task.known[examples[rows]]], self.labels[labels])
+    def _label_tables(self, examples: np.ndarray, with_false: bool) -> dict[str, Any]:
+        tables = {}
+        for key in ("Label", "!Label") if with_false else ("Label",):
+            rows, labels = np.nonzero(self.task.members[examples] == (key == "Label"))
+            tables[key] = _table(self.nodes[self.task.known[examples[rows]]], self.labels[labels])
+        return tables
 
 
 def _table(*columns: np.ndarray) -> Any:

@@ -66,7 +66,7 @@ class Table:
             and self.separator not in place.text.strip()
         ):
             raise MLNError(
-                "this line is not separated as the others are; if it is one name, quote it; if a title, put # before it",
+                "this line is not separated as the others are; quote it if it is one name, or put # before a title",
                 place,
             )
 

@@ -26,7 +26,7 @@ class Linear(NamedTuple):
 def fit_one_vs_rest(
     features: np.ndarray, members: np.ndarray, midpoints: Midpoints = NO_MIDPOINTS, tolerance: float = 0.01
 ) -> Linear:
-    """L2-penalised (C = 1) fits to each column of bool[node, label]; a label's classifier sees only its own midpoints."""
+    """L2-penalised (C = 1) fits to each column of bool[node, label]. Each sees only its own label's midpoints."""
     count, label_count = members.shape
     positives = members.sum(axis=0) + np.bincount(midpoints.label, midpoints.copies, label_count)
     negatives = count - members.sum(axis=0)

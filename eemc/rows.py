@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+intrinsic: Any = extending.intrinsic  # its stubs keep the typing context as an argument, which callers do not pass
 
 _LANES = 16  # float32 values in a cache line
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)

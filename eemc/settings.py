@@ -31,7 +31,7 @@ SETTINGS = {
     "q": Setting("-q", float, 1e-6, 1e6, "node2vec's in-out parameter (default 1)"),
     "addcoeff": Setting("--addcoeff", float, 0, 1, "fill each label to this share of the largest (default: tuned)"),
     "theta": Setting("--theta", float, 0, 1, "where a virtual node lies between its parents (default 0.5)"),
-    "bins": Setting("--bins", int, 2, 100, "write scores as this many equally full bins (default: as real values)"),
+    "bins": Setting("--bins", int, 2, 100, "write scores as this many bins (default: as real values)"),
     "splits": Setting("--splits", int, 1, 1000, "random splits to average (default 3)"),
     "random_state": Setting("--seed", int, 0, 2**32 - 1, "random seed (default 0)"),
     "n_jobs": Setting("--threads", int, 1, 1024, "threads (default: all cores)"),

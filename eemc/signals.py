@@ -28,6 +28,7 @@ SIGNALS = {
     "Nearby": Signal(0.2, "how often all neighbours have it, or are predicted to"),
     "TwoSteps": Signal(0.1, "how often labelled nodes two steps away have it"),
     "Spread": Signal(0.5, "how much of it arrives when known labels spread along edges"),
+    "Reach": Signal(0.2, "how often random walks from the node meet it among known labels"),
     "Profile": Signal(0.0, "how well the neighbours' mix of all labels suits it"),
     "Rivals": Signal(0.0, "how many other labels the classifier expects for the node"),
     "Degree": Signal(0.0, "how well connected the node is"),
@@ -87,12 +88,14 @@ def _raw_signals(task: Task, scorer: Scorer, edges: _Edges, single: bool, nodes:
     two_steps = edges.balanced @ one_step
     neighbours = edges.mean @ beliefs
     spread = neighbours
+    reach = two_steps
     for _ in range(_SPREAD_STEPS):
+        reach = one_step + _SPREAD_SHARE * (edges.balanced @ reach)
         spread = _SPREAD_SHARE * spread + (1 - _SPREAD_SHARE) * predicted
         spread[task.known] = task.members
         spread = edges.mean @ spread
 
-    def log_lift(amounts: np.ndarray, totals: np.ndarray, doubt: float) -> np.ndarray:
+    def log_lift(amounts: np.ndarray, totals: np.ndarray, doubt: np.ndarray | float) -> np.ndarray:
         """How much likelier than usual each label is, after adding `doubt` nodes' worth of the usual."""
         return np.log((amounts / prior + doubt) / (totals + doubt))
 
@@ -105,6 +108,9 @@ def _raw_signals(task: Task, scorer: Scorer, edges: _Edges, single: bool, nodes:
         "Nearby": edges.balanced[nodes] @ (beliefs - prior),
         "TwoSteps": log_lift(two_steps[nodes, :-1], two_steps[nodes, -1:], 0.2 * two_steps[:, -1].mean() + 1e-9),
         "Spread": log_lift(spread[nodes], edges.mean[nodes].sum(axis=1)[:, None], 0.05),
+        "Reach": log_lift(
+            reach[nodes, :-1], reach[nodes, -1:], 0.03 * reach[nodes, -1:] + 1e-3 * reach[:, -1].mean() + 1e-9
+        ),
         "Profile": fit_one_vs_rest(profile[task.known], task.members).log_odds(profile[nodes]) - logit(prior),
         "Rivals": rivals - np.log(predicted.sum(axis=1).mean() + 1e-3),
         "Degree": np.broadcast_to(edges.log_degree[nodes], own.shape),

@@ -19,7 +19,7 @@ _BATCH_STEPS = 20_000  # some milliseconds of work: the rate falls smoothly and 
 _NOISE_POWER = 0.75
 _NOISE_SLOTS_PER_NODE = 16
 _SIGMOID_RANGE, _SIGMOID_STEPS = 8, 64  # the table covers -8..8 in steps of 1/64
-SIGMOID = expit(np.arange(0.5 / _SIGMOID_STEPS - _SIGMOID_RANGE, _SIGMOID_RANGE, 1 / _SIGMOID_STEPS, np.float32))
+SIGMOID = expit(np.arange(0.5 / _SIGMOID_STEPS - _SIGMOID_RANGE, _SIGMOID_RANGE, 1 / _SIGMOID_STEPS, dtype=np.float32))
 
 
 def train(

@@ -34,7 +34,7 @@ class Walker:
 
 @helper
 def _last_at_most(values: np.ndarray, first: int, end: int, limit: float) -> int:
-    """The last index in first..end-1 whose value is at most `limit`, or `first`. Unlike a slice, counts no references."""
+    """The last index in first..end-1 whose value is at most `limit`, or `first`. A slice would count references."""
     size = end - first
     while size > 1:
         half = size >> 1
