@@ -88,7 +88,8 @@ def _grow(
         for edge in range(edge_start[atom], edge_start[atom + 1]):
             other = targets[edge]
             open_to = joined & ~cluster[other] & (state[atom] ^ state[other] ^ (ALL if chance[edge] > 0 else NONE))
-            if open_to and (bonded := open_to & lanes.below(lanes.uniform(random_key(seed)), abs(chance[edge]))):
+            bonded = open_to & lanes.below(lanes.uniform(random_key(seed)), abs(chance[edge])) if open_to else NONE
+            if bonded:
                 if not fresh[other]:
                     queue[(head + waiting) % len(queue)] = other
                     waiting += 1
