@@ -25,7 +25,7 @@ from pymln.stream.weights import Habit, Weights
 from pymln.support.errors import MLNError
 from pymln.syntax.writer import evidence_lines, model_lines
 
-_HABITS = [Habit(1, 0.3, 0.9)]
+_HABITS = [Habit(1, 0.3, 0.9, steps=10, products=10)]
 _TRUTH_VALUES = ["False", "True"]
 
 

@@ -14,7 +14,7 @@ from pymln.api.answering import beliefs_about
 from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder, Grounding
-from pymln.grounding.network import Clauses
+from pymln.grounding.network import Clauses, Counts
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.newton import minimise
 from pymln.learning.objective import Prior
@@ -29,8 +29,7 @@ from pymln.syntax.writer import rule_text
 
 Constants = Mapping[str, Sequence[str]]
 
-_OPTIONS = LearningOptions(iterations=3, min_gain=0.05)
-_PRODUCTS_PER_ITERATION = 4
+_OPTIONS = LearningOptions(min_gain=0.05)
 _LEAST_PROBABILITY = 1e-6
 
 
@@ -85,7 +84,7 @@ class Learner:
         return parameters.learned_model(parameters.values(0.0) + weights.mixed())
 
     def evidence(self, weights: Weights, database: Database, first: Constants) -> Evidence:
-        """Each type starts with its constants in `first`, then those that have weights, so that these keep their places."""
+        """Each type lists its constants in `first`, then those that have weights, which so keep their places."""
         known = self.model.constants
         ordered = {k: dict.fromkeys((*first.get(k, ()), *weights.constants.get(k, ()), *known[k])) for k in known}
         return Evidence(replace(self.model, constants=ordered), database)
@@ -99,20 +98,30 @@ class Learner:
             shapes[f"{seen[text]} {text}"] = list(span.shape)
         return parameters, weights.laid_out(shapes, {kind: evidence.constants[kind] for kind in self.lasting_types})
 
-    def _fit(self, weights: Weights, parameters: Parameters, objective: Likelihood, pace: float) -> Weights:
+    def _fit(self, weights: Weights, parameters: Parameters, whole: Likelihood, pace: float) -> Weights:
         given, fixed = parameters.values(0.0), ~parameters.trainable()
         detail = np.zeros(parameters.size, bool)
         for span in parameters.spans:
             detail[span.indexes] = span.rule.place.text in self.detailed
         for habit, changes, curvature in zip(self.habits, weights.changes, weights.curvature):
-            precision = np.where(fixed if habit.detailed else fixed | detail, np.inf, habit.precision + curvature)
+            objective = whole if habit.detailed else _without(whole, detail)
+            precision = np.where(fixed, np.inf, habit.precision + curvature)
             prior = Prior(given + habit.weight_kept**pace * changes, precision)
-            fit = minimise(objective, prior, _OPTIONS, inner=_PRODUCTS_PER_ITERATION)
+            fit = minimise(objective, prior, replace(_OPTIONS, iterations=habit.steps), inner=habit.products)
             changes[:] = fit.theta - given
             curvature *= habit.curvature_kept**pace
             curvature[objective.parameters] += habit.curvature_added * fit.curvature
         weights.count_chunk()
         return weights
+
+
+def _without(whole: Likelihood, left_out: np.ndarray) -> Likelihood:
+    """The objective if the weights marked in `left_out` are zero."""
+    feature, parameter, value, (features, _) = whole.counts
+    kept = np.flatnonzero(~left_out[whole.parameters][parameter])
+    numbers = whole.parameters[parameter[kept]].astype(np.int32)
+    counts = Counts(feature[kept], numbers, value[kept], (features, len(left_out)))
+    return Likelihood(whole.network, counts, whole.observed, whole.options, whole.mentions)
 
 
 def score(
@@ -130,7 +139,8 @@ def score(
     if len(weights.changes) > 1:
         weights.add_losses([losses(chances(changes)).sum() for changes in weights.changes])
     before = chances(weights.snapshots[0]) if compare else now
-    return Score(losses(now), int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels)))
+    avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
+    return Score(losses(now), avoided, weights.snapshots_taken)
 
 
 def _text(rule: Rule) -> str:

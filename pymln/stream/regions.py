@@ -45,7 +45,7 @@ def _descend(
     smoothed: np.ndarray,
     shares: np.ndarray,
 ) -> None:
-    """A region is a range of `members` (known rows) and of `askers` (points). `smoothed[d]` holds its parent's shares."""
+    """A region is a range of `members` (known rows) and of `askers` (points). `smoothed[depth]` is its parent's."""
     classes = shares.shape[1]
     total, side = np.empty(classes, np.int64), np.empty(classes, np.int64)
     sizes = np.zeros((len(nominal), LEVELS), np.int32)

@@ -20,6 +20,7 @@ _DECAY = 0.9
 class Score(NamedTuple):
     losses: np.ndarray  # log loss per labelled row
     errors_avoided: int  # how many more errors the model of some chunks ago would have made
+    rival: int = 0  # changes whenever that earlier model is replaced
 
 
 @dataclass
@@ -48,9 +49,11 @@ class AutoRule:
 
     learned_from: dict[str, np.ndarray] = field(default_factory=dict)
     chunks: int = 0
-    rows: float = 0.0  # this and the next two are sums that decay
+    rows: float = 0.0  # this and the next three are sums that decay
     loss: float = 0.0
+    rows_compared: float = 0.0
     errors_avoided: float = 0.0
+    rival: int = 0
     settled_loss: float = 0.0  # per row, when the model last learned
     excess_loss: float = 0.0  # since then
     excess_variance: float = 0.0
@@ -59,7 +62,7 @@ class AutoRule:
         self.chunks += 1
         if score is not None:
             self._record(score)
-        improving = self.chunks <= _WARM_UP_CHUNKS or self.errors_avoided > _LEAST_GAIN * self.rows
+        improving = self.chunks <= _WARM_UP_CHUNKS or self.errors_avoided > _LEAST_GAIN * self.rows_compared
         loss_moved = self.excess_loss**2 > _LOSS_ALARM**2 * self.excess_variance
         if not (improving or loss_moved or self._data_moved(histograms)):
             return False
@@ -70,7 +73,9 @@ class AutoRule:
     def _record(self, score: Score) -> None:
         self.rows = _DECAY * self.rows + len(score.losses)
         self.loss = _DECAY * self.loss + float(score.losses.sum())
-        self.errors_avoided = _DECAY * self.errors_avoided + score.errors_avoided
+        kept, self.rival = _DECAY * (score.rival == self.rival), score.rival
+        self.rows_compared = kept * self.rows_compared + len(score.losses)
+        self.errors_avoided = kept * self.errors_avoided + score.errors_avoided
         self.excess_loss += float((score.losses - self.settled_loss).sum())
         self.excess_variance += float(score.losses.var()) * len(score.losses)
 

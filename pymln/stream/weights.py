@@ -28,15 +28,17 @@ class Habit(NamedTuple):
     curvature_kept: float = 0.0
     weight_kept: float = 1.0  # of the distance from the formula's starting weight
     detailed: bool = True  # whether it uses the formulas over bins and pairs
+    steps: int = 3  # of Newton's method
+    products: int = 4  # with the Hessian, in each step
 
 
 HABITS = {
     "plain": [Habit(3)],
     "hybrid": [Habit(3)],
     "default": [
-        Habit(30, weight_kept=0.8),
-        Habit(3, 0.3, 0.99),
-        Habit(100, 1, 1),
+        Habit(30, weight_kept=0.8, steps=2, products=2),
+        Habit(1, 1, 0.99, products=3),
+        Habit(100, 1, 1, steps=2, products=2),
         Habit(1, 1, 0.7, detailed=False),
     ],
 }
@@ -53,6 +55,7 @@ class Weights:
     shapes: Shapes = field(default_factory=dict)
     constants: dict[str, list[str]] = field(default_factory=dict)  # of the types that outlive a chunk
     chunks: int = 0  # learned from
+    snapshots_taken: int = 0
 
     @classmethod
     def empty(cls, habits: Sequence[Habit]) -> Weights:
@@ -71,6 +74,7 @@ class Weights:
         self.chunks += 1
         if self.chunks.bit_count() == 1 or self.chunks % _LONGEST_SNAPSHOT_GAP == 0:
             self.snapshots = np.array([self.snapshots[1], self.mixed()])
+            self.snapshots_taken += 1
 
     def laid_out(self, shapes: Shapes, constants: dict[str, list[str]]) -> Weights:
         """These weights for a model that may have gained constants, and gained or lost formulas."""
