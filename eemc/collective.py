@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 import pymln
-from eemc.decision import Prediction
+from eemc.decision import EXACTLY_ONE, Prediction
 from eemc.facts import Facts
 from eemc.formulas import PRIOR_STDDEV, declarations, model_text
 from eemc.pipeline import Pipeline
@@ -48,37 +48,34 @@ class Collective:
         size = len(task.unknown) + 1 if facts.relational else _ATOMS_PER_BLOCK // len(task.classes)
         blocks = [slice(first, first + size) for first in range(0, max(len(task.unknown), 1), size)]
         found = np.vstack([probabilities(facts.about_unknown(block), task.unknown[block]) for block in blocks])
-        out_of_fold = probabilities(examples, facts.example_nodes[: 0 if task.single else None])
-        decision = pipeline.decide(task, _log_odds(out_of_fold), task.members[signals.examples])
+        decision = EXACTLY_ONE
+        if not task.single:
+            out_of_fold = _log_odds(probabilities(examples, facts.example_nodes))
+            decision = pipeline.decide(task, out_of_fold, task.members[signals.examples])
         labels = decision.labels(_log_odds(found))
-        if len(labels) and any(rule.hard for rule in self.mln.model.rules):
-            margins = np.log(found.clip(1e-12)) if task.single else _log_odds(found) - decision.thresholds
-            margins[labels & (not task.single)] = margins[labels & (not task.single)].clip(_LEAST_MARGIN)
+        if len(labels) and np.inf in self.mln.weights().values():
+            if task.single:
+                margins = np.log(found.clip(np.exp(-_MOST_LOG_ODDS)))
+            else:
+                margins = _log_odds(found) - decision.thresholds
+                margins[labels] = margins[labels].clip(_LEAST_MARGIN)  # a node's likeliest label may have fallen short
             labels = self._nearest_allowed(facts, margins, options)
         return Prediction(found, labels), learned
-
-    def _named(self, kind: str) -> list[str]:
-        """The text of the constants of a type in the formulas, and in any evidence that they include."""
-        model = self.mln.model
-        names = dict(model.constants[kind])
-        for part in (part for database in model.evidence for part in database.parts):
-            for table in part.tables:
-                for column, found in zip(table.args.T, model.predicate(table.predicate, part.place(table, 0)).types):
-                    names |= {part.names[code]: None for code in np.unique(column) if found == kind}
-        return list(map(pymln.constant_text, names))
 
     def _check_names(self, rules: PathLike) -> None:
         """To the engine a misspelt label is just a new constant, and its formula would silently do nothing."""
         for kind, values in (("label", self.task.classes), ("node", self.task.graph.nodes)):
-            constants = {pymln.constant_text(name): name for name in map(pymln.constant, values)}
-            for name in self._named(kind):
+            constants = dict.fromkeys(map(pymln.constant, values))
+            for name in self.mln.constants(kind):
                 if name not in constants:
-                    hint = suggestion(name, list(constants.values())[:10_000])
-                    raise MLNError(f"there is no {kind} {pymln.constant(name)}{hint}", Place(os.fspath(rules)))
+                    hint = suggestion(pymln.constant_text(name), list(constants)[:10_000])
+                    raise MLNError(f"there is no {kind} {name}{hint}", Place(os.fspath(rules)))
 
     def _learn(self, facts: Facts, examples: pymln.Database, options: dict[str, Any]) -> pymln.MLN:
         # The user's file can bring in other nodes, whose labels must count as unknown rather than false.
-        others = not set(self._named("node")).issubset(facts.nodes[facts.example_nodes])
+        others = not set(map(pymln.constant_text, self.mln.constants("node"))).issubset(
+            facts.nodes[facts.example_nodes]
+        )
         training = examples + facts.example_labels(with_false=others)
         return self.mln.learn(
             training, query=["Label"], prior_stddev=PRIOR_STDDEV, unit_clauses=False, with_em=others, **options

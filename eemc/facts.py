@@ -84,8 +84,8 @@ class Facts:
         return tables
 
 
-def _table(*columns: np.ndarray) -> Any:
-    return list(zip(*(column.tolist() for column in columns)))
+def _table(*columns: np.ndarray) -> dict[int, np.ndarray]:
+    return dict(enumerate(columns))
 
 
 def _distinct_names(values: Sequence[Hashable], kind: str) -> np.ndarray:

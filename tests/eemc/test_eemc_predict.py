@@ -192,6 +192,14 @@ def test_a_formula_over_included_evidence_is_learned(tagged, tmp_path):
     assert np.mean([("Even" in labels[node]) == ("Even" in truth[node]) for node in labels]) > 0.95
 
 
+def test_hard_formulas_bind_single_labels(tmp_path):
+    rules = "Edge(n, 33) ^ !Known(n, Officer) => !Label(n, Officer).\n"
+    labels = with_rules(
+        tmp_path, rules, nx.karate_club_graph(), {0: "Hi", 1: "Hi", 32: "Officer", 33: "Officer"}
+    ).predict()
+    assert (labels[22], labels[24]) == (["Hi"], ["Officer"])
+
+
 def test_a_fixed_weight_stays(tagged, tmp_path):
     graph, _, known = tagged
     model = with_rules(tmp_path, "-0.5. Label(n, C3) * Degree(n, C3)\n", graph, known)
