@@ -70,4 +70,4 @@ def _approximate(
     from pymln.inference.sampling import Sampling
 
     sampling = Sampling(Task.whole(network, weights, wanted, mentions), options, 0)
-    return Beliefs(*sampling.finish(), sampling.steps)
+    return Beliefs(*sampling.finish()[:3], sampling.steps)

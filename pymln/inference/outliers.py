@@ -12,31 +12,44 @@ from pymln.inference.lanes import LANES
 from pymln.inference.mixture import Mixture
 
 STEPS = 8
-_MARGIN = 15.0
+_MARGIN = 20.0
 _FEWEST_KEPT = 0.25
 
 
 def restart_outliers(mixture: Mixture) -> bool:
-    """Per component, replace chains far below the others by copies of others. Returns whether there were any.
+    """Per component, replace chains far below the leaders by copies of others. Returns whether there were any."""
+    scores = Scores(mixture.chains.network, mixture.weights)
+    mean, most = _masses(mixture, scores, STEPS)
+    outlying = most < np.quantile(mean, 1 - _FEWEST_KEPT, axis=1, keepdims=True)
+    mixture.chains.replace(outlying, scores.component[mixture.chains.network.var_of])
+    return bool(outlying.any())
 
-    The log of a mode's mass is its mean log-weight plus its entropy. A chain goes only if it would still lose with a
-    full bit of entropy for every atom that it has moved, and none for the leaders.
+
+def send_outliers_home(mixture: Mixture, home: np.ndarray, steps: int) -> None:
+    """Take some steps, then put back to `home`, a state like theirs, the chains that it alone outweighs."""
+    scores, chains = Scores(mixture.chains.network, mixture.weights), mixture.chains
+    most = np.split(_masses(mixture, scores, steps)[1], len(home), axis=1)
+    for state, start, bound in zip(chains.state, home, most):
+        state ^= (state ^ start) & scores.per_atom(bound < scores(start)[0])
+
+
+def _masses(mixture: Mixture, scores: Scores, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """Per component and chain, a low and a high estimate of the log of its mode's mass.
+
+    That is its log-weight plus the mode's entropy: none, or a full bit for every atom that the chain has moved.
     """
     chains = mixture.chains
-    scores = Scores(chains.network, mixture.weights)
     owner, atoms = scores.component[chains.network.var_of], np.arange(chains.network.n_atoms, dtype=np.int32)
 
     def measure(word: int) -> np.ndarray:
-        state, (mean, entropy) = chains.state[word], np.zeros((2, scores.count, LANES), np.float32)
+        state, entropy = chains.state[word], np.zeros((scores.count, LANES), np.float32)
         first, moved = state.copy(), np.zeros_like(state)
-        for _ in range(STEPS):
+        for _ in range(steps):
             mixture.steps(word, 1)
             moved |= state ^ first
-            mean += scores(state)[0] / STEPS
         lane_sums(moved, atoms, owner, np.full(len(atoms), np.log(2)), entropy)
-        return np.array([mean, entropy])
+        weight = scores(state)[0]
+        return np.array([weight, weight + entropy + _MARGIN])
 
-    mean, entropy = np.concatenate(chains.each(measure, STEPS * mixture.cost), axis=2)
-    outlying = mean + entropy + _MARGIN < np.quantile(mean, 1 - _FEWEST_KEPT, axis=1, keepdims=True)
-    chains.replace(outlying, owner)
-    return bool(outlying.any())
+    low, high = np.concatenate(chains.each(measure, steps * mixture.cost), axis=2)
+    return low, high

@@ -51,6 +51,7 @@ class Estimate(NamedTuple):
     mean: np.ndarray
     error: np.ndarray
     disagree: np.ndarray
+    scatter: np.ndarray  # the part of the error that is not drift, and so falls with the square root of the steps
 
 
 class Run:
@@ -92,7 +93,7 @@ class Run:
             self.mixture.try_clusters(need)
 
     def restart_outliers(self) -> None:
-        self.work += 3 * outliers.STEPS * self.mixture.cost
+        self.work += 2 * outliers.STEPS * self.mixture.cost
         if outliers.restart_outliers(self.mixture):
             self.lengths, self._progress = [0, 0], []
             self.sums[1][:] = 0
@@ -151,15 +152,21 @@ class Run:
 
     def estimate(self) -> Estimate:
         """For the `tracked` features."""
-        mean, error = np.empty((2, len(self.tracked)))
-        _pool(*self.sums, *self.lengths, mean, error)
-        few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * error**2 > mean * (1 - mean)
-        return Estimate(mean, error, few_draws & (error > 2 * max(self.options.precision, 1e-3)))
+        mean, error, scatter = np.empty((3, len(self.tracked)))
+        _pool(*self.sums, *self.lengths, mean, error, scatter)
+        few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
+        return Estimate(mean, error, few_draws & (scatter > 2 * max(self.options.precision, 1e-3)), scatter)
 
 
 @kernel
 def _pool(
-    older: np.ndarray, newer: np.ndarray, n_older: int, n_newer: int, mean: np.ndarray, error: np.ndarray
+    older: np.ndarray,
+    newer: np.ndarray,
+    n_older: int,
+    n_newer: int,
+    mean: np.ndarray,
+    error: np.ndarray,
+    scatter: np.ndarray,
 ) -> None:
     """Batches of chains are independent, so their spread gives the error. A drift that they share adds to it."""
     batches = len(older) * BATCHES
@@ -176,4 +183,5 @@ def _pool(
         variance = max(squares / batches - mean[row] ** 2, 0.0) / (batches - 1)
         chance_drift = _DRIFT_SIGMAS**2 * max(drift_squares / batches - drift**2, 0.0) / (batches - 1)
         unseen = 1 / (draws * batches)  # an event that no chain has met may still be about this likely
-        error[row] = np.sqrt(variance + max(drift**2 - chance_drift, 0.0) + unseen**2)
+        scatter[row] = np.sqrt(variance + unseen**2)
+        error[row] = np.sqrt(scatter[row] ** 2 + max(drift**2 - chance_drift, 0.0))

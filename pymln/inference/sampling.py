@@ -34,9 +34,9 @@ class Sampling:
         self.owner = self.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
         self.size = np.bincount(self.owner, minlength=count)
         self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
-        self.best = Estimate(*(np.zeros(network.n_features, kind) for kind in (float, float, bool)))
+        self.best = Estimate(*(np.zeros(network.n_features, kind) for kind in (float, float, bool, float)))
         self.runs: list[Run] = []
-        self.errors: list[np.ndarray] = []  # per run and component
+        self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
         self._start(options.sampler or "gibbs")
         sweep = self.runs[0].mixture.gibbs.cost
@@ -89,25 +89,26 @@ class Sampling:
     def _start(self, sampler: str) -> None:
         seed = (self.options.seed, self.part, len(self.runs))
         self.runs.append(Run(self.task.within(self._pending()[self.component]), sampler, self.options, seed))
-        self.errors.append(np.full(len(self.worst), inf))
+        self.scatter.append(np.full(len(self.worst), inf))
 
     def _record(self, index: int) -> None:
         run = self.runs[index]
         estimate, owner = run.latest, self.owner[run.tracked]
-        errors = np.full(len(self.worst), inf)
-        errors[owner] = 0
-        np.maximum.at(errors, owner, estimate.error * self.task.wanted[run.tracked])
+        errors, scatter = np.full((2, len(self.worst)), inf)
+        for largest, values in ((errors, estimate.error), (scatter, estimate.scatter)):
+            largest[owner] = 0
+            np.maximum.at(largest, owner, values * self.task.wanted[run.tracked])
         if not run.lengths[0]:  # one round cannot show a drift
             errors = np.maximum(errors, 1.0)
         better = (errors < self.worst) | ((self.source == index) & self._pending() & (errors < inf))
-        self.errors[index], self.worst[better], self.source[better] = errors, errors[better], index
+        self.scatter[index], self.worst[better], self.source[better] = scatter, errors[better], index
         for best, new in zip(self.best, estimate):
             best[run.tracked[better[owner]]] = new[better[owner]]
 
     def _steps_needed(self, index: int, pending: np.ndarray) -> float:
         """How many steps this run would have to pool to finish; 0 if that is not known yet."""
         run, target = self.runs[index], max(self.options.precision, 1e-4)
-        return sum(run.lengths) * (float(self.errors[index][pending].max()) / target) ** 2 if run.lengths[0] else 0
+        return sum(run.lengths) * (float(self.scatter[index][pending].max()) / target) ** 2 if run.lengths[0] else 0
 
     def _choose(self) -> tuple[int, int] | None:
         """The run for the next round and its length, or None to stop."""
@@ -118,7 +119,8 @@ class Sampling:
         remaining = [max(0, steps - run.lengths[1]) * run.mixture.cost for steps, run in zip(needed, self.runs)]
         index = int(np.argmin(remaining))
         run, steps_left = self.runs[index], (options.max_steps or inf) - self.steps
-        bound = self.bound if remaining[index] < self.bound else self.hopeless_bound
+        hopeless = remaining[index] > self.bound and run.latest.disagree.any()
+        bound = self.hopeless_bound if hopeless else self.bound
         work_left = inf if self.steps < options.min_steps else bound - self.work
         affordable = work_left / run.mixture.cost
         if self.steps and (steps_left <= 0 or self._out_of_time()):
@@ -137,7 +139,7 @@ class Sampling:
                 return len(self.runs) - 1, FIRST_ROUND
         if self.steps and (affordable < run.lengths[1] / 2 or (stuck and bound < self.bound)):
             return None
-        if run.steps and self.size[pending].sum() < 0.5 * self.size[np.isfinite(self.errors[index])].sum():
+        if run.steps and self.size[pending].sum() < 0.5 * self.size[np.isfinite(self.scatter[index])].sum():
             run.narrow(pending[self.component])
         slow = needed[index] > 8 * FIRST_ROUND and remaining[index] > _PATIENCE
         if slow and not options.sampler and min(steps_left, affordable) > 4 * FIRST_ROUND and run.sampler != "mcsat":

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.grounding.network import Counts, Network
+from pymln.grounding.network import Clauses, Counts, Network
 from pymln.inference.exact import Exact
 from pymln.inference.mentions import Mentions, mentions_within, no_mentions
 from pymln.learning.objective import Local, compact
 from pymln.learning.options import LearningOptions
+from pymln.learning.pivots import local_counts, pivots
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
 
 if TYPE_CHECKING:
@@ -33,9 +34,10 @@ class Likelihood:
         options: LearningOptions,
         mentions: Mentions = no_mentions,
         part: int = 0,
+        keep_parameters: bool = False,
     ) -> None:
         self.network, self.observed, self.options, self.mentions = network, observed, options, mentions
-        self.parameters, self.counts = compact(counts)
+        self.parameters, self.counts = (np.arange(counts.shape[1]), counts) if keep_parameters else compact(counts)
         self.hidden = bool((observed == UNKNOWN).any())
         self.exact = Exact(network, options.width(LEARNING_WIDTH))
         ones = bool((counts.value == 1).all())
@@ -81,7 +83,17 @@ class Likelihood:
         clamped[: network.n_atoms] += clamp * (raised.astype(np.float64) - (self.observed == FALSE))
         return clamped, clamp * float((raised & self._solved[: network.n_atoms]).sum())
 
+    @cached_property
+    def _pseudo(self) -> Likelihood:
+        """The pseudo-likelihood is the likelihood of independent variables, each with its neighbours' pull."""
+        network, everything = self.network, np.ones(self.network.n_atoms, bool)
+        counts = local_counts(pivots(network, self.observed == TRUE)[0], self.counts, everything)
+        apart = network._replace(clauses=Clauses.join([]), origin=network.origin[:0])
+        return Likelihood(apart, counts, self.observed, LearningOptions(), keep_parameters=True)
+
     def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+        if not effort and self._samplers and not self.hidden:
+            return self._pseudo.at(theta)
         weights = self.counts.weights(theta)
         worlds, offset = [weights], 0.0
         if self.hidden:
@@ -94,7 +106,7 @@ class Likelihood:
         data, log_data = solved[1] if self.hidden else (self._data * self._solved, float((weights * self._data).sum()))
         value, gradient = log_z - log_data + offset, self.counts.totals(expected - data)
         diagonal = self._squares.totals(expected * (1 - expected))
-        sampled = [sampler.at(w, effort) for sampler, w in zip(self._samplers, worlds)]
+        sampled = [sampler.at(w, max(effort, 1)) for sampler, w in zip(self._samplers, worlds)]
         shares = (1.0, -_HIDDEN_CURVATURE)
 
         def times_hessian(vector: np.ndarray) -> np.ndarray:

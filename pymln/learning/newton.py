@@ -17,6 +17,7 @@ _FIRST_DAMPING, _MOST_DAMPING = 0.25, 1e8
 _FIRST_EFFORT, _MOST_EFFORT = 2, 256
 _NOISE_FLOOR, _NOISE_PER_WEIGHT = 0.01, 5e-4  # nats; the weights' own statistical error is 0.5 each
 _MOST_INNER = 200
+_FAR, _ROUGH_GAIN = 100, 0.05
 _PERCEPTRON_RATE, _PERCEPTRON_ITERATIONS = 1.0, 100
 
 
@@ -77,10 +78,7 @@ def minimise(
     start: np.ndarray | None = None,
     inner: int = _MOST_INNER,
 ) -> Fit:
-    """Damped Newton steps from `start`, or from the prior's mean. `inner` caps the Hessian products per step.
-
-    Damping is in proportion to the gradient: far from the optimum it bounds each weight's step, and near it, it fades.
-    """
+    """Damped Newton steps from `start`, or from the prior's mean. `inner` caps the Hessian products per step."""
     full = (prior.mean if start is None else start).copy()
     posterior, theta = _Posterior(objective, prior), full[objective.parameters]
     deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
@@ -88,48 +86,93 @@ def minimise(
         full[objective.parameters], converged, done = _perceptron(posterior, theta, options, deadline)
         return Fit(full, converged, done, np.nan)
     limit = _ITERATIONS[options.optimiser] if options.iterations is None else options.iterations
-    min_gain = _MIN_GAIN if options.min_gain is None else options.min_gain
-    quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
-    rates = _rates(objective, options) if options.optimiser == "perceptron" else None
-    effort, damping, done, converged = _FIRST_EFFORT, _FIRST_DAMPING, 0, False
-    here, last = posterior.at(theta, effort), np.zeros(len(theta))
-    with progress("learning") as show:
-        while done < limit and not converged and damping < _MOST_DAMPING and time.monotonic() < deadline:
-            sampled = here.noise is not None
-            brake = damping * np.abs(here.gradient) * objective.reach
-            steps = inner if options.optimiser == "cg" else 1
-            step = -posterior.solve(here, here.gradient, brake, steps, 0.01 if sampled else 0.05, rates)
-            gain = -_dot(here.gradient, step) / 2
-            noise = (
-                0.0
-                if here.noise is None
-                else _dot(here.noise, posterior.solve(here, here.noise, brake, steps, 0.01)) / 2
-            )
-            floor = max(min_gain, 3 * noise, 0 if sampled else 1e-13 * abs(here.value))
-            show(done / limit, f"next gain {gain:.3g}" if sampled else f"loss {here.value:.6g}")
-            if gain <= floor:
-                full_gain = _dot(here.gradient, posterior.solve(here, here.gradient, 0.0, inner, 0.01)) / 2
-                converged = full_gain <= (max(min_gain, 4 * quiet) if sampled else 2 * floor) and noise <= quiet
-                if sampled and not converged and effort >= _MOST_EFFORT:
-                    converged = full_gain <= 4 * noise
-                effort = min(2 * effort, _MOST_EFFORT)
-                if converged and not sampled:
-                    break
-            step += options.momentum * last
-            if converged:
-                theta, done = theta + step, done + 1
-                break
-            there = posterior.at(theta + step, effort)
-            slope = _dot(here.gradient, step)
-            change = (slope + _dot(there.gradient, step)) / 2 if sampled else there.value - here.value
-            if isnan(change) or change > (2 * noise if sampled else 0):
-                objective.undo()
-                damping, last = max(4 * damping, _FIRST_DAMPING), np.zeros(len(theta))
-                continue
-            damping *= 0.3 if change < 0.45 * slope else 1.0 if change < 0.2 * slope or gain <= floor else 2.0
-            theta, here, last, done = theta + step, there, step, done + 1
-    full[objective.parameters] = theta
-    return Fit(full, converged, done, here.value, here.diagonal)
+    descent = _Descent(posterior, theta, options, inner, _FIRST_EFFORT)
+    if limit and descent.here.noise is not None and descent.full_gain() > _FAR + len(theta):
+        # Far from the optimum, chains jump between phases and curvature misleads. Pseudo-likelihood gets near.
+        objective.undo()
+        rough = _Descent(posterior, theta, LearningOptions(min_gain=_ROUGH_GAIN), inner, 0)
+        if rough.here.noise is None:
+            rough.run(_ITERATIONS["cg"], deadline)
+        descent = _Descent(posterior, rough.theta, options, inner, _FIRST_EFFORT)
+    descent.run(limit, deadline)
+    full[objective.parameters] = descent.theta
+    return Fit(full, descent.converged, descent.done, descent.here.value, descent.here.diagonal)
+
+
+class _Descent:
+    """Damping is in proportion to the gradient: far from the optimum it bounds each weight's step, and near it, it
+    fades. Where the loss is sampled, the samples grow as the gradient sinks into their noise.
+    """
+
+    def __init__(
+        self, posterior: _Posterior, theta: np.ndarray, options: LearningOptions, inner: int, effort: int
+    ) -> None:
+        self.posterior, self.theta, self.options, self.inner, self.effort = posterior, theta, options, inner, effort
+        self.min_gain = _MIN_GAIN if options.min_gain is None else options.min_gain
+        self.quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
+        self.rates = _rates(posterior.objective, options) if options.optimiser == "perceptron" else None
+        self.here, self.last = posterior.at(theta, effort), np.zeros(len(theta))
+        self.damping, self.done, self.converged = _FIRST_DAMPING, 0, False
+
+    def full_gain(self, gradient: np.ndarray | None = None) -> float:
+        """What an undamped Newton step promises."""
+        gradient = self.here.gradient if gradient is None else gradient
+        return _dot(gradient, self.posterior.solve(self.here, gradient, 0.0, self.inner, 0.01)) / 2
+
+    def run(self, limit: int, deadline: float) -> None:
+        with progress("learning") as show:
+            while (
+                self.done < limit
+                and not self.converged
+                and self.damping < _MOST_DAMPING
+                and time.monotonic() < deadline
+            ):
+                here, steps = self.here, self.inner if self.options.optimiser == "cg" else 1
+                brake = self.damping * np.abs(here.gradient) * self.posterior.objective.reach
+                step = -self.posterior.solve(
+                    here, here.gradient, brake, steps, 0.05 if here.noise is None else 0.01, self.rates
+                )
+                gain = -_dot(here.gradient, step) / 2
+                show(self.done / limit, f"loss {here.value:.6g}" if here.noise is None else f"next gain {gain:.3g}")
+                step += self.options.momentum * self.last
+                if here.noise is None:
+                    self._exact_step(step, gain)
+                else:
+                    self._sampled_step(step, gain)
+
+    def _exact_step(self, step: np.ndarray, gain: float) -> None:
+        floor = max(self.min_gain, 1e-13 * abs(self.here.value))
+        self.converged = gain <= floor and self.full_gain() <= 2 * floor
+        if not self.converged:
+            there = self.posterior.at(self.theta + step, self.effort)
+            self._judge(step, there, there.value - self.here.value, 0.0)
+
+    def _sampled_step(self, step: np.ndarray, gain: float) -> None:
+        noise = self.full_gain(self.here.noise)
+        enough = max(self.min_gain, 4 * self.quiet, 4 * noise * (self.effort >= _MOST_EFFORT))
+        if gain <= max(enough, 3 * noise):
+            left = self.full_gain()
+            if left <= enough and (noise <= self.quiet or self.effort >= _MOST_EFFORT):
+                self.theta, self.done, self.converged = self.theta + step, self.done + 1, True
+                return
+            if left <= max(enough, 5 * noise):
+                self.effort = min(2 * self.effort, _MOST_EFFORT)
+        there = self.posterior.at(self.theta + step, self.effort)
+        before, after = _dot(self.here.gradient, step), _dot(there.gradient, step)
+        # The loss is convex, so the change lies between the two slopes; a jump between phases is near the second.
+        if not self._judge(step, there, (before + after) / 2 + max(after, 0) / 2, 3 * noise):
+            self.here = self.posterior.at(self.theta, self.effort)  # a lagging or unlucky gradient may be to blame
+
+    def _judge(self, step: np.ndarray, there: Local, change: float, slack: float) -> bool:
+        """Take the step or not, and set the damping by how well its gain was foreseen."""
+        slope = _dot(self.here.gradient, step)
+        if isnan(change) or change > slack:
+            self.posterior.objective.undo()
+            self.damping, self.last = max(4 * self.damping, _FIRST_DAMPING), np.zeros(len(step))
+            return False
+        self.damping *= 0.3 if change < 0.45 * slope + slack else 1.0 if change < 0.2 * slope else 2.0
+        self.theta, self.here, self.last, self.done = self.theta + step, there, step, self.done + 1
+        return True
 
 
 def _rates(objective: Objective, options: LearningOptions) -> np.ndarray:

@@ -35,7 +35,10 @@ class Objective(Protocol):
     volume: np.ndarray  # per weight, its number of groundings
 
     def at(self, theta: np.ndarray, effort: int = 1) -> Local:
-        """`effort` is the number of samples per chain, where the loss is sampled."""
+        """`effort` is the number of samples per chain, where the loss is sampled.
+
+        With an effort of 0 the pseudo-likelihood stands in for those parts, unless some atoms are hidden.
+        """
 
     def undo(self) -> None:
         """Put persistent chains back where they were before the last `at`."""

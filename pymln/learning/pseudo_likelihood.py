@@ -15,6 +15,7 @@ from pymln.grounding.indexing import Lookup, offsets
 from pymln.grounding.network import Counts, Network
 from pymln.learning.objective import Fit, Prior
 from pymln.learning.options import LearningOptions
+from pymln.learning.pivots import local_counts, pivots
 from pymln.support.jit import kernel
 from pymln.support.shell import progress
 
@@ -46,11 +47,8 @@ class Conditionals(NamedTuple):
 
 def conditionals(network: Network, counts: Counts, world: np.ndarray, weight: np.ndarray) -> Conditionals:
     """`weight` is per variable. The network needs only the clauses that one change to `world` can affect."""
-    n_atoms, lits, sizes = network.n_atoms, network.clauses.lits, np.diff(network.var_start)
-    atom, feature, sign = np.empty(len(lits), np.int32), np.empty(len(lits), np.int32), np.empty(len(lits))
-    hard_pull = np.zeros(n_atoms)
-    count = _pivots(*network.clauses, network.var_of, world, network.n_soft, atom, feature, sign, hard_pull)
-    pulls = Counts(atom[:count], feature[:count], sign[:count], (n_atoms, network.n_features))
+    n_atoms, sizes = network.n_atoms, np.diff(network.var_start)
+    pulls, hard_pull = pivots(network, world)
     # Variables with equal conditionals under two random weight vectors have equal ones under all.
     random, signature = np.random.default_rng(0), np.empty((2, network.n_vars), np.uint64)
     for row in signature:
@@ -69,19 +67,11 @@ def conditionals(network: Network, counts: Counts, world: np.ndarray, weight: np
     allowed = pull >= pull[observed][variable]
     row_of = np.full(n_atoms, -1, np.int64)
     row_of[row_atom[allowed & real]] = (np.cumsum(allowed) - 1)[allowed & real]
-    own, mine = np.flatnonzero(row_of >= 0), row_of[pulls.feature] >= 0
-    rows, features = row_of[np.append(own, pulls.feature[mine])], np.append(own, pulls.parameter[mine])
-    by_feature = sparse.csr_array(
-        (np.append(np.ones(len(own)), pulls.value[mine]), (rows, features)), (allowed.sum(), network.n_features)
+    atom, parameter, value, _ = local_counts(pulls, counts, row_of >= 0)
+    matrix = sparse.csr_array((value, (row_of[atom], parameter)), (allowed.sum(), counts.shape[1]))
+    return Conditionals(
+        offsets(np.bincount(variable[allowed], minlength=len(chosen))), matrix, observed[allowed], weight
     )
-    needed = np.zeros(network.n_features, bool)
-    needed[features] = True
-    entries = np.flatnonzero(needed[counts.feature])
-    matrix = sparse.csr_array(
-        (counts.value[entries], (counts.feature[entries], counts.parameter[entries])), counts.shape
-    )
-    start = offsets(np.bincount(variable[allowed], minlength=len(chosen)))
-    return Conditionals(start, by_feature @ matrix, observed[allowed], weight)
 
 
 def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
@@ -121,36 +111,6 @@ def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
             theta[free], done = result.x * scale, done + result.nit
             converged = result.success or result.nit == 0
     return Fit(theta, converged, done, loss(theta[free] / scale)[0] / unit)
-
-
-@kernel
-def _pivots(
-    start: np.ndarray,
-    lits: np.ndarray,
-    var_of: np.ndarray,
-    world: np.ndarray,
-    n_soft: int,
-    atom: np.ndarray,
-    feature: np.ndarray,
-    sign: np.ndarray,
-    hard_pull: np.ndarray,
-) -> int:
-    """List the literals that decide their clause, because no other variable makes it true."""
-    count = 0
-    for clause in range(len(start) - 1):
-        true, pivot = 0, -1
-        for position in range(start[clause], start[clause + 1]):
-            if world[lits[position] >> 1] != lits[position] & 1:
-                true, pivot = true + 1, var_of[lits[position] >> 1]
-        for position in range(start[clause], start[clause + 1] if true < 2 else 0):
-            if not true or var_of[lits[position] >> 1] == pivot:
-                if clause < n_soft:
-                    atom[count], feature[count] = lits[position] >> 1, len(var_of) + clause
-                    sign[count] = 1 - 2 * (lits[position] & 1)
-                    count += 1
-                else:
-                    hard_pull[lits[position] >> 1] += 1 - 2 * (lits[position] & 1)
-    return count
 
 
 @kernel

@@ -12,10 +12,12 @@ from pymln.inference.gibbs import Gibbs
 from pymln.inference.lanes import ALL, LANES
 from pymln.inference.mentions import Mentions
 from pymln.inference.mixture import Mixture
+from pymln.inference.outliers import send_outliers_home
 from pymln.learning.objective import Local
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import TRUE, UNKNOWN
 
+_SETTLING = 3
 _MOST_KEPT = 20_000_000  # numbers per word, for the covariance
 _WORK_PER_SLICE = 100_000_000
 
@@ -51,7 +53,7 @@ class SampledMoments:
         self.chains.state[:, :-1] = np.where(settled, (observed == TRUE) * ALL, self.chains.state[:, :-1])
         if not settled.all():
             satisfy(self.chains, Gibbs(network, np.zeros(network.n_features)))
-        self._before = self.chains.state.copy()
+        self._home, self._before = self.chains.state.copy(), self.chains.state.copy()
 
     def undo(self) -> None:
         self.chains.state[:] = self._before
@@ -63,7 +65,9 @@ class SampledMoments:
             chains, weights, Gibbs(chains.network, weights), self.mentions, options.sampler or "gibbs", True
         )
         effort = max(options.min_steps, min(effort, options.max_steps or effort))
-        burn_in = max(options.min_burn_in, 2 + effort // 2)
+        # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
+        send_outliers_home(mixture, self._home, _SETTLING)
+        burn_in = max(options.min_burn_in, 1 + effort // 2)
         kept = min(effort, max(1, _MOST_KEPT // (LANES * max(1, len(self.used)))))
         words = len(chains.state)
         samples = np.zeros((words, kept, len(self.used), LANES), np.float32)
