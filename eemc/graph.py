@@ -33,6 +33,8 @@ class Graph:
         adjacency = sparse.csr_array(weights.maximum(weights.T))
         adjacency.eliminate_zeros()
         adjacency.sort_indices()
+        if adjacency.nnz and not 1e-100 <= adjacency.data.max() <= 1e100:  # sums and ratios must not overflow
+            raise MLNError("the largest edge weight must be between 1e-100 and 1e100; rescale the weights")
         return cls(range(weights.shape[0]) if nodes is None else nodes, adjacency)
 
     @cached_property

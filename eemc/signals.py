@@ -35,7 +35,7 @@ SIGNALS = {
 }
 
 _FOLDS = 10  # hiding a fold thins out the labelled neighbours, so folds are small
-_ENOUGH_SCORES = 500_000  # examples times labels, to learn the weights from
+_ENOUGH_EXAMPLES = 5_000  # to learn the weights from
 _SPREAD_STEPS, _SPREAD_SHARE = 8, 0.8
 _PROFILE_SCALE = 3
 _LARGEST_SIGNAL = 20  # in standard deviations
@@ -51,7 +51,7 @@ class Signals(NamedTuple):
 
 def compute_signals(task: Task, scorer: Scorer) -> Signals:
     edges = _Edges(task.graph)
-    folds = task.folds(_FOLDS, _ENOUGH_SCORES // len(task.classes), scorer.seed)
+    folds = task.folds(_FOLDS, _ENOUGH_EXAMPLES, scorer.seed)
     jobs = [(task, task.unknown), *((rest, task.known[held]) for rest, held in folds)]
     unknown, *parts = scorer.map(lambda seen, nodes: _raw_signals(seen, scorer, edges, task.single, nodes), jobs)
     training = np.concatenate([unknown[:, :0], *parts], axis=1)

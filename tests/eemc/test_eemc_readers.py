@@ -88,6 +88,7 @@ def test_a_first_line_that_may_be_a_header_is_pointed_out(tmp_path, caplog):
         ("a,b\nb,c\nc d\n", ":3:1: this line is not separated"),
         ("a #tag\n#tag b\n", ":2:1: this line reads as a comment"),
         ("a b\n".encode("utf-16"), ":1:1: this is not UTF-8"),
+        ("a b 1e308\nb c 1e308\n", ": the largest edge weight must be"),
         ("# nothing\n", ": found no edges"),
     ],
 )
