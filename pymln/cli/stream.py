@@ -67,8 +67,8 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_intermixed_args(argv)
-    given = {part.name: getattr(arguments, part.name, None) for part in fields(Options)}
-    given = {name: value for name, value in given.items() if value is not None}
+    names = {part.name for part in fields(Options)}
+    given = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
     if "threshold" in given and given.get("selective") != "kl":
         raise MLNError("--threshold goes with --selective kl")
     if arguments.models or arguments.query:

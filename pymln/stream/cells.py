@@ -18,6 +18,7 @@ NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none"}  # in a colum
 NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?")
 LARGEST_NUMBER = 1e100  # squares and their sums stay finite
 ISO = "iso"
+_GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})++(?:\.[0-9]+)?")
 _DATE_SHAPE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3})[-/. ][0-9]{1,4}(?:[T ].{4,30})?")
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d-%m-%Y", "%m-%d-%Y")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y")
@@ -46,6 +47,8 @@ def number(text: str, decimal: str) -> float | None:
     if decimal == ",":
         text = text.translate({ord(","): ".", ord("."): ","})
     text = text.replace("\N{MINUS SIGN}", "-")
+    if _GROUPED.fullmatch(text):
+        text = re.sub(r"[,\s]", "", text)
     return float(text) if NUMBER.fullmatch(text) and abs(float(text)) <= LARGEST_NUMBER else None
 
 

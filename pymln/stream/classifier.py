@@ -53,7 +53,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh, and learn from the rows in order."""
-        vars(self).pop("learner_", None)
+        with suppress(AttributeError):
+            del self.learner_
         self.partial_fit(X, y)
         self._learn_waiting()
         return self
@@ -108,7 +109,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def _start(self, columns: list[Column], name: object) -> None:
         target = Column(str(self.target or name or "Class"), "nominal")
-        self.learner_ = TableLearner([*columns, target], Options(**self.get_params() | {"target": None}))
+        self.learner_: TableLearner = TableLearner([*columns, target], Options(**self.get_params() | {"target": None}))
         self._labels: dict[str, Any] = {}  # the user's own objects, by the text that stands for them
         self._waiting: list[list[Cells]] = []
         self._provisional = 0  # how many of the waiting rows the learner has seen

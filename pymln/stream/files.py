@@ -29,14 +29,18 @@ def open_table(path: PathLike, header: bool | None = None) -> Iterator[Table]:
     file = "<stdin>" if piped else os.fspath(path)
     with open(sys.stdin.fileno() if piped else path, "rb", closefd=not piped) as raw:
         source: Any = gzip.GzipFile(fileobj=raw) if raw.peek(1).startswith(_GZIP_MARK) else raw
-        lines = _lines(io.TextIOWrapper(source, encoding="utf-8-sig", errors="surrogateescape"), file)
-        opening = []
-        for line in lines:
-            opening.append(line)
-            if line.strip() and not line.lstrip().startswith("%"):
-                break
-        is_arff = opening and opening[-1].lstrip().lower().startswith(("@relation", "@attribute"))
-        yield read_arff(chain(opening, lines), file) if is_arff else read_csv(chain(opening, lines), file, header)
+        with io.TextIOWrapper(source, encoding="utf-8-sig", errors="surrogateescape") as text:
+            yield _read_table(_lines(text, file), file, header)
+
+
+def _read_table(lines: Iterator[str], file: str, header: bool | None) -> Table:
+    opening = []
+    for line in lines:
+        opening.append(line)
+        if line.strip() and not line.lstrip().startswith("%"):
+            break
+    is_arff = opening and opening[-1].lstrip().lower().startswith(("@relation", "@attribute"))
+    return read_arff(chain(opening, lines), file) if is_arff else read_csv(chain(opening, lines), file, header)
 
 
 def _lines(text: IO[str], file: str) -> Iterator[str]:

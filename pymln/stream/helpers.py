@@ -24,7 +24,7 @@ def split_definitions(model: Model, given: Collection[str], target: str) -> tupl
     stated = {name for database in model.evidence for name in database.predicates()}
     helpers = [name for name in model.predicates if name not in {*given, *stated, target}]
     definitions: Definitions = {name: [] for name in helpers}
-    rest = []
+    rest: list[Rule] = []
     for rule in model.rules:
         named = [name for name in helpers if name in rule.predicates()]
         (definitions[named[-1]] if rule.hard and named and target not in rule.predicates() else rest).append(rule)

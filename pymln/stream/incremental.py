@@ -135,7 +135,7 @@ class IncrementalLearner:
 
     def _histograms(self, evidence: Evidence) -> Histograms:
         """True atoms by each argument whose constants outlive a chunk, or else against the false ones."""
-        histograms = {}
+        histograms: dict[str, np.ndarray] = {}
         for name, predicate in evidence.model.predicates.items():
             facts, shape = evidence.facts(name), evidence.shape(name)
             true = facts.relation.select(facts.state == TRUE)

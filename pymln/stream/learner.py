@@ -109,6 +109,7 @@ class Learner:
             prior = Prior(given + habit.weight_kept**pace * changes, precision)
             fit = minimise(objective, prior, replace(_OPTIONS, iterations=habit.steps), inner=habit.products)
             changes[:] = fit.theta - given
+            assert fit.curvature is not None
             curvature *= habit.curvature_kept**pace
             curvature[objective.parameters] += habit.curvature_added * fit.curvature
         weights.count_chunk()
@@ -138,9 +139,9 @@ def score(
 
     if len(weights.changes) > 1:
         weights.add_losses([losses(chances(changes)).sum() for changes in weights.changes])
-    before = chances(weights.snapshots[0]) if compare else now
-    avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
-    return Score(losses(now), avoided, weights.snapshots_taken)
+    before = chances(weights.mixed(earlier=True)) if compare else now
+    errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
+    return Score(losses(now), float(np.sum(losses(before) - losses(now))), errors_avoided, weights.snapshots_taken)
 
 
 def _text(rule: Rule) -> str:

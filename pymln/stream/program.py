@@ -14,7 +14,7 @@ from pymln.stream.scales import Scale
 from pymln.stream.schema import VIEW_SUFFIXES, Schema
 
 ROW = "row"
-PAIRED_ATTRIBUTES = 12
+PAIRED_ATTRIBUTES = 10
 MAX_PAIR_WEIGHTS = 50_000
 _TYPICAL_COARSE_BINS = 12
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
 from pymln.stream.attributes import Attribute, flags
-from pymln.stream.cells import MISSING, NO_NUMBER, NUMBER, date_spellings, days, distinct, number
+from pymln.stream.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number
 from pymln.stream.options import Options
 from pymln.stream.table import Chunk, Column
 from pymln.support.errors import MLNError, Place, suggestion
@@ -74,15 +74,16 @@ def _decimal_mark(chunk: Chunk, columns: list[int], separator: str) -> str:
     for index in columns:
         texts = _present(chunk, index)
         for mark in votes:
-            marked = [text for text in texts if mark in text and NUMBER.fullmatch(text.replace(mark, "."))]
-            if 2 * sum(number(text, mark) is not None for text in texts) > len(texts):
+            readable = [text for text in texts if number(text, mark) is not None]
+            if 2 * len(readable) > len(texts):
+                marked = [text for text in readable if mark in text]
                 votes[mark] += sum(not _THOUSANDS.fullmatch(text) for text in marked)
                 if marked and (mark == "," or separator == ";"):
                     doubtful = doubtful or (marked[0], index)
     if doubtful and not any(votes.values()):
         text, index = doubtful
         row = [cell.strip() for cell in chunk.cells[index]].index(text)
-        fix = "pass --decimal . or --decimal , and save numbers without thousands separators"
+        fix = "name the decimal mark with --decimal . or --decimal ,"
         raise MLNError(f"{text} could have a decimal mark or a thousands separator; {fix}", chunk.place(row, index))
     return "," if votes[","] > votes["."] or (separator == ";" and not votes["."]) else "."
 

@@ -12,14 +12,15 @@ Histograms = Mapping[str, np.ndarray]  # attribute -> counts per value; values k
 
 _SIGNIFICANCE = 0.01
 _LOSS_ALARM = 3.0  # standard errors
-_LEAST_GAIN = 0.002  # in the share of rows predicted correctly
+_LEAST_LOSS_AVOIDED, _LEAST_ERRORS_AVOIDED = 0.005, 0.003  # per row; either alone is often noise
 _WARM_UP_CHUNKS = 8
 _DECAY = 0.9
 
 
 class Score(NamedTuple):
     losses: np.ndarray  # log loss per labelled row
-    errors_avoided: int  # how many more errors the model of some chunks ago would have made
+    loss_avoided: float  # how much more the model of some chunks ago would have lost
+    errors_avoided: int  # and how many more errors it would have made
     rival: int = 0  # changes whenever that earlier model is replaced
 
 
@@ -49,9 +50,10 @@ class AutoRule:
 
     learned_from: dict[str, np.ndarray] = field(default_factory=dict)
     chunks: int = 0
-    rows: float = 0.0  # this and the next three are sums that decay
+    rows: float = 0.0  # this and the next four are sums that decay
     loss: float = 0.0
     rows_compared: float = 0.0
+    loss_avoided: float = 0.0
     errors_avoided: float = 0.0
     rival: int = 0
     settled_loss: float = 0.0  # per row, when the model last learned
@@ -62,7 +64,8 @@ class AutoRule:
         self.chunks += 1
         if score is not None:
             self._record(score)
-        improving = self.chunks <= _WARM_UP_CHUNKS or self.errors_avoided > _LEAST_GAIN * self.rows_compared
+        gain = min(self.loss_avoided / _LEAST_LOSS_AVOIDED, self.errors_avoided / _LEAST_ERRORS_AVOIDED)
+        improving = self.chunks <= _WARM_UP_CHUNKS or gain > self.rows_compared
         loss_moved = self.excess_loss**2 > _LOSS_ALARM**2 * self.excess_variance
         if not (improving or loss_moved or self._data_moved(histograms)):
             return False
@@ -75,6 +78,7 @@ class AutoRule:
         self.loss = _DECAY * self.loss + float(score.losses.sum())
         kept, self.rival = _DECAY * (score.rival == self.rival), score.rival
         self.rows_compared = kept * self.rows_compared + len(score.losses)
+        self.loss_avoided = kept * self.loss_avoided + score.loss_avoided
         self.errors_avoided = kept * self.errors_avoided + score.errors_avoided
         self.excess_loss += float((score.losses - self.settled_loss).sum())
         self.excess_variance += float(score.losses.var()) * len(score.losses)

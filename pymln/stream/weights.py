@@ -50,7 +50,8 @@ class Weights:
 
     changes: np.ndarray  # float64[habit, weight]
     curvature: np.ndarray  # float64[habit, weight]
-    snapshots: np.ndarray  # float64[2, weight]: the mixed changes at two earlier times, older first
+    older: np.ndarray  # two snapshots of `changes`
+    newer: np.ndarray
     losses: np.ndarray  # float64[habit], decaying
     shapes: Shapes = field(default_factory=dict)
     constants: dict[str, list[str]] = field(default_factory=dict)  # of the types that outlive a chunk
@@ -59,12 +60,13 @@ class Weights:
 
     @classmethod
     def empty(cls, habits: Sequence[Habit]) -> Weights:
-        return cls(np.empty((len(habits), 0)), np.empty((len(habits), 0)), np.empty((2, 0)), np.zeros(len(habits)))
+        changes, curvature, older, newer = np.empty((4, len(habits), 0))
+        return cls(changes, curvature, older, newer, np.zeros(len(habits)))
 
-    def mixed(self) -> np.ndarray:
-        """The average of the vectors, favouring those that predicted best lately."""
+    def mixed(self, earlier: bool = False) -> np.ndarray:
+        """The average of the vectors, or of their older snapshots, favouring those that predicted best lately."""
         trust = np.exp(-_MIXING_RATE * (self.losses - self.losses.min()))
-        return np.einsum("h,hw->w", trust / trust.sum(), self.changes)
+        return np.einsum("h,hw->w", trust / trust.sum(), self.older if earlier else self.changes)
 
     def add_losses(self, losses: Sequence[float]) -> None:
         self.losses = _LOSS_DECAY * self.losses + losses
@@ -73,14 +75,14 @@ class Weights:
         """The older snapshot stays between a quarter and a half of the chunks old, until that gap has grown long."""
         self.chunks += 1
         if self.chunks.bit_count() == 1 or self.chunks % _LONGEST_SNAPSHOT_GAP == 0:
-            self.snapshots = np.array([self.snapshots[1], self.mixed()])
+            self.older, self.newer = self.newer, self.changes.copy()
             self.snapshots_taken += 1
 
     def laid_out(self, shapes: Shapes, constants: dict[str, list[str]]) -> Weights:
         """These weights for a model that may have gained constants, and gained or lost formulas."""
         moved = replace(self, shapes=shapes, constants=constants)
         if list(shapes.items()) != list(self.shapes.items()):
-            for name in ("changes", "curvature", "snapshots"):
+            for name in ("changes", "curvature", "older", "newer"):
                 old = getattr(self, name)
                 setattr(moved, name, new := np.zeros((len(old), sum(map(prod, shapes.values())))))
                 blocks = _blocks(new, shapes)

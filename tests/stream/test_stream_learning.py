@@ -2,7 +2,7 @@
 
 import csv
 from collections import Counter
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -175,9 +175,8 @@ def poker_class(ranks, suits):
 
 def test_the_poker_knowledge_is_the_rules_of_poker(save):
     rng = np.random.default_rng(9)
-    decks = [[(r, s) for r in ranks for s in suits] for ranks, suits in [
-        (range(1, 14), range(1, 5)), (range(1, 4), range(1, 5)), ((1, 2, 9, 10, 11, 12, 13), (2,)), (range(1, 7), (1, 2))
-    ]]  # fmt: skip
+    ranks = [range(1, 14), range(1, 4), (1, 2, 9, 10, 11, 12, 13), range(1, 7)]
+    decks = [list(product(*deck)) for deck in zip(ranks, [range(1, 5), range(1, 5), (2,), (1, 2)])]
     hands = np.array([rng.permutation(decks[n % 4])[:5] for n in range(400)])
     columns = {f"{kind}{card + 1}": hands[:, card, at] for card in range(5) for at, kind in enumerate("rs")}
     labels = [poker_class(*hand.T.tolist()) for hand in hands]

@@ -106,9 +106,14 @@ def test_date_spellings(path, dates):
     assert found == {"when": [19786, 19799], "when_weekday": ["1", "7"], "y": ["a", "b"]}
 
 
+@pytest.mark.parametrize("cells", [("1,234.5", "2,000"), ("1.234,5", "2.000"), ("1\xa0234,5", "2 000")])
+def test_thousands_separators(path, cells):
+    assert read(path, "x;y\n{};a\n{};b\n".format(*cells))["x"] == [1234.5, 2000]
+
+
 def test_options_settle_what_is_ambiguous(path):
     assert read(path, "d,y\n1/2/2024 18:30,a\n", date_format="%d/%m/%Y")["d_hour"] == [pytest.approx(18.5)]
-    assert read(path, "x;y\n1,250;a\n", decimal=",")["x"] == [1.25]
+    assert [read(path, "x;y\n1,250;a\n", decimal=mark)["x"] for mark in ",."] == [[1.25], ["1250"]]
     assert read(path, "1.5,a\n2.5,b\n", header=False) == {"Column1": [1.5, 2.5], "Column2": ["a", "b"]}
     assert read(path, "2023,2024\n1.5,a\n", header=True) == {"Column_2023": [1.5], "Column_2024": ["a"]}
     assert read(path, "x,y,z\n1.5,a,0\n", nominal=["X"], target="Y", ignore="z") == {"x": ["1.5"], "y": ["a"]}
