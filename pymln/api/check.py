@@ -11,6 +11,7 @@ from pymln.inference.options import Options
 from pymln.logic.clauses import clause_form
 from pymln.logic.constants import constant_text
 from pymln.logic.database import Database
+from pymln.logic.formulas import Atom
 from pymln.logic.model import Model, Rule
 from pymln.support.errors import Place
 from pymln.support.memory import size_text
@@ -115,6 +116,8 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
             span.rule.place, len(span.rule.rows), round(size.clauses + size.units), round(size.bytes)
         )
     for span in problem.parameters.spans:
+        if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in problem.queried:
+            continue  # learning adds such a formula for every predicate
         if span.rule not in sizes:
             warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
         elif not sizes[span.rule].clauses and not grounder.has_groundings(span):

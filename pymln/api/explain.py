@@ -16,6 +16,7 @@ from pymln.grounding.indexing import offsets
 from pymln.grounding.join import Frame
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
 from pymln.inference.options import Options
+from pymln.logic.formulas import quantified_in
 from pymln.logic.query import Query
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.writer import rule_text
@@ -49,9 +50,8 @@ class Explanation(NamedTuple):
         if self.hard:
             lines.append(f"\n{'forces it':>16}  hard formula")
         for push in self.hard[: top if top > 0 else None]:
-            lines.append(
-                f"{'true' if push.log_odds > 0 else 'false':>9} {abs(push.log_odds):>6.1%}  {push.formula}.    ({push.place})"
-            )
+            value = "true" if push.log_odds > 0 else "false"
+            lines.append(f"{value:>9} {abs(push.log_odds):>6.1%}  {push.formula}.    ({push.place})")
         return "\n".join(lines)
 
     def __str__(self) -> str:
@@ -118,6 +118,7 @@ def _terms(grounder: Grounder, problem: Problem, predicate: str, atom: int) -> I
 
 def _terms_of(query: ClauseQuery, frame: Frame, problem: Problem, atom: int, block: range) -> Iterator[_Term]:
     rule, parameter = query.rule, query.parameters(frame)
+    quantified = set(quantified_in(rule.formula))
     sizes = np.ones(frame.size) if rule.hard else query.values(frame) * problem.theta[parameter]
     for row, lits in enumerate(query.raw_clauses(frame).lits.reshape(frame.size, query.width).tolist()):
         own = [each for each in lits if each >> 1 in block]
@@ -130,6 +131,7 @@ def _terms_of(query: ClauseQuery, frame: Frame, problem: Problem, atom: int, blo
         if change and ALWAYS not in lits:
             _, statement, constants = problem.parameters.locate(int(parameter[row]))
             names = {variable.partition("#")[0]: value for variable, value in query.binding(frame, row).items()}
-            text = rule_text(rule, names | dict(zip(rule.slots, constants)))
+            free = {variable: value for variable, value in names.items() if variable not in quantified}
+            text = rule_text(rule, free | dict(zip(rule.slots, constants)))
             condition = [each ^ 1 for each in lits if each >= 0 and each >> 1 not in block]
             yield _Term((statement.place, text, rule.hard), change * float(sizes[row]), condition)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pymln.inference.options import Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database
 from pymln.logic.model import Model
-from pymln.support.errors import MLNError, Place, suggestion
+from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
+from pymln.support.settings import as_names
 from pymln.syntax.mln_reader import load_model, parse_model
 
 if TYPE_CHECKING:
@@ -33,7 +35,7 @@ class Learning(NamedTuple):
     def summary(self) -> str:
         outcome = "converged in" if self.converged else "did NOT converge in"
         loss = f", at loss {self.loss:.8g}" if self.loss == self.loss else ""
-        return f"Learning {outcome} {self.iterations:,} iteration{'s' * (self.iterations != 1)}{loss}."
+        return f"Learning {outcome} {counted(self.iterations, 'iteration')}{loss}."
 
 
 class MLN:
@@ -87,9 +89,9 @@ class MLN:
         return Evidence(self.model, Database()).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
-        from pymln.api.problem import Problem, as_list, as_query
+        from pymln.api.problem import Problem, as_query
 
-        closed, opened = (as_list(keywords.pop(name, ())) for name in ("closed", "open"))
+        closed, opened = _closed_and_open(keywords)
         listed = keywords.pop("query_evidence", False)
         return Problem(self.model, _database(db), as_query(query), closed, opened, listed, **more)
 
@@ -125,7 +127,10 @@ class MLN:
         from pymln.api.check import check
 
         problem = self._problem(db, query, options, default_weight=1.0) if query else None
-        return check(self.model, db, problem, Options.of(options))
+        options.pop("query_evidence", None)
+        for name in chain(*_closed_and_open(options)):  # without a query they decide nothing, but may be misspelt
+            self.model.predicate(name)
+        return check(self.model, None if db is None else _database(db), problem, Options.of(options))
 
     def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Any) -> MLN:
         """Learn to predict the predicates in `query`, from one database or from several separate worlds.
@@ -136,15 +141,15 @@ class MLN:
         return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss)))
 
     def _learner(self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any]) -> Learner:
-        from pymln.api.problem import as_list, check_buildable, refuse_unknown_numbers
+        from pymln.api.problem import check_buildable, refuse_unknown_numbers
         from pymln.learning.learner import Learner
         from pymln.logic.query import open_predicates
 
         model, extras = self.model, [extra.model for extra in keywords.pop("per_database", ())]
-        closed, opened = (as_list(keywords.pop(name, ())) for name in ("closed", "open"))
+        closed, opened = _closed_and_open(keywords)
         options = LearningOptions.of(keywords)
         databases = [db] if isinstance(db, Database) else list(map(_database, db))
-        predicted = as_list(query)
+        predicted = as_names(query)
         if not databases or len(extras) not in (0, len(databases)):
             raise MLNError("learning needs a training database, and as many extra models as databases, if any")
         for extra in extras:
@@ -154,6 +159,8 @@ class MLN:
             raise MLNError("discriminative learning needs the predicates to predict (-ne, or query=)")
         if options.generative and options.with_em:
             raise MLNError("-withEM needs discriminative learning (-d): -g learns from complete data only")
+        if options.sampler == "bp":
+            raise MLNError("learning cannot use belief propagation; choose gibbs, mcsat or tempering")
         if not predicted:
             given = model.real_valued().union(closed)
             predicted = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]
@@ -162,6 +169,10 @@ class MLN:
         learner = Learner(model, databases, [name for name in model.predicates if name in chosen], options, extras)
         check_buildable(model, learner.constants)
         return learner
+
+
+def _closed_and_open(keywords: dict[str, Any]) -> tuple[list[str], list[str]]:
+    return as_names(keywords.pop("closed", ())), as_names(keywords.pop("open", ()))
 
 
 def _database(db: Database | None) -> Database:

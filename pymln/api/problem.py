@@ -17,7 +17,7 @@ from pymln.logic.formulas import Const, Var
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
-from pymln.support.errors import MLNError, suggestion
+from pymln.support.errors import MLNError, counted, suggestion
 from pymln.syntax.query_reader import read_query
 
 QueryLike = str | Iterable[str] | Query
@@ -35,8 +35,8 @@ def as_query(query: QueryLike) -> Query:
     return query if isinstance(query, Query) else read_query(("<query>", text) for text in as_list(query))
 
 
-def as_list(names: str | Iterable[str]) -> list[str]:
-    return [names] if isinstance(names, str) else list(names)
+def as_list(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
@@ -97,7 +97,9 @@ class Problem:
         types = self.model.predicate(pattern.predicate, pattern.place).types
         args = [Var(f" {index}") for index in range(len(types))] if pattern.args is None else pattern.args
         if len(args) != len(types):
-            raise MLNError(f"{pattern.predicate} takes {len(types)} arguments, not {len(args)}", pattern.place)
+            raise MLNError(
+                f"{pattern.predicate} takes {counted(len(types), 'argument')}, not {len(args)}", pattern.place
+            )
         type_of: dict[str, str] = {}
         for arg, kind in zip(args, types):
             if isinstance(arg, Const) and arg.name not in self.evidence.domains[kind].index:
@@ -119,7 +121,8 @@ class Problem:
 
     def literal(self, atoms: Atoms, pattern: Pattern) -> int:
         """The literal that a ground pattern stands for."""
-        return int(atoms.tables[pattern.predicate].literals(self._arguments(pattern), 1)[0]) ^ (not pattern.positive)  # type: ignore[arg-type]
+        numbers = list(map(int, self._arguments(pattern)))
+        return int(atoms.tables[pattern.predicate].literals(numbers, 1)[0]) ^ (not pattern.positive)
 
     def listings(self, atoms: Atoms) -> list[Listing]:
         """The query atoms that the evidence does not state, each once."""

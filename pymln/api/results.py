@@ -15,7 +15,7 @@ from pymln.grounding.indexing import flat_index
 from pymln.logic.constants import atom_text, constant_text
 from pymln.logic.database import TRUE, UNKNOWN, Database
 from pymln.logic.query import Pattern
-from pymln.support.errors import MLNError, suggestion
+from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
 
 Value = TypeVar("Value", float, bool)
@@ -123,7 +123,7 @@ class _Answers(Mapping[str, Value], Generic[Value]):
             import pandas
         except ImportError:
             raise MLNError("to_frame needs pandas: install pymln with its `frames` extra") from None
-        width = max((len(listing.atoms.columns) for listing in self._listings), default=0)
+        width: int = max((len(listing.atoms.columns) for listing in self._listings), default=0)
         parts = np.full((1 + width, len(self)), None, object)
         for (name, atoms, _), rows in self._sections():
             parts[0, rows] = name
@@ -207,7 +207,7 @@ class Marginals(_Answers[float]):
             return f"{count} by belief propagation, which {outcome} in {self.steps:,} iterations; it has no error bars."
         if not self.precision:
             return f"{count}, exact."
-        text = f"{count}, standard error at most {self.precision:.2g} after {self.steps:,} steps"
+        text = f"{count}, standard error at most {self.precision:.2g} after {counted(self.steps, 'step')}"
         text += "." if self.converged else ", which is short of the precision asked for."
         if names := self.disagreeing:
             more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import argparse
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any, NoReturn
 
-from pymln.cli.flags import ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
+from pymln.cli.flags import ACCEPTED, ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
 from pymln.learning.options import LearningOptions
 from pymln.support.errors import MLNError, suggestion
-from pymln.support.settings import problem_with
+from pymln.support.settings import as_names, problem_with
 
 _LIMITS = {option.name: option.metadata for option in fields(LearningOptions)}
+# Alchemy spells "no limit" as -1, and for time also as 0.
 _UNSET_IF_NEGATIVE = {"max_steps", "min_steps", "min_burn_in", "max_seconds", "memory", "time_limit", "prior_stddev"}
+_UNSET_IF_ZERO = {"max_seconds", "time_limit"}
 _UNITS = {"-dMaxMin": 60, "-dMaxHour": 3600, "-memLimit": 1024}
 _FOR_ONE_LEARNER = {"-dNumIter": False, "-cgMinLLChange": False, "-gMaxIter": True, "-gConvThresh": True}
 _NUMBER = re.compile(r"-[0-9.]")
@@ -35,12 +37,20 @@ def _switch(word: str) -> bool:
     return on
 
 
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+_HOW_TO_READ: dict[str, dict[str, Any]] = {  # by a flag's name, or else by its kind of value
+    SWITCH: {"type": _switch, "nargs": "?", "const": True},
+    NAMES: {"type": as_names, "action": "extend"},
+    "-e": {"type": as_names, "action": "extend", "nargs": "?", "const": []},
+    "-q": {"action": "append"},
+    "N": {"type": int},
+    "X": {"type": float},
+}
 
 
-def flags_of(command: str, without: Iterable[str] = ()) -> list[Flag]:
-    return [flag for flag in FLAGS if command in flag.commands and flag.name not in without]
+def flags_of(command: str, acts: Callable[[str], bool] = lambda name: True) -> list[Flag]:
+    """Flags for which `acts` is false are only accepted, so that another command can take this one's arguments."""
+    flags = (flag for flag in FLAGS if command in flag.commands)
+    return [f if acts(f.name) or f.fate != ACTS else f._replace(fate=ACCEPTED, keyword="") for f in flags]
 
 
 class Arguments:
@@ -52,19 +62,19 @@ class Arguments:
         epilog = f"Accepted, with no effect: {idle}" if idle else None
         self._parser = _Parser(self.command, f"{self.command} FLAGS", about, epilog, argument_default=argparse.SUPPRESS)
         for flag in flags:
-            kinds = {SWITCH: _switch, NAMES: _names, "N": int, "X": float}
             self._parser.add_argument(
                 flag.name,
                 dest=flag.name,
-                type=kinds.get(flag.value, str),  # type: ignore[arg-type]
                 metavar="on|off" if flag.value == SWITCH else flag.value,
                 help=flag.meaning.replace("%", "%%") if flag.fate == ACTS else argparse.SUPPRESS,
-                **{SWITCH: {"nargs": "?", "const": True}, NAMES: {"action": "extend"}}.get(flag.value, {}),  # type: ignore[arg-type]
+                **_HOW_TO_READ.get(flag.name) or _HOW_TO_READ.get(flag.value, {}),
             )
-        self.given: dict[str, Any] = {}
-        self.read(words)
+        self.given: dict[str, Any] = vars(self._parser.parse_args(self._with_values_attached(words)))
+        for name, value in self.given.items():
+            if self.flags[name].fate == REFUSED and value:
+                raise MLNError(f"{self.command}: {name} is refused. {self.flags[name].meaning}")
 
-    def read(self, words: Sequence[str]) -> None:
+    def _with_values_attached(self, words: Sequence[str]) -> list[str]:
         """argparse would take a flag's prefix for the flag, and a value that starts with a dash for a flag."""
         joined: list[str] = []
         for word in words:
@@ -75,10 +85,7 @@ class Arguments:
                 raise MLNError(f"{self.command}: unknown flag {word}{suggestion(word, self.flags)}")
             else:
                 joined.append(word)
-        self.given |= vars(self._parser.parse_args(joined))
-        for name, value in self.given.items():
-            if self.flags[name].fate == REFUSED and value:
-                raise MLNError(f"{self.command}: {name} is refused. {self.flags[name].meaning}")
+        return joined
 
     def get(self, name: str, default: Any = None) -> Any:
         return self.given.get(name, default)
@@ -98,7 +105,7 @@ class Arguments:
             generative = keywords.get("generative", False)
             if _FOR_ONE_LEARNER.get(name, generative) != generative:
                 continue
-            if flag.keyword in _UNSET_IF_NEGATIVE and value < 0:
+            if (flag.keyword in _UNSET_IF_NEGATIVE and value < 0) or (flag.keyword in _UNSET_IF_ZERO and value == 0):
                 continue
             if flag.value == SWITCH:
                 value = flag.sets

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import pymln
 from pymln.cli.arguments import Arguments, flags_of
-from pymln.cli.flags import INFER, TEXT, Flag
+from pymln.cli.flags import BOTH, INFER, NAMES, TEXT, Flag
 from pymln.support.errors import MLNError
 from pymln.support.files import check_output, read_text
 from pymln.support.shell import log
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 def _query(given: Arguments) -> Query:
     from pymln.syntax.query_reader import read_query
 
-    sources = [("-q", given.get("-q"))] if given.get("-q") else []
+    sources = [("-q", text) for text in given.get("-q", ())]
     return read_query(sources + [(path, read_text(path)) for path in _present(given.get("-f"))])
 
 
@@ -50,11 +50,9 @@ def infer(words: list[str]) -> None:
         _present(target, given.get("-errors")), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))]
     )
     db, true_atoms = pymln.Database.load(*evidence), pymln.Database.load(*truth)
-    result: pymln.Marginals | pymln.World
-    if best:
-        result = mln.map(db, _query(given), **options)
-    else:
-        result = mln.infer(db, _query(given), **options)
+    if truth:
+        mln.check(true_atoms)  # a slip in it should not wait for the long work
+    result = (mln.map if best else mln.infer)(db, _query(given), **options)
     scores = result.score(true_atoms) if truth else {}
     if isinstance(result, pymln.World):
         result.save(target, true_only=not given.get("-a"))
@@ -73,9 +71,11 @@ def infer(words: list[str]) -> None:
 def learnwts(words: list[str]) -> None:
     given = Arguments("learnwts", "Learn a model's weights from training data.", flags_of("learnwts"), words)
     try:
-        given.read(shlex.split(given.get("-infer", "")))
+        inner_words = shlex.split(given.get("-infer", ""))
     except ValueError as error:
-        raise MLNError(f"pymln learnwts: -infer: {error}") from None
+        raise MLNError(f"pymln learnwts -infer: {error}") from None
+    inner_flags = [flag for flag in flags_of("learnwts") if flag.commands == BOTH and flag.value != NAMES]
+    given.given |= Arguments("learnwts -infer", "", inner_flags, inner_words).given
     models, target, options = given.need("-i"), given.need("-o"), given.keywords()
     paths = given.need("-t", "-l") or []
     for listing in _present(given.get("-l")):
@@ -102,7 +102,7 @@ def learnwts(words: list[str]) -> None:
 def check(words: list[str]) -> None:
     wanted = ("-i", "-e", "-q", "-f", "-cw", "-ow", "-queryEvidence", "-memLimit")
     about = "Validate and summarise a model and its evidence. With a query, estimate the size of the grounding."
-    given = Arguments("check", about, [flag for flag in flags_of("infer") if flag.name in wanted], words)
+    given = Arguments("check", about, flags_of("infer", lambda name: name in wanted), words)
     mln, query = pymln.MLN.load(*given.need("-i")), _query(given)
     db = pymln.Database.load(*given.get("-e")) if given.get("-e") else None
     report = mln.check(db, query if query.patterns else (), **given.keywords())
@@ -116,7 +116,7 @@ def explain(words: list[str]) -> None:
         Flag("-atom", TEXT, INFER, "the ground atom to explain"),
         Flag("-top", "N", INFER, "how many ground formulas to list (20); 0 for all"),
     ]
-    flags = own + flags_of("infer", without=("-m", "-a", "-exact", "-errors", "-truth"))
+    flags = own + flags_of("infer", lambda name: name not in ("-r", "-m", "-a", "-exact", "-errors", "-truth"))
     given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
     mln, db = pymln.MLN.load(*given.need("-i")), pymln.Database.load(*given.get("-e", []))
     print(mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(given.get("-top", 20)))

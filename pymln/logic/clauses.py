@@ -118,7 +118,8 @@ def _is_unit(clause: Clause) -> bool:
 def _types_itself(rule: Rule, clause: Clause) -> bool:
     """A clause such as `x = y v Q(A)` cannot be written on its own: nothing in it gives x a type."""
     typed = variables_in(*(arg for x in clause if x.predicate not in BUILTIN_PREDICATES for arg in x.args))
-    return set(variables_in(*(arg for x in clause for arg in x.args))) <= {*typed, *rule.slots}
+    filled = () if rule.plus and rule.hard else rule.slots
+    return set(variables_in(*(arg for x in clause for arg in x.args))) <= {*typed, *filled}
 
 
 class _Converter:

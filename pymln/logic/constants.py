@@ -7,14 +7,23 @@ from numbers import Integral
 
 NAME = re.compile(r"(?:[^\W\d]|-(?=[^\W\d]))[\w'-]*")
 INTEGER = re.compile(r"-?[0-9]+")
-_PLAIN = re.compile(r"[A-Z][A-Za-z0-9_-]*|-?[0-9]+")
-_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f\x85\u2028\u2029]')
+SHORTEST_INTEGER = r"0|-?[1-9][0-9]*+"
+_PLAIN = re.compile(rf"[A-Z][A-Za-z0-9_-]*|{SHORTEST_INTEGER}")
+_NEEDS_ESCAPE = re.compile(r'["\\\x00-\x1f\x7f\x85\u2028\u2029\ud800-\udfff]')
 _ESCAPE = re.compile(r"\\(u[0-9a-f]{4}|.)")
 
 
 def is_variable(name: str) -> bool:
     """Names in scripts without letter case are constants."""
     return name[0].islower() or (name[0] in "_-" and not INTEGER.fullmatch(name))
+
+
+def without_padding(name: str) -> str:
+    """`007` is the integer 7."""
+    if name[0] not in "-0" or not INTEGER.fullmatch(name):
+        return name
+    digits = name.lstrip("-0")
+    return "-" * (name[0] == "-") + digits if digits else "0"
 
 
 def constant(value: object) -> str:

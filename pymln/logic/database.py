@@ -27,7 +27,7 @@ class Table(NamedTuple):
 class Part(NamedTuple):
     """Evidence from one source."""
 
-    names: Sequence[str]  # distinct constants
+    names: Sequence[str]  # constants
     tables: Sequence[Table]
     file: str = "<tables>"
     source: bytes | None = None  # kept to show a line in an error
@@ -54,7 +54,7 @@ class Database:
         self.parts = tuple(parts)
 
     def __add__(self, other: Database) -> Self:
-        return type(self)(self.parts + other.parts)
+        return type(self)(self.parts + other.parts) if isinstance(other, Database) else NotImplemented
 
     def __len__(self) -> int:
         return sum(len(table.state) for part in self.parts for table in part.tables)
@@ -67,8 +67,9 @@ class Database:
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Any]) -> Self:
-        """Evidence from data frames, dicts of columns, arrays or rows, keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
+        """Evidence from data frames, dicts of columns, arrays or rows.
 
+        Each is keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
         Text that is not a valid constant is quoted. A last column of floats holds the atoms' real values.
         """
         codes: dict[str, int] = {}

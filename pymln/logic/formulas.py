@@ -83,6 +83,14 @@ def atoms_in(formula: Formula) -> Iterator[Atom]:
             yield from atoms_in(part)
 
 
+def quantified_in(formula: Formula) -> Iterator[str]:
+    if isinstance(formula, Quantified):
+        yield from (*formula.variables, *quantified_in(formula.body))
+    elif isinstance(formula, Compound):
+        for part in formula.parts:
+            yield from quantified_in(part)
+
+
 def numeric_atoms(feature: Term | None) -> Iterator[Apply]:
     """The real-valued atoms of a feature."""
     if isinstance(feature, Apply):

@@ -104,7 +104,7 @@ class Model:
     declared: dict[str, dict[str, None]] = field(default_factory=dict)  # those of `constants` given in type sets
     rules: list[Rule] = field(default_factory=list)
     evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
-    utilities: list[Place] = field(default_factory=list)
+    utilities: dict[Place, str] = field(default_factory=dict)  # the text of each, kept only to be written back
     files: list[str] = field(default_factory=list)
 
     def predicate(self, name: str, place: Place | None = None) -> Predicate:

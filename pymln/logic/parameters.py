@@ -17,6 +17,7 @@ from pymln.logic.model import Learned, Model, Row, Rule
 from pymln.support.errors import MLNError, Place
 
 MAX_COPIES = 50_000_000
+MAX_SEPARATE_COPIES = 100_000  # that have to be converted to clauses one by one
 Constants = Mapping[str, Sequence[str]]
 
 
@@ -49,16 +50,18 @@ class Parameters:
             for part in self._split(rule) if split else (rule,):
                 self._add(part, clause_form(part), learning)
 
-    def _axes(self, rule: Rule) -> tuple[tuple[str, ...], ...]:
+    def _axes(self, rule: Rule, limit: int = MAX_COPIES) -> tuple[tuple[str, ...], ...]:
         known = rule.learned.axes if rule.learned else [()] * len(rule.slots)
         types = (rule.types[slot] for slot in rule.slots)
         axes = tuple(tuple(dict.fromkeys((*old, *self.constants[kind]))) for old, kind in zip(known, types))
-        if (copies := prod(map(len, axes))) > MAX_COPIES:
-            raise MLNError(f"+ makes {copies:,} copies of this formula; the limit is {MAX_COPIES:,}", rule.place)
+        if (copies := prod(map(len, axes))) > limit:
+            raise MLNError(f"+ makes {copies:,} copies of this formula; the limit is {limit:,}", rule.place)
         return axes
 
     def _split(self, rule: Rule) -> Iterator[Rule]:
-        rows = [rule.rows[0]._replace(constants=c) for c in product(*self._axes(rule))] if rule.plus else rule.rows
+        rows = rule.rows
+        if rule.plus:
+            rows = [rows[0]._replace(constants=c) for c in product(*self._axes(rule, MAX_SEPARATE_COPIES))]
         return (rule.bound(dict(zip(rule.slots, row.constants)), [row._replace(constants=())]) for row in rows)
 
     def _add(self, rule: Rule, form: ClauseForm, learning: bool) -> None:

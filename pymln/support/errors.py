@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
 _SHOWN_WIDTH = 160
+_OVERLONG_WORD = re.compile(r"(?<!\S)(\S{250})\S{50,}")
 
 
 class Place(NamedTuple):
@@ -36,10 +38,15 @@ class MLNError(Exception):
         self.place = place
 
     def __str__(self) -> str:
+        message = _OVERLONG_WORD.sub(r"\1...", self.message)
         if self.place is None:
-            return self.message
-        heading = f"{self.place}: {self.message}"
+            return message
+        heading = f"{self.place}: {message}"
         return f"{heading}\n{self.place.excerpt()}" if self.place.text else heading
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:
@@ -47,5 +54,5 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_folded = {candidate.casefold(): candidate for candidate in known}
-    close = get_close_matches(name.casefold(), by_folded, n=1)
+    close = get_close_matches(name.casefold(), by_folded, n=1) if len(name) <= _SHOWN_WIDTH else []
     return f"; did you mean {by_folded[close[0]]}?" if close else ""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -23,13 +23,13 @@ def atomic_write(path: PathLike, binary: bool = False) -> Iterator[IO[Any]]:
     """Open a file that replaces `path` only once the block has finished without error."""
     how: dict[str, Any] = {} if binary else {"encoding": "utf-8", "errors": "surrogateescape", "newline": ""}
     suffix = "b" if binary else ""
-    if _is_stream(path):
-        with open(path, "a" + suffix, **how) as stream:
-            yield stream
-        return
     target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{os.urandom(4).hex()}.tmp")
+    draft = _draft_for(target)
     try:
+        if _is_stream(path):
+            with open(path, "a" + suffix, **how) as stream:
+                yield stream
+            return
         with open(draft, "x" + suffix, **how) as stream:
             yield stream
             stream.flush()
@@ -42,7 +42,8 @@ def atomic_write(path: PathLike, binary: bool = False) -> Iterator[IO[Any]]:
             error.filename = os.fspath(path)
         raise
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
@@ -54,10 +55,25 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise MLNError("cannot write: it is a folder", place)
     if not target.parent.is_dir():
         raise MLNError("cannot write: its folder does not exist", place)
-    if not os.access(target.parent, os.W_OK) or (target.exists() and not os.access(target, os.W_OK)):
+    if target.exists() and not os.access(target, os.W_OK):
         raise MLNError("cannot write: permission denied", place)
-    if any(target == Path(os.path.realpath(source)) for source in inputs):
+    if any(_same_file(target, source) for source in inputs):
         raise MLNError("this output would replace another file of the same run; choose another name", place)
+    try:
+        (draft := _draft_for(target)).touch(exist_ok=False)
+    except OSError as error:
+        raise MLNError(f"cannot write: {str(error.strerror).lower()}", place) from None
+    draft.unlink()
+
+
+def _draft_for(target: Path) -> Path:
+    return target.parent / f".{target.name[:50]}.{os.urandom(4).hex()}.tmp"
+
+
+def _same_file(target: Path, other: PathLike) -> bool:
+    """Names are not enough on a disk that ignores letter case."""
+    both_exist = target.exists() and os.path.exists(other)
+    return target.samefile(other) if both_exist else target == Path(os.path.realpath(other))
 
 
 def _is_stream(path: PathLike) -> bool:

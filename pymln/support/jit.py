@@ -11,11 +11,12 @@ import numba
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+_njit: Any = numba.njit  # its annotations lack the options used here
 
 
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
-    compiled = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):
         compiled.enable_caching()
     return cast(Function, compiled)
@@ -23,7 +24,7 @@ def kernel(function: Function, **options: Any) -> Function:
 
 def helper(function: Function) -> Function:
     """A function that only kernels call. It is cached as part of them, and has no Python entry point to compile."""
-    compiled = numba.njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+    compiled = _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
     return cast(Function, compiled(function))
 
 

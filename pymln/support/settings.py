@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from math import inf
 from numbers import Integral, Real
@@ -16,12 +16,20 @@ def setting(default: Any, kind: type | tuple[str, ...], low: float = -inf, high:
     return field(default=default, metadata={"kind": kind, "low": low, "high": high})
 
 
+def as_names(names: str | Iterable[str]) -> list[str]:
+    """A list of names, or one string of them with commas between."""
+    return list(filter(None, map(str.strip, names.split(",")))) if isinstance(names, str) else list(names)
+
+
 def problem_with(value: Any, kind: type | tuple[str, ...], low: float, high: float) -> str | None:
     if isinstance(kind, tuple):
         return None if value in kind else f"must be one of {', '.join(kind)}"
+    if kind is bool:
+        return None if value in (False, True) else "must be True or False"
     if kind not in (int, float):
         return None
-    if not isinstance(value, Integral if kind is int else Real) or not -inf < value < inf:
+    is_number = isinstance(value, Integral if kind is int else Real)
+    if not (is_number and -inf < value < inf):
         return "must be a whole number" if kind is int else "must be a finite number"
     return f"must be at least {low:g}" if value < low else f"must be at most {high:g}" if value > high else None
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import gc
+import io
 import logging
 import os
 import sys
@@ -48,6 +49,8 @@ def leave(main: Callable[[], int]) -> NoReturn:
     """Run a program and exit with its code. Collecting Numba's many modules, while loading and at exit, is slow."""
     gc.set_threshold(200_000)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # idle BLAS threads spin, and take cores from the kernels
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a constant may hold text that the terminal cannot show
+        sys.stdout.reconfigure(errors="backslashreplace")
     code = main()
     gc.freeze()
     sys.exit(code)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.logic.constants import INTEGER, NAME, is_variable
+from pymln.logic.constants import NAME, is_variable, without_padding
 from pymln.logic.database import STATE_OF_MARK, TRUE, Database, Part, Table
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
 from pymln.syntax.db_scanner import FUNCTION, NEWLINE, UNUSUAL, number_words, split_lines
@@ -18,8 +18,8 @@ from pymln.syntax.parsing import Snippet, without_comments
 
 _SLICE = 1 << 20
 _CONSTANT = re.compile(r"[A-Z][\w'-]*+|-?[0-9]++|\".*")
-_VALUE = re.compile(r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_STARTS_WITH_WEIGHT = re.compile(rf"\s*{_VALUE.pattern}\s+[^\s=]")
+_VALUE = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
+_STARTS_WITH_WEIGHT = re.compile(rf"\s*+{_VALUE.pattern}\s++[^=]")
 
 
 class _Lines(NamedTuple):
@@ -71,14 +71,15 @@ def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
             sound &= np.isfinite(value)
         if not sound.all():
             unusual += offset[~sound].tolist()
-            offset, state, words, value = (None if a is None else a[sound] for a in (offset, state, words, value))
+            offset, state, words = offset[sound], state[sound], words[sound]
+            value = None if value is None else value[sound]
         predicate = FUNCTION_TABLE_PREFIX * (function == 1) + names[name]
         if len(offset):
             tables[predicate, arity].append(Table(predicate, words[:, :arity], state, value, offset))
     for key, table in _parse_lines(source, file, sorted(unusual), names):
         tables[key].append(table)
-    merged = sorted(map(_merge, tables.values()), key=lambda table: table.position[0])  # type: ignore[index]
-    return Database([Part(names, merged, file, source)])
+    merged = sorted(map(_merge, tables.values()), key=lambda table: np.asarray(table.position)[0])
+    return Database([Part(list(map(without_padding, names)), merged, file, source)])
 
 
 def _is_foreign(name: str) -> bool:
@@ -143,7 +144,7 @@ def _parse_lines(
 
 
 def _statements(snippet: Snippet, position: Callable[[int], int]) -> Iterator[tuple[str, list[str], int, float, int]]:
-    if _STARTS_WITH_WEIGHT.match(snippet.text) and not INTEGER.fullmatch(snippet.text.partition("=")[0].strip()):
+    if _STARTS_WITH_WEIGHT.match(snippet.text):
         raise snippet.error(0, "evidence has no weights; put the weighted atom in the .mln file instead")
     for statement in snippet.parse("db").children:
         head, name, arguments, *number = statement.children

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from math import isfinite
 from typing import Any
@@ -29,9 +30,11 @@ from pymln.logic.formulas import (
     variables_in,
 )
 from pymln.logic.model import Model, Predicate
+from pymln.support.errors import counted
 from pymln.syntax.parsing import Node, Snippet
 
 MAX_NESTING = 100
+MAX_VARIABLES = 200
 _CONNECTIVES = {"conjunction": "^", "disjunction": "v", "implication": "=>", "equivalence": "<=>"}
 _NAME_OF_SIGN = {sign: name for name, sign in (COMPARISONS | ARITHMETIC).items()} | {"=": EQUALS, "!=": EQUALS}
 
@@ -54,19 +57,19 @@ class FormulaReader:
         self._scope: dict[str, str] = {}
         self._first_use: dict[str, Token] = {}
         self._comparable: list[tuple[list[str], str | None]] = []  # variables that may share a type, and a default
-        self._spelled = self._check_nesting(tree)
+        self._spelled = Counter(self._check_nesting(tree))
         self.formula = self._formula(tree, last=True)
         self._settle_types()
 
-    def _check_nesting(self, tree: Node) -> list[Token]:
-        """Refuse a tree too deep for recursion, and return its tokens."""
+    def _check_nesting(self, tree: Node) -> list[str]:
+        """Refuse a tree too deep for recursion, and return its words."""
         tokens, pending = [], [(tree, 0)]
         while pending:
             node, depth = pending.pop()
             if depth > MAX_NESTING:
                 raise self.snippet.error(node, f"this formula is nested more than {MAX_NESTING} deep")
             if isinstance(node, Token):
-                tokens.append(node)
+                tokens.append(str(node))
             else:
                 chain = node.data in ("implication", "equivalence", "sum", "product")
                 pending += [(child, depth + (len(node.children) if chain else 1)) for child in node.children]
@@ -110,12 +113,13 @@ class FormulaReader:
     def _quantified(self, word: Token, names: list[Token], body: Node, last: bool) -> Formula:
         outer = self._scope
         self._scope = dict(outer)
-        own_tokens = {id(token) for token in (*names, *self._check_nesting(body))}
+        inside = Counter([*map(str, names), *self._check_nesting(body)])
+        self._check_variable_count(word, len(names))
         for name in names:
             if not is_variable(name):
                 raise self.snippet.error(name, f"{name} is a constant; a variable starts with a small letter")
             unique = str(name)
-            if unique in outer or any(token == name and id(token) not in own_tokens for token in self._spelled):
+            if unique in outer or self._spelled[unique] > inside[unique]:
                 while unique in self._spelled or unique in self._first_use or unique in self._scope.values():
                     unique += "_"
             self._scope[str(name)] = unique
@@ -129,7 +133,7 @@ class FormulaReader:
         return Quantified(word.lower() == "exist", bound, formula) if bound else formula
 
     def _atom(self, node: Any) -> Atom:
-        name, *args = node.children if isinstance(node, Tree) else [node]
+        name, *args = getattr(node, "children", [node])
         if name in BUILTIN_PREDICATES:
             self._check_count(name, 2, args)
             return self._builtin(str(name), args)
@@ -152,7 +156,7 @@ class FormulaReader:
 
     def _check_count(self, name: Token, wanted: int, args: list[Any]) -> None:
         if len(args) != wanted:
-            raise self.snippet.error(name, f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {len(args)}")
+            raise self.snippet.error(name, f"{name} takes {counted(wanted, 'argument')}, not {len(args)}")
 
     def _term(self, node: Any, wanted: str | None) -> Term:
         kind, children = kind_of(node), getattr(node, "children", [])
@@ -199,9 +203,14 @@ class FormulaReader:
     def _variable(self, token: Token, wanted: str | None) -> Var:
         name = self._scope.get(token, str(token))
         self._first_use.setdefault(name, token)
+        self._check_variable_count(token, len(self._first_use))
         if wanted and self.types.setdefault(name, wanted) != wanted:
             raise self.snippet.error(token, f"{token} is of type {self.types[name]} earlier, but {wanted} here")
         return Var(name)
+
+    def _check_variable_count(self, token: Token, count: int) -> None:
+        if count > MAX_VARIABLES:
+            raise self.snippet.error(token, f"a formula may have at most {MAX_VARIABLES} variables")
 
     def _number(self, node: Any) -> Term:
         kind, children = kind_of(node), getattr(node, "children", [])
@@ -219,6 +228,10 @@ class FormulaReader:
             gap = Apply("minus", (self._number(children[0]), self._number(children[2])))
             return Apply("minus", (Const("0"), Apply(SQUARE, (gap,))))
         if kind in ("call", "NAME"):
+            name, *args = children or [node]
+            if name.startswith("-") and name not in self.model.predicates:  # the hyphen of `-Length(s)` is a sign
+                positive = Tree("call", [name.update(value=name[1:]), *args])
+                return Apply("minus", (Const("0"), self._number(positive)))
             atom = self._atom(node)
             if atom.predicate not in ARITHMETIC and atom.predicate not in BUILTIN_PREDICATES:
                 return Apply(atom.predicate, atom.args)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import count, product
 from math import isinf, nan
 from pathlib import Path
@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 from lark import Token
 
-from pymln.logic.constants import INTEGER, NAME
+from pymln.logic.clauses import MAX_CLAUSES, clause_form
+from pymln.logic.constants import INTEGER, NAME, SHORTEST_INTEGER
 from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
     BUILTIN_PREDICATES,
@@ -27,19 +28,21 @@ from pymln.support.files import PathLike, read_text
 from pymln.syntax.formula_reader import FormulaReader, kind_of
 from pymln.syntax.parsing import STRING, Snippet, grammar, plain_lines, without_comments
 
-MAX_RANGE = 10_000_000
+MAX_RANGE = 5_000_000  # over all the ranges of a model
+MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
 MAX_STARS = 12
 MAX_INCLUDE_DEPTH = 50
 MAX_INCLUDES = 10_000
 MAX_WEIGHT = 1e15
 
-_CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|-?[0-9]++"
+_CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"
 _CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({_CONSTANT})(?=\s*[,)])")
 _PLAIN_TYPE_SET = re.compile(
     rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{_CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*"
 )
-_CARRIES_ON = ("^", "=>", ",", "{", "(")
-_CARRIED_ON = (",", "}", "^", "=>", "<=>", ")")
+_CARRIES_ON = ("^", "=>", "=", ",", "{", "(")
+_CARRIED_ON = re.compile(r"\s*+(?:[,{}^)]|<?=>)|\s++v\s++[^=]")
+_IN_COMMENT = "\x1f"  # a blank that ends a line whose break is inside a comment
 
 
 class _Shape(NamedTuple):
@@ -62,17 +65,18 @@ def parse_model(text: str) -> Model:
 
 
 def _statements(text: str, file: str) -> Iterator[Snippet]:
-    lines = without_comments(text, file).split("\n")
+    lines = without_comments(text, file, _IN_COMMENT).split("\n")
     first = last = -1
-    unfinished = False
+    unfinished = same_line = False
     for number, line in enumerate(lines):
         if not (bare := line.strip()):
+            same_line &= line.endswith(_IN_COMMENT)
             continue
-        if not (unfinished or (first >= 0 and bare.startswith(_CARRIED_ON))):
+        if not (unfinished or same_line or (first >= 0 and _CARRIED_ON.match(line))):
             if first >= 0:
                 yield Snippet(file, first + 1, "\n".join(lines[first : last + 1]).rstrip())
             first = number
-        last = number
+        last, same_line = number, line.endswith(_IN_COMMENT)
         # A final `v` is a variable after an operator, and otherwise the connective.
         dangling_or = bare.endswith((" v", "\tv", ")v")) and bare[:-1].rstrip()[-1] not in "=<>+-*/%"
         unfinished = dangling_or or bare.endswith(_CARRIES_ON)
@@ -89,17 +93,18 @@ class _Reader:
             {kind: dict(names) for kind, names in base.declared.items()},
             list(base.rules),
             list(base.evidence),
-            list(base.utilities),
+            dict(base.utilities),
             list(base.files),
         )
         self.shapes: list[_Shape] = []
         self.shape_of: dict[tuple, _Shape] = {}
         self.order = count(1 + max((rule.rows[-1].order for rule in base.rules), default=-1))
-        self.including: list[Path] = []
+        self.including: list[Path] = []  # the files being read, resolved
+        self.in_ranges = 0
         self.weight = re.compile(rf"\s*({grammar('mln').get_terminal('WEIGHT').pattern.to_regexp()})?")
 
     def read(self, text: str, path: Path) -> None:
-        self.including.append(path)
+        self.including.append(path.resolve())
         self.model.files.append(str(path))
         for snippet in _statements(text, str(path)):
             self._statement(snippet)
@@ -127,8 +132,12 @@ class _Reader:
             return shape.rows.append(self._row(snippet, pieces[1::2], prefix[1]))
         tree = snippet.parse("mln")
         if tree.data != "weighted":
-            read = {"include": self._include, "type_set": self._type_set, "function": self._function}[tree.data]
-            return read(snippet, *tree.children)
+            readers: dict[str, Callable[..., None]] = {
+                "include": self._include,
+                "type_set": self._type_set,
+                "function": self._function,
+            }
+            return readers[tree.data](snippet, *tree.children)
         weight, utility, formula, period = tree.children
         if weight or utility or period or not self._declaration(snippet, formula):
             self._formula(snippet, key, *tree.children)
@@ -153,12 +162,14 @@ class _Reader:
             reader = FormulaReader(self.model, snippet, tree, slot_at)
         if reader.stars > MAX_STARS:
             raise snippet.error(tree, f"a formula may have at most {MAX_STARS} starred atoms")
+        if len(reader.plus) > MAX_ARGUMENTS:
+            raise snippet.error(tree, f"a formula may have at most {MAX_ARGUMENTS} variables with a +")
         if reader.feature and period:
             raise snippet.error(period, "a formula with a real-valued factor cannot be hard")
         for kind, name in reader.constants:
             self.model.constants[kind][name] = None
         if utility:
-            self.model.utilities.append(snippet.place(utility))
+            self.model.utilities[snippet.place(utility)] = snippet.text[utility.start_pos :]
             if not weight:
                 return
         rows = [self._row(snippet, [match[1] for match in found], weight)]
@@ -176,6 +187,8 @@ class _Reader:
             )
             for signs in product((True, False), repeat=reader.stars)
         ]
+        if reader.stars and len(rules) * len(clause_form(rules[0]).items) > MAX_CLAUSES:
+            raise snippet.error(tree, f"the starred copies of this formula exceed {MAX_CLAUSES:,} clauses")
         self.shapes.append(_Shape(rules, rows, [reader.types[slot] for slot in slot_at.values()]))
         if reusable:
             self.shape_of[key] = self.shapes[-1]
@@ -198,12 +211,18 @@ class _Reader:
     def _function(self, snippet: Snippet, result: Token, name: Token, *args: Token) -> None:
         if name in BUILTIN_FUNCTIONS:
             raise snippet.error(name, f"{name} is a built-in function; choose another name")
+        if name in self.model.predicates:
+            raise snippet.error(result, f"unexpected '{result}' before the predicate {name}")
         table = Predicate(FUNCTION_TABLE_PREFIX + name, tuple(map(str, (result, *args))), (), snippet.place(name))
         if self.model.predicates.get(table.name, table).types != table.types:
             raise snippet.error(name, f"{name} is already declared with other types")
         self._declare(table)
 
     def _declare(self, predicate: Predicate) -> None:
+        if len(predicate.types) > MAX_ARGUMENTS:
+            raise MLNError(f"a declaration may have at most {MAX_ARGUMENTS} arguments", predicate.place)
+        if predicate.is_function and (len(predicate.types) < 2 or predicate.exclusive):
+            raise MLNError(f"names that start with {FUNCTION_TABLE_PREFIX} are kept for functions", predicate.place)
         self.model.predicates[predicate.name] = predicate
         for kind in predicate.types:
             self.model.constants.setdefault(kind, {})
@@ -216,8 +235,11 @@ class _Reader:
             if len(members) != 3 or not all(map(INTEGER.fullmatch, members[::2])) or max(map(len, members)) > 18:
                 raise snippet.error(dots, "a range is written {1, ..., 10}, with integers of at most 18 digits")
             first, last = int(members[0]), int(members[2])
-            if not 0 <= last - first < MAX_RANGE:
-                raise snippet.error(dots, f"a range must run upwards, over at most {MAX_RANGE:,} integers")
+            if last < first:
+                raise snippet.error(dots, "a range must run upwards")
+            self.in_ranges += last + 1 - first
+            if self.in_ranges > MAX_RANGE:
+                raise snippet.error(dots, f"the ranges of a model may hold at most {MAX_RANGE:,} integers in all")
             names = map(str, range(first, last + 1))
         else:
             names = [snippet.constant(member) for member in members if member is not None]
@@ -235,17 +257,17 @@ class _Reader:
         if len(self.including) > MAX_INCLUDE_DEPTH or len(self.model.files) > MAX_INCLUDES:
             raise snippet.error(quoted, f"more than {MAX_INCLUDE_DEPTH} nested or {MAX_INCLUDES:,} included files")
         try:
-            path = next(p for p in (self.including[-1].parent / name, Path(name)) if p.is_file())
+            path = next(p for p in (Path(snippet.file).parent / name, Path(name)) if p.is_file())
         except (StopIteration, OSError):
             raise snippet.error(quoted, f"cannot find {name} beside this file or in the working directory") from None
-        if any(path.resolve() == outer.resolve() for outer in self.including):
+        if path.resolve() in self.including:
             raise snippet.error(quoted, f"{name} includes itself")
         if path.suffix.lower() != ".db":
             return self.read(read_text(path), path)
         from pymln.syntax.db_reader import read_evidence
 
         self.model.files.append(str(path))
-        self.model.evidence.append(read_evidence(read_text(path), str(path)))
+        self.model.evidence.append(read_evidence(read_text(path), str(path.absolute())))
 
 
 def _with_signs(formula: Formula, signs: tuple[bool, ...]) -> Formula:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from itertools import count, repeat
 from math import inf, isnan
 from operator import itemgetter
@@ -27,10 +27,12 @@ from pymln.logic.formulas import (
     Quantified,
     Term,
     Var,
+    atoms_in,
     negation,
     variables_in,
 )
 from pymln.logic.model import Model, Row, Rule
+from pymln.syntax.portable import portable, portable_clause
 
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
@@ -41,7 +43,7 @@ def term_text(term: Term, names: Names, nested: bool = False) -> str:
     if not isinstance(term, Apply):
         return names.get(term.name, term.name) if isinstance(term, Var) else term.name
     if term.function == SQUARE:
-        return f"{term_text(term.args[0], names, True)}^2"
+        return f"({term_text(term.args[0], names, True)}^2)"
     if term.function not in ARITHMETIC:
         return _call(term.function, term.args, names)
     left, right = (term_text(arg, names, True) for arg in term.args)
@@ -57,7 +59,8 @@ def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
     """`binding` is how tightly the surroundings bind."""
     if isinstance(formula, Quantified):
         word = "EXIST" if formula.existential else "FORALL"
-        text, own = f"{word} {','.join(formula.variables)} {formula_text(formula.body, names)}", 0
+        variables = ",".join(names.get(name, name) for name in formula.variables)
+        text, own = f"{word} {variables} {formula_text(formula.body, names)}", 0
     elif isinstance(formula, Atom):
         if formula.predicate != EQUALS and formula.predicate not in COMPARISONS:
             return _call(formula.predicate, formula.args, names)
@@ -87,13 +90,17 @@ def _factor_text(feature: Term, names: Names) -> str:
     return term_text(feature, names, True)
 
 
-def _clause_text(rule: Rule, clause: Clause, slots: Names) -> str:
-    terms = [arg for literal in clause for arg in literal.args] + [rule.feature] * bool(rule.feature)
-    free = [name for name in variables_in(*filter(None, terms)) if name not in slots]
-    numbered = (name for n in count(1) if (name := f"a{n}") not in rule.types.values())
+def _disjunction(clause: Clause) -> Formula:
     atoms = [Atom(x.predicate, x.args) if x.positive else negation(Atom(x.predicate, x.args)) for x in clause]
-    formula = Compound("v", tuple(atoms)) if len(atoms) > 1 else atoms[0]
-    return rule_text(rule, dict(zip(free, numbered)) | dict(slots), formula)
+    return Compound("v", tuple(atoms)) if len(atoms) > 1 else atoms[0]
+
+
+def _portable_text(rule: Rule, formula: Formula, slots: Names, taken: Collection[str]) -> str:
+    """With variables renamed a1, a2, ..., skipping the `taken` names, which Alchemy would not read as variables."""
+    terms = [arg for atom in atoms_in(formula) for arg in atom.args] + ([rule.feature] if rule.feature else [])
+    free = [name for name in variables_in(*terms) if name not in slots]
+    numbered = (name for n in count(1) if (name := f"a{n}") not in taken)
+    return rule_text(rule, dict(zip(free, numbered)) | dict(slots), portable(formula, slots))
 
 
 def declaration_lines(model: Model) -> Iterator[str]:
@@ -125,14 +132,15 @@ class _Copy(NamedTuple):
     clauses: list[tuple[float, str]]  # with their learned weights; empty unless the rule is learned or hard
 
 
-def _copies(rule: Rule) -> Iterator[_Copy]:
+def _copies(rule: Rule, taken: Collection[str] = ()) -> Iterator[_Copy]:
     form = clause_form(rule)
     if rule.plus and not rule.learned:
         slots = {slot: f"+{slot}" for slot in rule.slots}
     else:
         slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
     whole = _template(rule_text(rule, slots))
-    parts = [whole] if form.tied else [_template(_clause_text(rule, item.clause, slots)) for item in form.items]
+    formulas = [rule.formula] if form.tied else [_disjunction(portable_clause(c)) for c, _ in form.items]
+    parts = [_template(_portable_text(rule, formula, slots, taken)) for formula in formulas]
     if rule.learned:
         table = rule.learned.weights.reshape(len(parts), -1).T + 0.0  # adding zero turns -0 into 0
         totals = table @ ([1.0] if form.tied else np.sign([item.share for item in form.items])) + 0.0
@@ -149,10 +157,11 @@ def _copies(rule: Rule) -> Iterator[_Copy]:
 def model_lines(model: Model) -> Iterator[str]:
     """Learned and hard formulas as a comment followed by their clauses; the others as they were given."""
     yield from declaration_lines(model)
-    paragraphs = []
+    yield from (f'#include "{part.file}"\n' for database in model.evidence for part in database.parts)
+    paragraphs, taken = [], {*model.constants, *model.predicates}
     for rule in model.rules:
         period, last = "." * rule.fixed, clause_form(rule).existential
-        for row, text, weight, clauses in _copies(rule):
+        for row, text, weight, clauses in _copies(rule, taken):
             if rule.hard:
                 lines = [f"// {text}.", *(f"{clause}." for _, clause in clauses)]
             elif rule.learned:
@@ -161,6 +170,7 @@ def model_lines(model: Model) -> Iterator[str]:
                 lines = [text if isnan(weight) else f"{weight!r}{period}  {text}"]
             paragraphs.append(((last, row.order), "\n".join(lines) + "\n"))
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
+    yield from (f"{text}\n" for text in model.utilities.values())
 
 
 def weighted_formulas(model: Model) -> list[tuple[str, float]]:
@@ -182,7 +192,7 @@ def evidence_lines(database: Database) -> Iterator[str]:
             function = table.predicate.removeprefix(FUNCTION_TABLE_PREFIX)
             values = np.full(len(table.state), np.nan) if table.value is None else table.value
             for args, state, value in zip(names[table.args].tolist(), table.state.tolist(), values.tolist()):
-                if function != table.predicate and not marks[state]:
+                if function != table.predicate and len(args) > 1 and not marks[state] and isnan(value):
                     yield f"{args[0]} = {function}({','.join(args[1:])})"
                 else:
                     atom = f"{table.predicate}({','.join(args)})" if args else table.predicate
