@@ -1,0 +1,36 @@
+import shlex
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from pymln.cli.main import main
+
+
+class Outcome(NamedTuple):
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def write(tmp_path, monkeypatch):
+    """Work in an empty folder; `write({name: text or bytes})` puts files there."""
+    monkeypatch.chdir(tmp_path)
+
+    def write_files(files):
+        for name, content in files.items():
+            Path(name).parent.mkdir(parents=True, exist_ok=True)
+            Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+
+    return write_files
+
+
+@pytest.fixture
+def pymln(write, capsys):
+    """Run a command line in this process, in the folder of `write`."""
+
+    def run(line):
+        return Outcome(main(shlex.split(line)), *capsys.readouterr())
+
+    return run

@@ -1,0 +1,53 @@
+"""`pymln check`: the summary, the warnings and the size estimate."""
+
+import pytest
+
+from pymln import MLN, Database
+
+DECLARATIONS = "Friends(person, person)\nSmokes(person)\nCancer(person)\nRich(person)\n"
+
+
+def warnings(formulas, evidence, query=()):
+    return MLN.parse(DECLARATIONS + formulas).check(Database.parse(evidence), query).warnings
+
+
+def test_a_model_without_weights_or_constants_is_fine(write, pymln):
+    write({"m.mln": DECLARATIONS + "person boss(person)\nSmokes(x) => Cancer(x)\n*Rich(x)\n!Friends(x, x).\n1 Rich(x)"})
+    summary = "Predicates: 4. Functions: 1. Formulas: 4 (1 hard, 2 without a weight).\nConstants: person 0.\n"
+    assert pymln("check -i m.mln") == (0, summary, "")
+    assert pymln("check -i m.mln -cw Rich -queryEvidence") == (0, summary, "")
+    assert "did you mean Rich?" in pymln("check -i m.mln -cw Rych").err
+
+
+def test_check_takes_the_arguments_of_infer(write, pymln):
+    write({"m.mln": DECLARATIONS + "1 Smokes(x) => Cancer(x)", "e.db": "Smokes(Anna) Smokes(ANNA) !Smokes(Bob)"})
+    outcome = pymln("check -i m.mln -e e.db -q Cancer -r out -ms -maxSteps 10")
+    assert "Evidence: Smokes 3.\nGrounding: 3 unknown atoms and about 2 ground clauses" in outcome.out
+    assert "warning: the person constants Anna and ANNA differ only in letter case or quotes\n" in outcome.err
+
+
+def test_a_sound_model_has_no_warnings():
+    assert warnings("1 Smokes(x) => Cancer(x)\n0 Smokes(x)\n0 Rich(x)", "Smokes(Anna)", "Cancer") == []
+
+
+@pytest.mark.parametrize(
+    ("formulas", "query", "warning"),
+    [
+        ("1 Cancer(x)", "Cancer, Rich", "4:1: the query predicate Rich is in no formula"),
+        ("1 Friends(x, x) => Cancer(x)", "Cancer", "5:1: this formula never grounds: the evidence settles all of it"),
+        ("1 Cancer(x)\n1 Smokes(x) => Rich(x)", "Cancer", "6:1: this formula never grounds: nothing links it to"),
+        ("Owns(pet)\n1 Owns(p) => Rich(x)", (), "6:1: this formula never grounds: the type pet has no constants"),
+    ],
+)
+def test_warnings(formulas, query, warning):
+    (found,) = warnings(formulas, "Friends(Anna, Bob)", query)
+    assert found.startswith(f"<model>:{warning}")
+
+
+def test_the_size_of_a_grounding_that_would_not_fit():
+    mln = MLN.parse(DECLARATIONS + "person = {1, ..., 500}\n1 Friends(x, y) ^ Friends(y, z) => Friends(x, z)")
+    report = mln.check(None, "Friends", memory=10**9)
+    assert report.atoms == 500**2
+    assert report.formulas[0].clauses == pytest.approx(500**3, rel=0.05)
+    assert report.bytes > 10**9
+    assert report.warnings == ["the grounding would not fit in memory; only -m and -a can work without it"]
