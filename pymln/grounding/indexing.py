@@ -123,7 +123,7 @@ class Relation:
     def __init__(self, columns: Sequence[np.ndarray], sizes: Sequence[int], count: int, unique: bool = True) -> None:
         self.columns, self.sizes, self.count, self.unique = columns, tuple(sizes), count, unique
         self._lookups: dict[tuple[int, ...], Lookup] = {}
-        self._buckets: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray]] = {}
+        self._buckets: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, int]] = {}
 
     def select(self, mask: np.ndarray) -> Relation:
         if mask.all():
@@ -139,16 +139,23 @@ class Relation:
     def find(self, columns: Sequence[Column], count: int) -> np.ndarray:
         return self.lookup(tuple(range(len(self.sizes)))).find(columns, count)
 
+    def _grouped(self, positions: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray, int]:
+        if positions not in self._buckets:
+            start, order = bucket(self.lookup(positions).same + 1, self.count + 1)
+            self._buckets[positions] = start, order, int((start[1:] - start[:-1]).max())
+        return self._buckets[positions]
+
+    def largest_group(self, positions: tuple[int, ...]) -> int:
+        """The most rows that agree at `positions`."""
+        return self._grouped(positions)[2] if positions else self.count
+
     def ranges(
         self, positions: tuple[int, ...], columns: Sequence[Column], count: int
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """(first, length, order): the rows with these values at `positions` are order[first:first + length]."""
         if not positions:
             return np.zeros(count, np.int64), np.full(count, self.count, np.int64), None
-        lookup = self.lookup(positions)
-        if positions not in self._buckets:
-            self._buckets[positions] = bucket(lookup.same + 1, self.count + 1)
-        start, order = self._buckets[positions]
-        group = lookup.find(columns, count) + 1
+        start, order, _ = self._grouped(positions)
+        group = self.lookup(positions).find(columns, count) + 1
         first = start[group]
         return first, start[1:][group] - first, order

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from math import prod
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -43,7 +45,7 @@ class Match:
     args: tuple[Argument, ...]
     row: str | None = None
 
-    @property
+    @cached_property
     def variables(self) -> list[str]:
         return [arg for arg in self.args if isinstance(arg, str)]
 
@@ -79,7 +81,7 @@ class Join:
     ) -> None:
         self.sizes = dict(sizes) | {c.row: c.relation.count for c in conditions if isinstance(c, Match) and c.row}
         self.witness = witness
-        self.most = float(prod(sizes.values()))
+        self.most = 1.0  # a bound on the rows of the result
         self.empty = not all(sizes.values()) or any(isinstance(c, Match) and not c.relation.count for c in conditions)
         self.steps = [] if self.empty else self._plan(conditions, list(sizes))
         self.last_finished = self._mark_finished(set(keep))
@@ -90,13 +92,27 @@ class Join:
         pending = list(pending)
         while pending or unbound:
             free = set(unbound)
-            step = min(self._choices(pending, unbound, free), key=lambda choice: choice[0])[1]
+            step = self._ready(pending, free) or min(self._choices(pending, unbound, free), key=itemgetter(0))[1]
+            self.most *= self._most_children(step)
             if not (isinstance(step.condition, Test) and step.condition.optional and not unbound):
                 steps.append(step)
             if step.condition:
                 pending.remove(step.condition)
             unbound = [name for name in unbound if name not in step.binds]
         return steps
+
+    @staticmethod
+    def _ready(pending: list[Condition], free: set[str]) -> _Step | None:
+        for condition in pending:
+            if free.isdisjoint(condition.variables):
+                return _Step(condition, (), tuple(range(len(condition.args))) if isinstance(condition, Match) else ())
+        return None
+
+    def _most_children(self, step: _Step) -> float:
+        if not isinstance(step.condition, Match):
+            return 1 if step.condition else self.sizes[step.binds[0]]
+        relation = step.condition.relation
+        return relation.largest_group(step.known) if self._expands(step) else 1
 
     def _choices(self, pending: list[Condition], unbound: list[str], free: set[str]) -> Iterator[tuple[tuple, _Step]]:
         covered, completes = set(), dict.fromkeys(unbound, 0)
@@ -107,9 +123,9 @@ class Join:
                 covered.update(binds)
                 known = tuple(index for index, arg in enumerate(condition.args) if arg not in free)
                 fan_out = condition.relation.count / prod(condition.relation.sizes[index] for index in known)
-                yield (bool(binds), fan_out), _Step(condition, binds, known)
-            elif not binds or (len(binds) == 1 and binds[0] in condition.solvers):
-                yield (bool(binds), 1.0), _Step(condition, binds)
+                yield (1, fan_out), _Step(condition, binds, known)
+            elif len(binds) == 1 and binds[0] in condition.solvers:
+                yield (1, 1.0), _Step(condition, binds)
             elif len(binds) == 1:
                 completes[binds[0]] += 1
             else:

@@ -30,11 +30,13 @@ def best_world(
     del exact
     if not rest.any():
         return Best(world, True)
-    from pymln.inference.search import search
+    from pymln.inference.search import Search
 
     part, features = network.restrict(rest)
     atoms, weights = rest[network.var_of], weights[features]
-    found = search(part, weights, mentions_within(mentions, rest), options, None if guess is None else guess[atoms])
+    found = Search(part, weights, mentions_within(mentions, rest), options).best(
+        None if guess is None else guess[atoms]
+    )
     proof = None
     if options.prove:
         from pymln.inference.milp import proven_best

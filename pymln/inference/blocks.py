@@ -33,6 +33,7 @@ class Kind(NamedTuple):
 
 SOFT_KINDS = (Kind(False, 1, True), Kind(False, 2), Kind(False, 2, True), Kind(False, 4), Kind(True, 1))
 HARD_KINDS = (*SOFT_KINDS, Kind(True, 2), Kind(True, 3), Kind(False, 12), Kind(False, 30))
+CLIMBING_KINDS = (Kind(True, 1), Kind(True, 2), Kind(False, 2, True))
 
 
 class Blocks:
@@ -53,30 +54,40 @@ class Blocks:
         self.focus = np.arange(1.0, network.n_vars + 1)  # the running total of each variable's chance to start a block
         self.plan: list[tuple[Kind, int]] = []
         self.cost = 0
+        self._useful: list[Kind] = []
+        self._work_of: dict[Kind, float] = {}
 
-    def tune(self, state: np.ndarray, seed: np.ndarray, budget: float, need: np.ndarray | None = None) -> int:
-        """Try each kind on a copy of the state. Those that change most for their work share `budget` per step.
+    def tune(self, state: np.ndarray, seed: np.ndarray, need: np.ndarray | None = None) -> tuple[float, int]:
+        """Try each kind on a copy of the state, and keep those that change most for their work.
 
         Blocks start at variables in proportion to `need`, and are then judged by how often they change those.
-        Returns the work done.
+        Returns the best rate of changes to work, and the work done.
         """
-        state, yields, each, work = state.copy(), {}, {}, 0
+        state, yields, work = state.copy(), {}, 0
         self.focus = self.focus if need is None else np.cumsum(need)
         for kind in HARD_KINDS if len(self.network.origin) else SOFT_KINDS:
-            totals, moves = np.zeros(3), 0
-            while moves < _TRIAL_MOVES and totals[2] < _TRIAL_WORK:
-                totals, moves = totals + self.move(state, seed, kind, max(1, moves)), moves + max(1, moves)
+            totals, moves = self.spend(state, seed, kind, _TRIAL_MOVES, _TRIAL_WORK)
+            yields[kind], self._work_of[kind] = totals[int(need is not None)] / totals[2], totals[2] / moves
             work += int(totals[2])
-            yields[kind], each[kind] = totals[int(need is not None)] / totals[2], totals[2] / moves
-        useful = [kind for kind in yields if yields[kind] > 0.2 * max(yields.values())]
+        self._useful = [kind for kind in yields if yields[kind] > 0.2 * max(yields.values())]
         if len(self.network.origin):  # small blocks change more, but may only shuffle what hard clauses leave free
             large = max((kind for kind in yields if kind.by_constant), key=yields.__getitem__)
-            useful += [large] * max(1, len(useful)) * bool(yields[large])
-        self.plan = [
-            (kind, max(1, round(n * budget / len(useful) / each[kind]))) for kind, n in Counter(useful).items()
-        ]
-        self.cost = int(sum(moves * each[kind] for kind, moves in self.plan))
-        return work
+            self._useful += [large] * max(1, len(self._useful)) * bool(yields[large])
+        return max(yields.values()), work
+
+    def allot(self, budget: float) -> None:
+        """Share this much work per step among the kinds that `tune` kept."""
+        shares = {kind: count / len(self._useful) for kind, count in Counter(self._useful).items()}
+        self.plan = [(kind, max(1, round(budget * share / self._work_of[kind]))) for kind, share in shares.items()]
+        self.cost = int(sum(moves * self._work_of[kind] for kind, moves in self.plan))
+
+    def spend(self, state: np.ndarray, seed: np.ndarray, kind: Kind, moves: int, work: float) -> tuple[np.ndarray, int]:
+        """Move until either limit is reached, which is not a valid sampler. Returns the sums of `move`, and the moves."""
+        totals, done = np.zeros(3), 0
+        while done < moves and totals[2] < work:
+            count = min(max(1, done), _MOVES_PER_CALL)
+            totals, done = totals + self.move(state, seed, kind, count), done + count
+        return totals, done
 
     def step(self, state: np.ndarray, seed: np.ndarray) -> None:
         for kind, moves in self.plan:

@@ -9,12 +9,15 @@ from pymln.inference.chains import Chains, Scores
 from pymln.inference.gibbs import FORBIDDEN, Gibbs
 
 PROOF_SECONDS = 10.0
-_ANNEALING_SWEEPS = (4, 40)
+_ATTEMPTS = ((0, 3), (0, 12), (0, 40), (40, 40))  # sweeps of annealing, then of steps that never break more
 _WALK_WORK = 400_000_000
 
 
-def satisfy(chains: Chains, gibbs: Gibbs) -> None:
-    """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming."""
+def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> None:
+    """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming.
+
+    The first attempts respect the soft weights, times `beta`.
+    """
     network = chains.network
     if not len(network.origin):
         return
@@ -22,14 +25,17 @@ def satisfy(chains: Chains, gibbs: Gibbs) -> None:
 
     def repair(word: int) -> None:
         state, seed = chains.state[word], chains.seeds[word]
-        for sweeps in (0, *_ANNEALING_SWEEPS):
-            if not (broken := scores(state)[1] > 0).any():
+        broken = scores(state)[1]
+        for annealing, greedy in _ATTEMPTS:
+            if not broken.any():
                 break
             trial = state.copy()
-            for penalty in np.linspace(1, 8, sweeps):
+            for penalty in np.linspace(2, 8, annealing):
                 gibbs.sweep(trial, seed, 1, beta=0.0, penalty=penalty)
-            gibbs.sweep(trial, seed, 3, beta=0.0, penalty=FORBIDDEN)
-            state ^= (state ^ trial) & scores.per_atom(broken)
+            gibbs.sweep(trial, seed, greedy, beta=0.0 if annealing else beta, penalty=FORBIDDEN)
+            left = scores(trial)[1]
+            state ^= (state ^ trial) & scores.per_atom((left <= broken) & (broken > 0))
+            broken = np.minimum(broken, left)
 
     chains.each(repair, 10 * gibbs.cost)
     if _broken(chains, scores).any():

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from pymln.inference.mcsat import MCSat
     from pymln.inference.tempering import Tempering
 
-_BLOCK_SWEEPS = {False: 1, True: 6}  # work on blocks per step, by whether there are hard clauses
+_MOST_SWEEPS = 6  # of work on blocks, per step
 _LEAST_BLOCK_WORK = 200_000
 
 
@@ -57,8 +57,18 @@ class Mixture:
 
         network = self.chains.network
         self.blocks = self.blocks or blocks.Blocks(network, self.weights, self.mentions())
-        budget = max(_BLOCK_SWEEPS[bool(len(network.origin))] * self.gibbs.cost, _LEAST_BLOCK_WORK)
-        return self.blocks.tune(self.chains.state[0], self.chains.seeds[0], budget, need)
+        state, seed = self.chains.state[0], self.chains.seeds[0]
+        rate, work = self.blocks.tune(state, seed, need)
+        sweeps = 1.0
+        if len(network.origin):  # blocks get more work the more frozen single variables are
+            swept = state.copy()
+            self.gibbs.sweep(swept, seed, 1)
+            flips = np.bitwise_count((swept ^ state)[:-1]) * (
+                1 if need is None else (need / need.max())[network.var_of]
+            )
+            sweeps = float(np.clip(_MOST_SWEEPS * rate * self.gibbs.cost / (flips.sum() + 1), 0.5, _MOST_SWEEPS))
+        self.blocks.allot(max(sweeps * self.gibbs.cost, _LEAST_BLOCK_WORK))
+        return work
 
     def try_clusters(self, need: np.ndarray) -> None:
         from pymln.inference import clusters

@@ -21,7 +21,6 @@ from pymln.support.jit import kernel
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
 _WORK_PER_SLICE = 50_000_000
-_DRIFT_SIGMAS = 3.5
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
 
 
@@ -92,19 +91,23 @@ class Run:
         if clusters:
             self.mixture.try_clusters(need)
 
-    def restart_outliers(self) -> None:
-        self.work += 2 * outliers.STEPS * self.mixture.cost
-        if outliers.restart_outliers(self.mixture):
-            self.lengths, self._progress = [0, 0], []
-            self.sums[1][:] = 0
+    def strengthen(self) -> None:
+        """Aim block moves at the variables that have been slowest so far.
 
-    def aim_blocks(self) -> None:
-        """Spend block moves on the variables that have been slowest so far."""
-        network = self.task.network
-        excess = np.maximum(self.estimate().error[: network.n_atoms] - self.options.precision / 2, 1e-5)
+        The first time, if chains disagree, also try cluster moves and restart the chains that are lost.
+        """
+        network, first_time = self.task.network, not self.need.any()
+        estimate = self.estimate()
+        excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
         need = np.bincount(network.var_of, excess**2)
         self.need += need / need.sum()
         self.work += self.mixture.aim_blocks(self.need)
+        if first_time and estimate.disagree.any():
+            self.mixture.try_clusters(self.need)
+            self.work += 2 * outliers.STEPS * self.mixture.cost
+            if outliers.restart_outliers(self.mixture):
+                self.lengths, self._progress = [0, 0], []
+                self.sums[1][:] = 0
 
     def advance(self, count: int, stop: Callable[[], bool]) -> None:
         """One more round, cut short once `stop()`."""
@@ -153,7 +156,9 @@ class Run:
     def estimate(self) -> Estimate:
         """For the `tracked` features."""
         mean, error, scatter = np.empty((3, len(self.tracked)))
-        _pool(*self.sums, *self.lengths, mean, error, scatter)
+        normal = np.sqrt(2 * np.log(20 * len(mean)))  # a drift that chance would seldom give any of so many features
+        student = normal + (normal**3 + normal) / (4 * (BATCHES * len(self.chains.state) - 1))
+        _pool(*self.sums, *self.lengths, student, mean, error, scatter)
         few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
         return Estimate(mean, error, few_draws & (scatter > 2 * max(self.options.precision, 1e-3)), scatter)
 
@@ -164,6 +169,7 @@ def _pool(
     newer: np.ndarray,
     n_older: int,
     n_newer: int,
+    sigmas: float,
     mean: np.ndarray,
     error: np.ndarray,
     scatter: np.ndarray,
@@ -171,17 +177,19 @@ def _pool(
     """Batches of chains are independent, so their spread gives the error. A drift that they share adds to it."""
     batches = len(older) * BATCHES
     draws = LANES // BATCHES * (n_older + n_newer)
+    per_draw, both = 1 / draws, BATCHES / LANES * (n_older * n_newer > 0)
+    per_older, per_newer = both / max(n_older, 1), both / max(n_newer, 1)
     for row in range(len(mean)):
         total = squares = drift = drift_squares = 0.0
         for word in range(len(older)):
             for batch in range(BATCHES):
                 before, after = np.float64(older[word, row, batch]), np.float64(newer[word, row, batch])
-                total, squares = total + (before + after) / draws, squares + ((before + after) / draws) ** 2
-                change = (after / n_newer - before / n_older) * BATCHES / LANES if n_older * n_newer else 0.0
+                pooled, change = (before + after) * per_draw, after * per_newer - before * per_older
+                total, squares = total + pooled, squares + pooled * pooled
                 drift, drift_squares = drift + change, drift_squares + change * change
         mean[row], drift = total / batches, drift / batches
         variance = max(squares / batches - mean[row] ** 2, 0.0) / (batches - 1)
-        chance_drift = _DRIFT_SIGMAS**2 * max(drift_squares / batches - drift**2, 0.0) / (batches - 1)
+        chance_drift = sigmas**2 * max(drift_squares / batches - drift**2, 0.0) / (batches - 1)
         unseen = 1 / (draws * batches)  # an event that no chain has met may still be about this likely
         scatter[row] = np.sqrt(variance + unseen**2)
         error[row] = np.sqrt(scatter[row] ** 2 + max(drift**2 - chance_drift, 0.0))

@@ -13,8 +13,8 @@ from pymln.support.shell import log, progress
 
 # Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
 _BOUND, _BOUND_IN_SWEEPS = 2.5e9, 1000
-# A large network gives up sooner, once it is clear that the bound would not be enough.
-_LARGE_SWEEP, _HOPELESS_SWEEPS = 2e5, 600
+# A large network whose chains are stuck gives up early, since more work would buy almost nothing.
+_LARGE_SWEEP, _LARGEST_TRIAL = 2e5, 5e8
 _FREE_WORK, _MOST_FREE_STEPS = 2e7, 2000  # too little to notice, so it is spent even if the precision is reached
 _PATIENCE = 2.5e7
 _FALLBACKS = (("tempering", 40), ("mcsat", 400))  # with a guess at the cost of a step, in sweeps
@@ -42,11 +42,11 @@ class Sampling:
         sweep = self.runs[0].mixture.gibbs.cost
         scale = max(1.0, DEFAULT_PRECISION / (options.precision or DEFAULT_PRECISION)) ** 2
         self.bound = scale * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
-        self.hopeless_bound = scale * _HOPELESS_SWEEPS * sweep if sweep > _LARGE_SWEEP else self.bound
         free = min(int(_FREE_WORK / self.runs[0].mixture.cost), _MOST_FREE_STEPS, options.max_steps or _MOST_FREE_STEPS)
         self.min_steps = max(options.min_steps, free if options.precision <= DEFAULT_PRECISION else 0)
         if options.max_seconds is not None or (options.max_steps and not options.precision):
-            self.bound = self.hopeless_bound = inf
+            self.bound = inf
+        self.gives_up = sweep > _LARGE_SWEEP and scale == 1 and self.bound < inf
         trial = (BURN_IN + 2 * FIRST_ROUND) * sweep
         self.untried = [(sampler, trial * factor) for sampler, factor in _FALLBACKS if not options.sampler]
 
@@ -113,44 +113,38 @@ class Sampling:
     def _choose(self) -> tuple[int, int] | None:
         """The run for the next round and its length, or None to stop."""
         pending, options = self._pending(), self.options
-        if not pending.any():
+        steps_left = (options.max_steps or inf) - self.steps
+        if not pending.any() or (self.steps and (steps_left <= 0 or self._out_of_time())):
             return None
         needed = [self._steps_needed(index, pending) for index in range(len(self.runs))]
         remaining = [max(0, steps - run.lengths[1]) * run.mixture.cost for steps, run in zip(needed, self.runs)]
         index = int(np.argmin(remaining))
-        run, steps_left = self.runs[index], (options.max_steps or inf) - self.steps
-        hopeless = remaining[index] > self.bound and run.latest.disagree.any()
-        bound = self.hopeless_bound if hopeless else self.bound
-        work_left = inf if self.steps < options.min_steps else bound - self.work
-        affordable = work_left / run.mixture.cost
-        if self.steps and (steps_left <= 0 or self._out_of_time()):
-            return None
+        run, too_slow = self.runs[index], remaining[index] > self.bound
         stuck = run.stalled and (run.need.any() or index > 0)
         if (
-            self.untried
-            and run.need.any()
+            (stuck or (too_slow and run.steps > 200))
             and steps_left >= 8 * FIRST_ROUND
-            and (stuck or (remaining[index] > self.bound and run.steps > 200))
+            and self._fall_back(remaining[index])
         ):
-            sampler, trial = self.untried[0]
-            if trial < min(self.hopeless_bound, self.bound - self.work) / 2 and remaining[index] > 2 * trial:
-                del self.untried[0]
-                self._start(sampler)
-                return len(self.runs) - 1, FIRST_ROUND
-        if self.steps and (affordable < run.lengths[1] / 2 or (stuck and bound < self.bound)):
+            return len(self.runs) - 1, FIRST_ROUND
+        affordable = inf if self.steps < options.min_steps else (self.bound - self.work) / run.mixture.cost
+        if self.steps and (affordable < run.lengths[1] / 2 or (stuck and too_slow and self.gives_up)):
             return None
         if run.steps and self.size[pending].sum() < 0.5 * self.size[np.isfinite(self.scatter[index])].sum():
             run.narrow(pending[self.component])
         slow = needed[index] > 8 * FIRST_ROUND and remaining[index] > _PATIENCE
         if slow and not options.sampler and min(steps_left, affordable) > 4 * FIRST_ROUND and run.sampler != "mcsat":
-            first_time, disagree = not run.need.any(), run.latest.disagree.any()
-            run.aim_blocks()
-            if first_time and disagree:
-                run.mixture.try_clusters(run.need)
-                run.restart_outliers()
-        last = run.lengths[1]
-        count = max(
-            FIRST_ROUND, last, min(max(ceil(1.25 * needed[index]) - last, self.min_steps - self.steps), 3 * last)
-        )
+            run.strengthen()
+        older, last = run.lengths
+        wanted = max(ceil(1.25 * needed[index]) - last, self.min_steps - self.steps)
+        count = max(FIRST_ROUND, last + older // 2, min(wanted, (2 if too_slow else 3) * last))
         limit = min(steps_left, max(FIRST_ROUND, affordable))
         return index, int(limit if limit < 1.5 * count else count)
+
+    def _fall_back(self, remaining: float) -> bool:
+        """Start the next untried sampler, if there is one and its trial is cheap enough."""
+        trial = self.untried[0][1] if self.untried else inf
+        if 2 * trial > min(remaining, self.bound - self.work, _LARGEST_TRIAL if self.gives_up else inf):
+            return False
+        self._start(self.untried.pop(0)[0])
+        return True

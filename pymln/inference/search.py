@@ -1,4 +1,4 @@
-"""Searching for a best world: anneal all chains at once, take the best per component, and let MaxWalkSAT go on."""
+"""Searching for a best world: anneal all chains at once, take the best per component, and climb on from there."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import numpy as np
 from pymln.grounding.network import Network
 from pymln.inference.chains import Chains, Scores
 from pymln.inference.feasibility import satisfy
-from pymln.inference.gibbs import Gibbs
+from pymln.inference.gibbs import FORBIDDEN, Gibbs
 from pymln.inference.lanes import LANES
 from pymln.inference.mentions import Mentions
 from pymln.inference.options import Options
@@ -18,83 +18,120 @@ from pymln.support.shell import progress
 
 _ANNEALING_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 6e7, 80, 2000
 _STAGES = 40
-_BLOCK_STAGES = 12
+_FROZEN = 100  # times the last inverse temperature
+_COOLING_STAGES, _MOST_CLIMBS = 10, 12
 _WALK_WORK_PER_LITERAL = 10
 
 
-def search(
-    network: Network, weights: np.ndarray, mentions: Mentions, options: Options, guess: np.ndarray | None
-) -> np.ndarray:
-    deadline = time.monotonic() + (np.inf if options.max_seconds is None else options.max_seconds)
-    chains, gibbs, scores = (
-        Chains(network, (options.seed,), options.chains),
-        Gibbs(network, weights),
-        Scores(network, weights),
-    )
-    best = guess
-    with progress("searching") as show:
-        for attempt in range(options.tries):
-            chains.start_apart()
-            sweeps = int(np.clip(_ANNEALING_WORK / gibbs.cost, _FEWEST_SWEEPS, _MOST_SWEEPS)) // _STAGES
-            betas, hardness = _schedule(network, weights)
-            for stage, beta in enumerate(betas):
-                if time.monotonic() < deadline:
-                    _sweep(chains, gibbs, sweeps, beta=beta, penalty=beta * hardness * (1 + stage) / _STAGES)
-                    show((attempt + stage / _STAGES) / options.tries, "")
-            if best is not None:
-                chains.set_world(0, 0, best)
-            satisfy(chains, gibbs)
-            if len(network.origin):
-                _cool_blocks(chains, gibbs, weights, mentions, betas[_STAGES // 3 :])
-            _sweep(chains, gibbs, 4, beta=100 * betas[-1])
-            found = _best_chains(chains, scores)
-            best = found if best is None else _better(network, weights, scores.component, best, found)
-            if time.monotonic() > deadline:
+class Search:
+    def __init__(self, network: Network, weights: np.ndarray, mentions: Mentions, options: Options) -> None:
+        self.network, self.weights, self.options = network, weights, options
+        self.deadline = time.monotonic() + (np.inf if options.max_seconds is None else options.max_seconds)
+        self.chains, self.gibbs = Chains(network, (options.seed,), options.chains), Gibbs(network, weights)
+        self.scores = Scores(network, weights)
+        self.betas, self.penalties = _schedule(network, weights)
+        self.blocks = None
+        if len(network.origin):
+            from pymln.inference.blocks import Blocks
+
+            self.blocks = Blocks(network, weights, mentions())
+
+    def best(self, guess: np.ndarray | None) -> np.ndarray:
+        """The guess may break hard clauses. Where nothing better is found, the result stays near it."""
+        best = None if guess is None else self._climb(guess)
+        with progress("searching") as show:
+            for attempt in range(self.options.tries):
+                if best is None or time.monotonic() < self.deadline:
+                    found = self._climb(self._anneal())
+                    best = found if best is None else self._better(best, found)
+                    show((attempt + 1) / self.options.tries, "")
+        assert best is not None
+        walker = WalkSat(self.network, self.weights)
+        return walker.improve(best, self.chains.seeds[0], _WALK_WORK_PER_LITERAL, self.options.max_flips)
+
+    def _sweep(self, count: int, beta: float, penalty: float = FORBIDDEN) -> None:
+        state, seeds = self.chains.state, self.chains.seeds
+        self.chains.each(
+            lambda w: self.gibbs.sweep(state[w], seeds[w], count, beta=beta, penalty=penalty), count * self.gibbs.cost
+        )
+
+    def _anneal(self) -> np.ndarray:
+        chains, blocks = self.chains, self.blocks
+        chains.start_apart()
+        sweeps = int(np.clip(_ANNEALING_WORK / self.gibbs.cost, _FEWEST_SWEEPS, _MOST_SWEEPS)) // _STAGES
+        for beta, penalty in zip(self.betas, self.penalties):
+            if time.monotonic() < self.deadline:
+                self._sweep(sweeps, beta, beta * penalty)
+        if blocks:  # hard clauses freeze single variables early, so cool again with moves that cross them
+            satisfy(chains, self.gibbs, self.betas[-1])
+            blocks.weights = self.weights * self.betas[_STAGES // 2]
+            blocks.tune(chains.state[0], chains.seeds[0])
+            blocks.allot(max(_ANNEALING_WORK / _COOLING_STAGES, 5 * self.gibbs.cost))
+            for beta in np.geomspace(self.betas[_STAGES // 2], self.betas[-1], _COOLING_STAGES):
+                blocks.weights = self.weights * beta
+                chains.each(lambda word: blocks.step(chains.state[word], chains.seeds[word]), blocks.cost)
+                self._sweep(1, beta)
+        self._sweep(4, _FROZEN * self.betas[-1])
+        return self._best_chains()
+
+    def _climb(self, world: np.ndarray) -> np.ndarray:
+        """Give blocks their best values until that stops paying. Chains that agree share the search, so it is cheap."""
+        network, chains, blocks = self.network, self.chains, self.blocks
+        if not blocks:
+            return world
+        from pymln.inference.blocks import CLIMBING_KINDS
+
+        blocks.weights, reached = self.weights * (_FROZEN * self.betas[-1]), -np.inf
+
+        def climb(word: int) -> None:
+            for kind in CLIMBING_KINDS:
+                blocks.spend(
+                    chains.state[word], chains.seeds[word], kind, 2 * network.n_vars, 20 * self.gibbs.cost + 1e6
+                )
+
+        for _ in range(_MOST_CLIMBS):
+            chains.start_at(world)
+            broken = network.clauses.select(
+                ~network.clauses.truth(world) & (np.arange(network.clauses.size) >= network.n_soft)
+            )
+            involved = np.bincount(network.var_of[broken.lits >> 1], minlength=network.n_vars) > 0
+            blocks.focus = np.cumsum(involved + (1e-9 if broken.size else 1.0))
+            chains.each(climb, np.inf)
+            world = self._best_chains()
+            value, before = -np.inf if broken.size else float((self.weights * network.features(world)).sum()), reached
+            if -np.inf < value <= before or time.monotonic() > self.deadline:
                 break
-    assert best is not None
-    return WalkSat(network, weights).improve(best, chains.seeds[0], _WALK_WORK_PER_LITERAL, options.max_flips)
+            reached = value
+        blocks.focus = np.arange(1.0, network.n_vars + 1)
+        chains.start_at(world)
+        satisfy(chains, self.gibbs, self.betas[-1])
+        return self._best_chains()
+
+    def _best_chains(self) -> np.ndarray:
+        """Per component, the heaviest of the chains that break fewest hard clauses."""
+        soft, broken = (np.hstack(part) for part in zip(*map(self.scores, self.chains.state)))
+        soft[broken > broken.min(axis=1, keepdims=True)] = -np.inf
+        word, lane = np.divmod(soft.argmax(axis=1)[self.scores.component[self.network.var_of]], LANES)
+        return self.chains.state[word, np.arange(len(word))] >> lane.astype(np.uint64) & np.uint64(1) == 1
+
+    def _better(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        network = self.network
+        owner = self.scores.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
+        gain = np.bincount(owner, self.weights * (network.features(new) - network.features(old)))
+        return np.where(gain[owner[: network.n_atoms]] > 1e-9, new, old)
 
 
-def _sweep(chains: Chains, gibbs: Gibbs, count: int, **heat: float) -> None:
-    chains.each(lambda word: gibbs.sweep(chains.state[word], chains.seeds[word], count, **heat), count * gibbs.cost)  # type: ignore[arg-type]
-
-
-def _schedule(network: Network, weights: np.ndarray) -> tuple[np.ndarray, float]:
-    """Inverse temperatures from where a typical atom is free to where small weights decide, and a hard weight."""
+def _schedule(network: Network, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Inverse temperatures from where a typical atom is free to where small weights decide, and a weight for hard
+    clauses that starts low enough for soft ones to shape the world.
+    """
     start, lits = network.clauses
     squares = np.repeat(weights[network.n_atoms :] ** 2, np.diff(start[: network.n_soft + 1]))
     pull = np.sqrt(np.bincount(lits[: len(squares)] >> 1, squares, network.n_atoms) + weights[: network.n_atoms] ** 2)
     if not pull.any():
-        return np.linspace(1, 8, _STAGES), 1.0
+        return np.linspace(1, 8, _STAGES), np.ones(_STAGES)
     sizes = np.abs(weights[:: 1 + len(weights) // 10_000])
     typical = float(np.median(pull[pull > 0]))
     small = float(np.quantile(sizes[sizes > 0], 0.2)) if sizes.any() else typical
-    return np.geomspace(1 / typical, np.clip(6 / small, 10 / typical, 200 / typical), _STAGES), 2 * float(pull.max())
-
-
-def _cool_blocks(chains: Chains, gibbs: Gibbs, weights: np.ndarray, mentions: Mentions, betas: np.ndarray) -> None:
-    """Hard clauses freeze single variables long before the soft ones do, so cool again with block moves."""
-    from pymln.inference.blocks import Blocks
-
-    blocks = Blocks(chains.network, weights * betas[0], mentions())
-    blocks.tune(chains.state[0], chains.seeds[0], max(_ANNEALING_WORK / _BLOCK_STAGES, 10 * gibbs.cost))
-    for beta in np.geomspace(betas[0], betas[-1], _BLOCK_STAGES):
-        blocks.weights = weights * beta
-        chains.each(lambda word: blocks.step(chains.state[word], chains.seeds[word]), blocks.cost)
-        _sweep(chains, gibbs, 1, beta=beta)
-
-
-def _best_chains(chains: Chains, scores: Scores) -> np.ndarray:
-    soft = np.hstack([scores(state)[0] for state in chains.state])
-    word, lane = np.divmod(soft.argmax(axis=1)[scores.component[chains.network.var_of]], LANES)
-    return chains.state[word, np.arange(len(word))] >> lane.astype(np.uint64) & np.uint64(1) == 1
-
-
-def _better(
-    network: Network, weights: np.ndarray, component: np.ndarray, old: np.ndarray, new: np.ndarray
-) -> np.ndarray:
-    """Per component: `new`, unless `old` breaks no hard clause and weighs at least as much."""
-    owner = component[np.append(network.var_of, network.clause_variable())]
-    gain = np.bincount(owner[: network.n_features], weights * (network.features(new) - network.features(old)))
-    gain[owner[network.n_features :][~network.clauses.truth(old)[network.n_soft :]]] = np.inf
-    return np.where(gain[owner[: network.n_atoms]] > 0, new, old)
+    betas = np.geomspace(1 / typical, np.clip(6 / small, 10 / typical, 200 / typical), _STAGES)
+    return betas, np.geomspace(typical / 2, 2 * float(pull.max()), _STAGES)

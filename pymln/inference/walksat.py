@@ -12,7 +12,7 @@ from pymln.inference.lanes import random_below, random_fraction
 from pymln.inference.occurrences import occurrences
 from pymln.support.jit import helper, kernel
 
-_NOISE = 0.3
+_NOISE = 0.15
 _MOST_CANDIDATES = 16
 _WORK_PER_CALL = 50_000_000
 
@@ -138,36 +138,38 @@ def _walk(
         for _ in range(most_flips):
             if not count or work < 0:
                 break
+            work -= 8
             item = pending[random_below(seed, count)]
             forced = item < n_clauses and weights[n_atoms + item] == hard_weight
             length = start[item + 1] - start[item] if item < n_clauses else 1
             offset, noisy = random_below(seed, length), random_fraction(seed) < _NOISE
-            chosen, target, most = -1, -1, -np.inf
+            chosen, target, most, tried = -1, -1, -np.inf, 0
             for turn in range(length):
+                variable, lowest, span = item - n_clauses, -1, 1  # try the values lowest:lowest + span
                 if item < n_clauses:
-                    literal = lits[start[item] + (offset + turn) % length]
-                    if weights[n_atoms + item] < 0:
-                        literal ^= 1
-                    variable, new = np.int64(var_of[literal >> 1]), np.int64(literal >> 1)
-                    if world[new] != literal & 1:
+                    literal = lits[start[item] + (offset + turn) % length] ^ (weights[n_atoms + item] < 0)
+                    variable, lowest = np.int64(var_of[literal >> 1]), np.int64(literal >> 1)
+                    if world[lowest] != literal & 1:
                         continue
                     if literal & 1:
-                        others = var_start[variable + 1] - var_start[variable] - 1
-                        pick = var_start[variable] + random_below(seed, others)
-                        new = pick + (pick >= new) if others else -1
+                        span = var_start[variable + 1] - var_start[variable]
+                        lowest = var_start[variable] if span > 1 else -1
                 else:
-                    variable, new = item - n_clauses, favourite[item - n_clauses]
-                gain, old = 0.0, value[variable]
-                for back in range(2):
-                    change = _set_value(
-                        new if back else old, old if back else new, occurs_start, occurs, weights, world, support
-                    )
-                    gain = gain if back else change
-                for atom in (old, new):
-                    work -= 2 * (occurs_start[2 * atom + 2] - occurs_start[2 * atom]) + 8 if atom >= 0 else 0
-                if gain > most:
-                    chosen, target, most = variable, new, gain
-                if (noisy and most < 0) or turn >= _MOST_CANDIDATES:
+                    lowest = favourite[variable]
+                old, shift = value[variable], random_below(seed, span)
+                for option in range(span):
+                    new = lowest + (shift + option) % span
+                    if new == old or tried >= _MOST_CANDIDATES or (noisy and tried and most < 0):
+                        continue
+                    gain, tried = 0.0, tried + 1
+                    for back in range(2):
+                        leaving, entering = (new, old) if back else (old, new)
+                        change = _set_value(leaving, entering, occurs_start, occurs, weights, world, support)
+                        gain = gain if back else change
+                        work -= 2 * (occurs_start[2 * leaving + 2] - occurs_start[2 * max(leaving, 0)]) + 8
+                    if gain > most:
+                        chosen, target, most = variable, new, gain
+                if tried >= _MOST_CANDIDATES:
                     break
             # A hard clause is always repaired; a soft one seldom at a loss, which keeps the walk near good worlds.
             if chosen < 0 or not (forced or most >= 0 or random_fraction(seed) < exp(most / temperature)):

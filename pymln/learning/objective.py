@@ -31,8 +31,14 @@ class Objective(Protocol):
     """A loss over the weights listed in `parameters`; its vectors hold only those."""
 
     parameters: np.ndarray
-    reach: np.ndarray  # per weight, the largest count that one feature has for it
-    volume: np.ndarray  # per weight, its number of groundings
+
+    @property
+    def reach(self) -> np.ndarray:
+        """Per weight, the largest count that one feature has for it."""
+
+    @property
+    def volume(self) -> np.ndarray:
+        """Per weight, its number of groundings."""
 
     def at(self, theta: np.ndarray, effort: int = 1) -> Local:
         """`effort` is the number of samples per chain, where the loss is sampled.
