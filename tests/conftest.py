@@ -1,3 +1,4 @@
+import re
 import shlex
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +32,8 @@ def pymln(write, capsys):
     """Run a command line in this process, in the folder of `write`."""
 
     def run(line):
-        return Outcome(main(shlex.split(line)), *capsys.readouterr())
+        code = main(shlex.split(line))
+        out, err = capsys.readouterr()
+        return Outcome(code, out, re.sub("(?m)^Compiling.*\n", "", err))
 
     return run

@@ -13,7 +13,7 @@ def failure(write, pymln):
         write({"m.mln": MODEL + formula, "e.db": evidence, "q.txt": query, "out": "earlier"})
         outcome = pymln("infer -i m.mln -e e.db -f q.txt -r out")
         assert (outcome.code, outcome.out, Path("out").read_text()) == (1, "", "earlier")
-        return outcome.err[outcome.err.find("at once.\n") + 9 :] if "at once.\n" in outcome.err else outcome.err
+        return outcome.err
 
     return run
 

@@ -45,4 +45,7 @@ def test_kernels_work_with_nowhere_to_cache_them(tmp_path, monkeypatch):
     for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME", "HOME"):
         monkeypatch.setenv(name, str(blocked))
     (tmp_path / "doubling.py").write_text("from pymln.support.jit import kernel\n@kernel\ndef twice(x): return 2 * x")
-    assert python("from doubling import twice; print(twice(21))", cwd=tmp_path) == "42\n"
+    program = "import logging, sys; logging.basicConfig(stream=sys.stdout, level='INFO'); import doubling"
+    notice, answer = python(f"{program}; print(doubling.twice(21))", cwd=tmp_path).splitlines()
+    assert "set NUMBA_CACHE_DIR" in notice
+    assert answer == "42"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 import numba
@@ -17,8 +16,10 @@ _njit: Any = numba.njit  # its annotations lack the options used here
 def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
     compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
-    with suppress(RuntimeError):
+    try:
         compiled.enable_caching()
+    except RuntimeError:
+        _CompileNotice.text = "Compiling, as on every run: set NUMBA_CACHE_DIR to a writable folder to do it only once."
     return cast(Function, compiled)
 
 
@@ -29,12 +30,13 @@ def helper(function: Function) -> Function:
 
 
 class _CompileNotice(event.Listener):
+    text = "Compiling for this machine, once; later runs start at once."
     said = False
 
     def on_start(self, _: Any) -> None:
         if not self.said:
             self.said = True
-            logging.getLogger("pymln").info("Compiling for this machine, once; later runs start at once.")
+            logging.getLogger("pymln").info(self.text)
 
     def on_end(self, _: Any) -> None:
         pass
