@@ -25,7 +25,7 @@ class Options(Settings):
     tolerance: float = setting(1e-4, float, 0)
     calm_iterations: int = setting(20, int, 1)
     tries: int = setting(1, int, 1)
-    max_flips: int = setting(1_000_000, int, 0)
+    max_flips: int = setting(1_000_000, int, 0, 1 << 60)
     prove: bool = setting(False, bool)
     lazy: bool = setting(False, bool)
     memory: int | None = setting(None, int, 1)

@@ -9,6 +9,7 @@ import numpy as np
 from pymln.grounding.network import Network
 from pymln.inference.chains import Chains, Scores
 from pymln.inference.feasibility import satisfy
+from pymln.inference.fusion import fuse
 from pymln.inference.gibbs import FORBIDDEN, Gibbs
 from pymln.inference.lanes import LANES
 from pymln.inference.mentions import Mentions
@@ -28,7 +29,7 @@ class Search:
         self.network, self.weights, self.options = network, weights, options
         self.deadline = time.monotonic() + (np.inf if options.max_seconds is None else options.max_seconds)
         self.chains, self.gibbs = Chains(network, (options.seed,), options.chains), Gibbs(network, weights)
-        self.scores = Scores(network, weights)
+        self.scores, self.walker = Scores(network, weights), WalkSat(network, weights)
         self.betas, self.penalties = _schedule(network, weights)
         self.blocks = None
         if len(network.origin):
@@ -43,11 +44,14 @@ class Search:
             for attempt in range(self.options.tries):
                 if best is None or time.monotonic() < self.deadline:
                     found = self._climb(self._anneal())
-                    best = found if best is None else self._better(best, found)
+                    best = (
+                        found
+                        if best is None
+                        else fuse(self.walker, best, np.append(found, False)[None] * np.uint64(1), lanes=1)
+                    )
                     show((attempt + 1) / self.options.tries, "")
         assert best is not None
-        walker = WalkSat(self.network, self.weights)
-        return walker.improve(best, self.chains.seeds[0], _WALK_WORK_PER_LITERAL, self.options.max_flips)
+        return self.walker.improve(best, self.chains.seeds[0], _WALK_WORK_PER_LITERAL, self.options.max_flips)
 
     def _sweep(self, count: int, beta: float, penalty: float = FORBIDDEN) -> None:
         state, seeds = self.chains.state, self.chains.seeds
@@ -108,17 +112,12 @@ class Search:
         return self._best_chains()
 
     def _best_chains(self) -> np.ndarray:
-        """Per component, the heaviest of the chains that break fewest hard clauses."""
+        """Per component, the heaviest of the chains that break fewest hard clauses, improved by patches of the rest."""
         soft, broken = (np.hstack(part) for part in zip(*map(self.scores, self.chains.state)))
         soft[broken > broken.min(axis=1, keepdims=True)] = -np.inf
         word, lane = np.divmod(soft.argmax(axis=1)[self.scores.component[self.network.var_of]], LANES)
-        return self.chains.state[word, np.arange(len(word))] >> lane.astype(np.uint64) & np.uint64(1) == 1
-
-    def _better(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
-        network = self.network
-        owner = self.scores.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
-        gain = np.bincount(owner, self.weights * (network.features(new) - network.features(old)))
-        return np.where(gain[owner[: network.n_atoms]] > 1e-9, new, old)
+        world = self.chains.state[word, np.arange(len(word))] >> lane.astype(np.uint64) & np.uint64(1) == 1
+        return fuse(self.walker, world, self.chains.state)
 
 
 def _schedule(network: Network, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -56,7 +56,7 @@ def _mark(item: int, unmet: bool, pending: np.ndarray, slot: np.ndarray, count: 
 
 
 @helper
-def _set_value(
+def set_value(
     old: int,
     new: int,
     occurs_start: np.ndarray,
@@ -164,7 +164,7 @@ def _walk(
                     gain, tried = 0.0, tried + 1
                     for back in range(2):
                         leaving, entering = (new, old) if back else (old, new)
-                        change = _set_value(leaving, entering, occurs_start, occurs, weights, world, support)
+                        change = set_value(leaving, entering, occurs_start, occurs, weights, world, support)
                         gain = gain if back else change
                         work -= 2 * (occurs_start[2 * leaving + 2] - occurs_start[2 * max(leaving, 0)]) + 8
                     if gain > most:
@@ -175,7 +175,7 @@ def _walk(
             if chosen < 0 or not (forced or most >= 0 or random_fraction(seed) < exp(most / temperature)):
                 continue
             old, value[chosen] = value[chosen], target
-            ahead += _set_value(old, target, occurs_start, occurs, weights, world, support)
+            ahead += set_value(old, target, occurs_start, occurs, weights, world, support)
             for atom in (old, target):
                 for entry in range(occurs_start[2 * atom] if atom >= 0 else 0, occurs_start[2 * atom + 2]):
                     clause, weight = np.int64(occurs[entry]), weights[n_atoms + occurs[entry]]
