@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -32,6 +32,9 @@ class Attribute:
     @property
     def is_real(self) -> bool:
         return self.reading in ("number", "day", "hour")
+
+    def copy(self) -> Attribute:
+        return replace(self, values=dict(self.values), look_alikes=dict(self.look_alikes))
 
     def read(self, chunk: Chunk) -> np.ndarray:
         """float64 with nan where missing if real, and otherwise int32 with NO_VALUE."""

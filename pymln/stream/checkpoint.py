@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import zipfile
+import zlib
 from collections.abc import Iterable
 from dataclasses import fields, is_dataclass
 from typing import Any
@@ -48,9 +49,11 @@ def load_checkpoint(path: PathLike, dataclasses: Iterable[type]) -> Any:
     with open(path, "rb") as file:
         try:
             arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            if arrays.zip.testzip():
+                raise zipfile.BadZipFile
             content = json.loads(arrays["pymln_checkpoint"].tobytes())
             if content["version"] != VERSION:
                 raise MLNError(f"this checkpoint has version {content['version']}; only {VERSION} can be read", place)
             return decode(content["state"])
-        except (zipfile.BadZipFile, ValueError, KeyError, TypeError, EOFError, NotImplementedError, RuntimeError):
+        except (zipfile.BadZipFile, zlib.error, OSError, ValueError, KeyError, TypeError, EOFError, RuntimeError):
             raise MLNError("this is not a pymln checkpoint, or it is damaged; choose another name", place) from None

@@ -109,7 +109,9 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
 
     def _start(self, columns: list[Column], name: object) -> None:
         target = Column(str(self.target or name or "Class"), "nominal")
-        self.learner_: TableLearner = TableLearner([*columns, target], Options(**self.get_params() | {"target": None}))
+        self.learner_: TableLearner = TableLearner(
+            [*columns, target], Options(**self.get_params() | {"target": None, "decimal": "."})
+        )
         self._labels: dict[str, Any] = {}  # the user's own objects, by the text that stands for them
         self._waiting: list[list[Cells]] = []
         self._provisional = 0  # how many of the waiting rows the learner has seen

@@ -12,7 +12,7 @@ from pymln.stream.regions import LEVELS, region_shares
 SHARE_PREDICATES = (*(f"Near{count}" for count in NEIGHBOUR_COUNTS), "Alike")
 NEIGHBOUR_ROWS = 2_000
 REGION_ROWS = 16_000
-_MOST_ATTRIBUTES = 64  # of a wide table, only the most relevant ones are compared
+DETAILED_ATTRIBUTES = 64  # of a wide table, only the most relevant ones are compared and binned
 _LEVELS_PER_SCORE = 8
 
 
@@ -43,13 +43,13 @@ class Memory:
         self.points[attribute], self.levels[:, attribute] = np.nan, 0
 
     def most_relevant(self, count: int) -> np.ndarray:
-        return np.sort(np.argsort(-self.relevance, kind="stable")[:count])
+        return np.argsort(-self.relevance, kind="stable")[:count]
 
     def shares(self, points: np.ndarray, nominal: np.ndarray, classes: int) -> dict[str, np.ndarray]:
         """For each of SHARE_PREDICATES, float64[row, class]."""
         if not len(self.labels):
             return dict.fromkeys(SHARE_PREDICATES, np.zeros((points.shape[1], classes)))
-        used = self.most_relevant(_MOST_ATTRIBUTES)
+        used = np.sort(self.most_relevant(DETAILED_ATTRIBUTES))
         known, points, nominal = self.points[used], np.ascontiguousarray(points[used]), nominal[used]
         variance = _centred(known)[1]
         filled = np.where(np.isnan(known) & ~nominal[:, None], _mean(known)[:, None], known).astype(np.float32)

@@ -35,21 +35,24 @@ class Program(NamedTuple):
 
 
 def write_program(
-    schema: Schema, scales: Sequence[Scale | None], paired: Sequence[int], model: str, knowledge: Knowledge
+    schema: Schema, scales: Sequence[Scale | None], ranking: Sequence[int], model: str, knowledge: Knowledge
 ) -> Program:
     """A real attribute gets its formulas once it has a scale, and a nominal one once it has a value."""
     target = schema.target.name
     ready = [at for at, a in enumerate(schema.attributes) if (scales[at] if a.is_real else a.values)]
     nominal = [schema.attributes[at].name for at in ready if not schema.attributes[at].is_real]
     real = [schema.attributes[at].name for at in ready if schema.attributes[at].is_real]
+    ranked = {schema.attributes[at].name for at in ranking}
+    binned = [name for name in real if name in ranked or model == "plain"]
     suffixes = {"plain": ["_bin"], "hybrid": [], "default": ["_coarse", "_fine"]}[model]
     simple = [f"{target}(o, +c)", *(f"{name}(o, +u) => {target}(o, +c)" for name in nominal)]
-    detailed = [f"{name}{suffix}(o, +u) => {target}(o, +c)" for name in real for suffix in suffixes]
+    detailed = [f"{name}{suffix}(o, +u) => {target}(o, +c)" for name in binned for suffix in suffixes]
     if model != "plain":
         simple += [f"{target}(o, +c) * {name}_z(o)" for name in real]
     if model == "default":
         simple += [f"{target}(o, c) * (3 * {name}(o, c))" for name in SHARE_PREDICATES]
-        detailed += _pair_formulas([schema.attributes[at] for at in paired if at in ready], schema.target)
+        paired = sorted(set(ranking[:PAIRED_ATTRIBUTES]).intersection(ready))
+        detailed += _pair_formulas([schema.attributes[at] for at in paired], schema.target)
     mentioned = knowledge.words.union(re.findall(r"\w+", " ".join(simple + detailed)))
     views = {name: view for name, view in _views(schema, knowledge) if name in mentioned}
     class_type = knowledge.value_types.get(target, f"{target}_value").rstrip("!")

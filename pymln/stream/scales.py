@@ -29,7 +29,7 @@ def fit_scale(values: np.ndarray) -> Scale | None:
     present = values[~np.isnan(values)]
     if not len(present) or present.min() == present.max() or present.std() < 1e-150:
         return None
-    edges = np.unique(np.quantile(present, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS))
+    edges = np.unique(np.quantile(present, np.arange(1, QUANTILE_BINS) / QUANTILE_BINS, method="higher"))
     if edges[0] == present.min():  # a common lowest value, such as 0, gets a bin to itself
         edges = np.unique([*edges[1:], present[present > edges[0]].min()])
     return Scale(float(present.mean()), float(present.std()), edges)

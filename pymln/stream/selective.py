@@ -12,7 +12,7 @@ Histograms = Mapping[str, np.ndarray]  # attribute -> counts per value; values k
 
 _SIGNIFICANCE = 0.01
 _LOSS_ALARM = 3.0  # standard errors
-_LEAST_LOSS_AVOIDED, _LEAST_ERRORS_AVOIDED = 0.005, 0.003  # per row; either alone is often noise
+_LEAST_LOSS_AVOIDED, _LEAST_ERRORS_AVOIDED = 0.005, 0.002  # per row; either alone is often noise
 _WARM_UP_CHUNKS = 8
 _DECAY = 0.9
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,15 +11,16 @@ import numpy as np
 from pymln.logic.constants import constant, constant_text
 from pymln.logic.database import Database
 from pymln.stream.attributes import NO_VALUE
+from pymln.stream.cells import NO_NUMBER
 from pymln.stream.chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.facts import RowFacts
 from pymln.stream.files import open_table
 from pymln.stream.helpers import split_definitions, with_helpers
 from pymln.stream.knowledge import read_knowledge
 from pymln.stream.learner import Constants, Grounded, Learner, score
-from pymln.stream.memory import Memory
+from pymln.stream.memory import DETAILED_ATTRIBUTES, Memory
 from pymln.stream.options import Options
-from pymln.stream.program import PAIRED_ATTRIBUTES, ROW, Program, write_program
+from pymln.stream.program import ROW, Program, write_program
 from pymln.stream.results import ChunkResult
 from pymln.stream.scales import Scale, fit_scale
 from pymln.stream.schema import Schema, infer_schema
@@ -29,6 +29,7 @@ from pymln.stream.table import Chunk, Column
 from pymln.stream.weights import HABITS, ROWS_PER_PACE, Weights
 from pymln.support.errors import MLNError
 from pymln.support.files import PathLike, read_text
+from pymln.support.shell import log
 from pymln.syntax.mln_reader import load_model, parse_model
 from pymln.syntax.writer import model_lines
 
@@ -45,7 +46,7 @@ class TableState:
     schema: Schema | None = None
     scales: list[Scale | None] = field(default_factory=list)
     memory: Memory = field(default_factory=lambda: Memory.empty(0))
-    paired: list[int] = field(default_factory=list)
+    ranking: list[int] = field(default_factory=list)  # the most relevant attributes, best first
     chain_errors: np.ndarray = field(default_factory=lambda: np.zeros(len(CHAIN_WEIGHTS)))
     chunks: int = 0
     rows: int = 0
@@ -106,7 +107,7 @@ class TableLearner:
         classes = list(self.schema.target.values)
         if not self.state.weights.chunks:
             return [], np.empty((len(chunk.lines), 0))
-        schema = deepcopy(self.schema)
+        schema = Schema([attribute.copy() for attribute in self.schema.attributes], self.schema.target)
         values = [attribute.read(chunk) for attribute in schema.attributes]
         for index, attribute in enumerate(self.schema.attributes):
             if schema.attributes[index].reading != attribute.reading:
@@ -184,6 +185,8 @@ class TableLearner:
         target = self.schema.target
         texts, index = target.texts(chunk)
         for at, text in enumerate(texts):
+            if text not in target.values and text.lower() in NO_NUMBER - {"", "none"}:
+                log.warning(f"{target.name}: {text} counts as a class; leave the cell empty if the row has no label")
             if target.code(text) >= MAX_CLASSES:
                 message = f"{target.name} has more than {MAX_CLASSES:,} classes; is --target the right column?"
                 raise MLNError(message, chunk.place(int(np.argmax(index == at)), target.columns[0]))
@@ -194,11 +197,11 @@ class TableLearner:
         if self.options.model == "default" and known.any():
             state.memory.add(rows.points[:, known], labels[known], self._nominal)
             if state.weights.chunks.bit_count() <= 1:  # ever more rarely, as a new pair starts from nothing
-                state.paired = state.memory.most_relevant(PAIRED_ATTRIBUTES).tolist()
+                state.ranking = state.memory.most_relevant(DETAILED_ATTRIBUTES).tolist()
 
     def _compile(self) -> Program:
         """Attributes and classes that appear late change the formulas. Those that stay keep their weights."""
-        program = write_program(self.schema, self.state.scales, self.state.paired, self.options.model, self.knowledge)
+        program = write_program(self.schema, self.state.scales, self.state.ranking, self.options.model, self.knowledge)
         if program != self._program:
             model, target = parse_model(program.text), self.schema.target
             given = set(model.predicates)
