@@ -48,9 +48,9 @@ def load_checkpoint(path: PathLike, dataclasses: Iterable[type]) -> Any:
 
     with open(path, "rb") as file:
         try:
-            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
-            if arrays.zip.testzip():
+            if zipfile.ZipFile(file).testzip():
                 raise zipfile.BadZipFile
+            arrays = np.lib.npyio.NpzFile(file, allow_pickle=False)
             content = json.loads(arrays["pymln_checkpoint"].tobytes())
             if content["version"] != VERSION:
                 raise MLNError(f"this checkpoint has version {content['version']}; only {VERSION} can be read", place)

@@ -92,7 +92,7 @@ class TableLearner:
         if learned:
             found = self._score(grounded, rows, alone, labels) if grounded else None
             learned = state.rule is None or state.rule.should_learn(self._histograms(rows, labels), found)
-            self._remember(rows, labels)
+            self._remember(rows, labels, learned)
         if learned:
             self._learn(grounded if len(classes) == len(self.schema.target.values) else None, rows, labels)
         state.chunks, state.rows = state.chunks + 1, state.rows + rows.size
@@ -117,7 +117,7 @@ class TableLearner:
 
     def program_text(self, chunk: Chunk) -> str:
         """The model that this first chunk calls for, before any learning."""
-        self._remember(self._observe(chunk), self._read_labels(chunk))
+        self._remember(self._observe(chunk), self._read_labels(chunk), learning=True)
         lines = [*self._legend(), self._compile().text]
         lines += chain_lines(self.schema.target.name, self._chain_weight) if self._has_chain else []
         return "\n".join([*lines, read_text(self.knowledge.path) if self.knowledge.path else ""])
@@ -136,9 +136,8 @@ class TableLearner:
         return len(chunk.lines) == self.options.chunk
 
     def fingerprint(self, chunk: Chunk) -> bytes:
-        return "\0".join(map("\0".join, [[column.name for column in self.columns], *chunk.cells])).encode(
-            errors="surrogatepass"
-        )
+        header = [column.name for column in self.columns]
+        return "\0".join(map("\0".join, [header, *chunk.cells])).encode(errors="surrogatepass")
 
     def restore(self, state: TableState) -> None:
         self.state, self._program = state, None
@@ -147,10 +146,8 @@ class TableLearner:
         state = self.state
         if state.schema is None:
             state.schema = infer_schema(self.columns, chunk, self.options, self.separator)
-            state.scales, state.memory = (
-                [None] * len(state.schema.attributes),
-                Memory.empty(len(state.schema.attributes)),
-            )
+            state.scales = [None] * len(state.schema.attributes)
+            state.memory = Memory.empty(len(state.scales))
         values = [attribute.read(chunk) for attribute in state.schema.attributes]
         for index, attribute in enumerate(state.schema.attributes):
             if attribute.is_real and state.scales[index] is None:
@@ -165,9 +162,8 @@ class TableLearner:
         for point, column, scale, nominal in zip(points, values, self.state.scales, self._nominal):
             if nominal or scale:
                 point[:] = scale.scores(column) if scale else np.where(column == NO_VALUE, np.nan, column)
-        return _Rows(
-            size, values, points, self.state.memory.shares(points, self._nominal, len(self.schema.target.values))
-        )
+        shares = self.state.memory.shares(points, self._nominal, len(self.schema.target.values))
+        return _Rows(size, values, points, shares)
 
     @property
     def _nominal(self) -> np.ndarray:
@@ -192,11 +188,11 @@ class TableLearner:
                 raise MLNError(message, chunk.place(int(np.argmax(index == at)), target.columns[0]))
         return np.array(list(map(target.code, texts)), np.int32)[index]
 
-    def _remember(self, rows: _Rows, labels: np.ndarray) -> None:
+    def _remember(self, rows: _Rows, labels: np.ndarray, learning: bool) -> None:
         state, known = self.state, labels != NO_VALUE
         if self.options.model == "default" and known.any():
             state.memory.add(rows.points[:, known], labels[known], self._nominal)
-            if state.weights.chunks.bit_count() <= 1:  # ever more rarely, as a new pair starts from nothing
+            if learning and state.weights.chunks.bit_count() <= 1:  # ever more rarely: a new pair starts from nothing
                 state.ranking = state.memory.most_relevant(DETAILED_ATTRIBUTES).tolist()
 
     def _compile(self) -> Program:
