@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from pymln.grounding.network import Network
+from pymln.inference.cluster import on_cluster
 from pymln.inference.exact import Exact
-from pymln.inference.mentions import Mentions, mentions_within
+from pymln.inference.mentions import Mentions
 from pymln.inference.options import Options
+from pymln.inference.parts import Task, split
 
 
 class Best(NamedTuple):
@@ -30,17 +33,24 @@ def best_world(
     del exact
     if not rest.any():
         return Best(world, True)
+    task = Task.whole(network, weights, np.zeros(network.n_features, bool), mentions).within(rest)
+    parts, remote = split(task), options.scheduler is not None
+    seconds = options.max_seconds and options.max_seconds / (1 if remote else len(parts))
+    each = replace(options, scheduler=None, max_seconds=seconds)
+    jobs = [(part.portable() if remote else part, each, None if guess is None else guess[part.atoms]) for part in parts]
+    found = on_cluster(options.scheduler, _search, jobs) if remote else list(map(_search, jobs))
+    for part, best in zip(parts, found):
+        world[part.atoms] = best.world
+    return Best(world, all(best.proved for best in found))
+
+
+def _search(job: tuple[Task, Options, np.ndarray | None]) -> Best:
     from pymln.inference.search import Search
 
-    part, features = network.restrict(rest)
-    atoms, weights = rest[network.var_of], weights[features]
-    found = Search(part, weights, mentions_within(mentions, rest), options).best(
-        None if guess is None else guess[atoms]
-    )
-    proof = None
+    task, options, guess = job
+    found, proof = Search(task.network, task.weights, task.mentions, options).best(guess), None
     if options.prove:
         from pymln.inference.milp import proven_best
 
-        proof = proven_best(part, weights, found, options.max_seconds)
-    world[atoms] = found if proof is None else proof
-    return Best(world, proof is not None)
+        proof = proven_best(task.network, task.weights, found, options.max_seconds)
+    return Best(found, False) if proof is None else Best(proof, True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from copy import deepcopy
 from typing import TypeVar
 
 import numpy as np
@@ -14,7 +15,7 @@ from pymln.support.jit import kernel
 from pymln.support.threads import thread_map
 
 Outcome = TypeVar("Outcome")
-_LEAST_WORDS = 2
+CHAINS = 2 * LANES
 _WORTH_A_THREAD = 300_000
 _LANE_BITS = np.uint64(1) << np.arange(LANES, dtype=np.uint64)
 
@@ -27,10 +28,13 @@ class Chains:
 
     def __init__(self, network: Network, seed: tuple[int, ...], chains: int) -> None:
         self.network = network
-        words = max(_LEAST_WORDS, -(-chains // LANES))
+        words = -(-max(chains, CHAINS) // LANES)
         self.state = np.zeros((words, network.n_atoms + 1), np.uint64)
         self.random = np.random.default_rng([part % 2**64 for part in seed])
         self.seeds = [self.random.integers(0, 2**64, 16, np.uint64) for _ in range(words)]  # a cache line each
+
+    def copy(self) -> Chains:
+        return deepcopy(self, {id(self.network): self.network})
 
     def each(self, work: Callable[[int], Outcome], cost: float) -> list[Outcome]:
         """Run `work(word)` for every word; `cost` is that of one call."""

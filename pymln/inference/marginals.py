@@ -8,9 +8,9 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.exact import Exact
-from pymln.inference.mentions import Mentions, mentions_within
+from pymln.inference.mentions import Mentions
 from pymln.inference.options import Options
-from pymln.inference.parts import relevant_part
+from pymln.inference.parts import Task, relevant_part
 
 LEAST = 1e-6  # no probability is closer to 0 or 1 than this, unless it is certain
 
@@ -38,36 +38,28 @@ def marginals(
     network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions, options: Options
 ) -> Beliefs:
     """`wanted` is a mask over features."""
-    size = network.n_features
-    mean, error, disagree = np.zeros(size), np.zeros(size), np.zeros(size, bool)
+    mean, error, disagree = (np.zeros(network.n_features, kind) for kind in (float, float, bool))
     keep = relevant_part(network, wanted[: network.n_atoms])
-    network, kept = network.restrict(keep)
-    features, weights, mentions = np.arange(size)[kept], weights[kept], mentions_within(mentions, keep)
-    exact = Exact(network, options.width())
-    chance = exact.expectations(weights)[0]
-    mean[features] = np.where((chance > 0) & (chance < 1), np.clip(chance, LEAST, 1 - LEAST), chance)
-    rest = ~exact.solved
+    task = Task.whole(network, weights, wanted, mentions).within(keep)
+    exact = Exact(task.network, options.width())
+    keep[task.variables] = ~exact.solved
+    if exact.solved.any():
+        chance = exact.expectations(task.weights)[0][task.wanted]
+        uncertain = (chance > 0) & (chance < 1)
+        mean[task.features[task.wanted]] = np.where(uncertain, np.clip(chance, LEAST, 1 - LEAST), chance)
     del exact
-    if not rest.any():
+    if not keep.any():
         return Beliefs(mean, error, disagree)
-    network, kept = network.restrict(rest)
-    features, weights, mentions = features[kept], weights[kept], mentions_within(mentions, rest)
-    found = _approximate(network, weights, wanted[features], mentions, options)
-    mean[features], error[features] = np.clip(found.mean, LEAST, 1 - LEAST), found.error
-    disagree[features] = found.disagree
-    return found._replace(mean=mean, error=error, disagree=disagree)
-
-
-def _approximate(
-    network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions, options: Options
-) -> Beliefs:
+    task, steps, settled = task.within(keep), 0, True
     if options.sampler == "bp":
         from pymln.inference.belief import propagate
 
-        mean, iterations, settled = propagate(network, weights, options)
-        return Beliefs(mean, np.full(len(mean), np.nan), np.zeros(len(mean), bool), iterations, settled)
-    from pymln.inference.run import Task
-    from pymln.inference.sampling import Sampling
+        chance, steps, settled = propagate(task.network, task.weights, options)
+        mean[task.features], error[task.features] = np.clip(chance, LEAST, 1 - LEAST), np.nan
+    else:
+        from pymln.inference.jobs import sample
 
-    sampling = Sampling(Task.whole(network, weights, wanted, mentions), options, 0)
-    return Beliefs(*sampling.finish()[:3], sampling.steps)
+        for features, estimate, taken in sample(task, options):
+            mean[features], error[features] = np.clip(estimate.mean, LEAST, 1 - LEAST), estimate.error
+            disagree[features], steps = estimate.disagree, max(steps, taken)
+    return Beliefs(mean, error, disagree, steps, settled)

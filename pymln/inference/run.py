@@ -7,43 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
 from pymln.inference import outliers
 from pymln.inference.chains import Chains, truth_words
 from pymln.inference.feasibility import satisfy
 from pymln.inference.gibbs import Gibbs
 from pymln.inference.lanes import BATCHES, LANES
-from pymln.inference.mentions import Mentions, mentions_within
 from pymln.inference.mixture import Mixture
 from pymln.inference.options import Options
+from pymln.inference.parts import Task
 from pymln.support.jit import kernel
 
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
 _WORK_PER_SLICE = 50_000_000
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
-
-
-class Task(NamedTuple):
-    """A network to sample, which is part of a larger one."""
-
-    network: Network
-    weights: np.ndarray
-    wanted: np.ndarray  # bool[feature]
-    mentions: Mentions
-    variables: np.ndarray  # their numbers in the larger network
-    features: np.ndarray
-
-    @staticmethod
-    def whole(network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions) -> Task:
-        return Task(network, weights, wanted, mentions, np.arange(network.n_vars), np.arange(network.n_features))
-
-    def within(self, keep: np.ndarray) -> Task:
-        """`keep` is a mask over the larger network's variables."""
-        keep = keep[self.variables]
-        network, kept = self.network.restrict(keep)
-        mentions = mentions_within(self.mentions, keep)
-        return Task(network, self.weights[kept], self.wanted[kept], mentions, self.variables[keep], self.features[kept])
 
 
 class Estimate(NamedTuple):

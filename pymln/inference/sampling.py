@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from math import ceil, inf
+from threading import Event
 
 import numpy as np
 
 from pymln.inference.options import DEFAULT_PRECISION, Options
-from pymln.inference.run import BURN_IN, FIRST_ROUND, Estimate, Run, Task
+from pymln.inference.parts import Task
+from pymln.inference.run import BURN_IN, FIRST_ROUND, Estimate, Run
 from pymln.support.shell import log, progress
 
 # Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
@@ -26,15 +28,16 @@ class Sampling:
     A component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
     """
 
-    def __init__(self, task: Task, options: Options, part: int) -> None:
-        self.task, self.options, self.part = task, options, part
+    def __init__(self, task: Task, options: Options, part: int, cancelled: Event) -> None:
+        self.task, self.options, self.part, self.cancelled = task, options, part, cancelled
         self.began = time.monotonic()
         network = task.network
         self.component, count = network.components()
         self.owner = self.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
         self.size = np.bincount(self.owner, minlength=count)
         self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
-        self.best = Estimate(*(np.zeros(network.n_features, kind) for kind in (float, float, bool, float)))
+        self.asked = np.flatnonzero(task.wanted)
+        self.best = Estimate(*(np.zeros(len(self.asked), kind) for kind in (float, float, bool, float)))
         self.runs: list[Run] = []
         self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
@@ -59,12 +62,15 @@ class Sampling:
         return sum(run.work for run in self.runs)
 
     def finish(self) -> Estimate:
+        """For the wanted features."""
         with progress("sampling") as show:
 
             def stop() -> bool:
                 reached = float(self.worst.max())
                 share = max(self.work / self.bound, (self.options.precision / reached) ** 2)
                 show(share, f"standard error {reached:.4f}" if reached < 1 else "")
+                if self.cancelled.is_set():
+                    raise KeyboardInterrupt
                 return self._out_of_time()
 
             try:
@@ -102,8 +108,10 @@ class Sampling:
             errors = np.maximum(errors, 1.0)
         better = (errors < self.worst) | ((self.source == index) & self._pending() & (errors < inf))
         self.scatter[index], self.worst[better], self.source[better] = scatter, errors[better], index
+        rows = np.flatnonzero(better[owner] & self.task.wanted[run.tracked])
+        places = np.searchsorted(self.asked, run.tracked[rows])
         for best, new in zip(self.best, estimate):
-            best[run.tracked[better[owner]]] = new[better[owner]]
+            best[places] = new[rows]
 
     def _steps_needed(self, index: int, pending: np.ndarray) -> float:
         """How many steps this run would have to pool to finish; 0 if that is not known yet."""

@@ -3,11 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from pymln.grounding.evidence import Evidence
+from pymln.inference.cluster import client_for, on_cluster
+from pymln.learning import newton
 from pymln.learning.objective import Fit, Objective, Prior, Sum
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training, likelihood
@@ -47,7 +51,8 @@ class Learner:
             if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
                 evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
         self.parameters = Parameters(model, self.constants, learning=True)
-        self.trainings = [Training(each, self.parameters, predicted, options) for each in evidence]
+        local = replace(options, scheduler=None)
+        self.trainings = [Training(each, self.parameters, predicted, local) for each in evidence]
         self._sizes = list(map(len, databases))
 
     def prior(self) -> Prior:
@@ -68,18 +73,33 @@ class Learner:
         return parts[0] if len(parts) == 1 else Sum(parts)
 
     def fit(self) -> tuple[Model, Fit]:
-        if self.options.generative:
-            from pymln.learning import pseudo_likelihood
-
-            data = pseudo_likelihood.Conditionals.join([training.conditionals() for training in self.trainings])
-            fit = pseudo_likelihood.minimise(data, self.prior(), self.options)
-        else:
-            from pymln.learning import newton
-
-            fit = newton.minimise(self.objective(), self.prior(), self.options)
+        scheduler = self.options.scheduler
+        with nullcontext() if scheduler is None else client_for(scheduler) as client:
+            fit = self._generative(client) if self.options.generative else self._discriminative(client)
         if not np.isfinite(fit.theta).all():
             raise MLNError("learning diverged; rescale large real values, or use a narrower prior")
         return self.parameters.learned_model(fit.theta), fit
+
+    def _discriminative(self, client: Any) -> Fit:
+        if client is None:
+            return newton.minimise(self.objective(), self.prior(), self.options)
+        from pymln.learning.distributed import RemoteSum
+
+        return newton.minimise(RemoteSum(client, self.shards()), self.prior(), self.options)
+
+    def _generative(self, client: Any) -> Fit:
+        from pymln.learning import pseudo_likelihood
+
+        if client is None:
+            parts = [training.conditionals() for training in self.trainings]
+        else:
+            from pymln.learning.distributed import repeat_warnings, with_warnings
+
+            parts, warnings = map(
+                list, zip(*on_cluster(client, with_warnings, [t.conditionals for t in self.trainings]))
+            )
+            repeat_warnings(warnings)  # type: ignore[arg-type]
+        return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
 
 
 def _with_extra(model: Model, extra: Model) -> Model:

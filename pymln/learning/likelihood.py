@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -67,6 +68,14 @@ class Likelihood:
     @cached_property
     def volume(self) -> np.ndarray:
         return np.bincount(self.counts.parameter, np.abs(self.counts.value), len(self.parameters))
+
+    def fork(self) -> Likelihood:
+        """The same objective, with chains of its own."""
+        twin = copy(self)
+        twin._samplers = list(map(copy, self._samplers))
+        for sampler in twin._samplers:
+            sampler.chains = sampler.chains.copy()
+        return twin
 
     def undo(self) -> None:
         for sampler in self._samplers:

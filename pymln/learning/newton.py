@@ -183,7 +183,12 @@ def _rates(objective: Objective, options: LearningOptions) -> np.ndarray:
 def _perceptron(
     posterior: _Posterior, theta: np.ndarray, options: LearningOptions, deadline: float
 ) -> tuple[np.ndarray, bool, int]:
-    """Steps at a fixed rate. With best worlds in place of expectations, the result is the average over all steps."""
+    """Steps at a fixed rate. With best worlds in place of expectations, the result is the average over all steps.
+
+    Best worlds do not depend on the weights' scale, so a prior would shrink them to nothing; it only sets the start.
+    """
+    if options.use_map:
+        posterior.precision[:] = 0
     rate = _PERCEPTRON_RATE if options.learning_rate is None else options.learning_rate
     rates = rate / (_rates(posterior.objective, options) + rate * posterior.precision)
     limit = _PERCEPTRON_ITERATIONS if options.iterations is None else options.iterations
@@ -197,4 +202,4 @@ def _perceptron(
             remaining = _dot(point.gradient, point.gradient / (point.diagonal + posterior.precision + 1e-12)) / 2
             converged = remaining <= (_MIN_GAIN if options.min_gain is None else options.min_gain)
             show(done / limit, f"loss {point.value:.6g}")
-    return average if options.use_map else theta, converged, done
+    return average if options.use_map and not converged else theta, converged, done

@@ -73,12 +73,16 @@ class Sum:
 
     def __init__(self, parts: Sequence[Objective]) -> None:
         self.parts = parts
-        self.parameters = np.unique(np.concatenate([part.parameters for part in parts]))
-        self._places = [np.searchsorted(self.parameters, part.parameters) for part in parts]
-        self.volume = self._total([part.volume for part in parts])
-        self.reach = np.zeros(len(self.parameters))
-        for part, place in zip(parts, self._places):
-            self.reach[place] = np.maximum(self.reach[place], part.reach)
+        self._lay_out(*zip(*((part.parameters, part.reach, part.volume) for part in parts)))
+
+    def _lay_out(
+        self, parameters: Sequence[np.ndarray], reaches: Sequence[np.ndarray], volumes: Sequence[np.ndarray]
+    ) -> None:
+        self.parameters = np.unique(np.concatenate(parameters))
+        self._places = [np.searchsorted(self.parameters, own) for own in parameters]
+        self.volume, self.reach = self._total(volumes), np.zeros(len(self.parameters))
+        for reach, place in zip(reaches, self._places):
+            self.reach[place] = np.maximum(self.reach[place], reach)
 
     def _total(self, vectors: Sequence[np.ndarray | None]) -> np.ndarray:
         total = np.zeros(len(self.parameters))
@@ -89,13 +93,13 @@ class Sum:
 
     def at(self, theta: np.ndarray, effort: int = 1) -> Local:
         points = [part.at(theta[place], effort) for part, place in zip(self.parts, self._places)]
-        value, gradient, diagonal, products, noise = zip(*points)
+        return self._add(points, lambda vector: [p.times_hessian(vector[at]) for p, at in zip(points, self._places)])
+
+    def _add(self, points: Sequence[Local], products: Callable[[np.ndarray], Sequence[np.ndarray]]) -> Local:
+        value, gradient, diagonal, _, noise = zip(*points)
+        error = None if all(draw is None for draw in noise) else self._total(noise)
         return Local(
-            sum(value),
-            self._total(gradient),
-            self._total(diagonal),
-            lambda vector: self._total([product(vector[place]) for product, place in zip(products, self._places)]),
-            None if all(draw is None for draw in noise) else self._total(noise),
+            sum(value), self._total(gradient), self._total(diagonal), lambda v: self._total(products(v)), error
         )
 
     def undo(self) -> None:
