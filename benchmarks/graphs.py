@@ -123,11 +123,12 @@ def gensim_embedding(graph: Graph, threads: int) -> tuple[np.ndarray, Cost]:
 
     random, count = np.random.default_rng(0), len(graph.nodes)
     origins = np.concatenate([random.permutation(count) for _ in range(10)])
-    walks = [walk[walk != END].tolist() for walk in Walker(graph, 80).walks(origins, random)]
+    names = np.array(list(map(str, range(count))), object)  # gensim confuses integer words with their ranks
+    walks = [names[walk[walk != END]].tolist() for walk in Walker(graph, 80).walks(origins, random)]
     model = Word2Vec(vector_size=128, window=10, sg=1, negative=5, sample=1e-3, min_count=0, workers=threads)
     model.build_vocab(walks)
     _, cost = timed(lambda: model.train(walks, total_examples=len(walks), epochs=1))
-    return model.wv.vectors[[model.wv.key_to_index[node] for node in range(count)]], cost
+    return model.wv[names.tolist()], cost
 
 
 def planted(nodes: int, labels: int, degree: float, homophily: float, second: float = 0, shift: int = 0) -> Case:

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import logit
 
 import pymln
+from eemc.blas import serial_blas
 from eemc.decision import EXACTLY_ONE, Prediction
 from eemc.facts import Facts
 from eemc.formulas import PRIOR_STDDEV, declarations, model_text
@@ -34,6 +35,11 @@ class Collective:
             self._check_names(rules)
 
     def classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
+        """The unknown nodes' labels, and the learned network."""
+        with serial_blas():
+            return self._classify(pipeline, scorer)
+
+    def _classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
         task, signals = self.task, compute_signals(self.task, scorer)
         facts = Facts(task, signals, relational=bool(self.rules))
         options = {} if pipeline.seed is None else {"seed": pipeline.seed}

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
-from threadpoolctl import threadpool_limits
 
 from eemc import spectral
+from eemc.blas import serial_blas
 from eemc.graph import Graph, as_graph
 from eemc.settings import check_settings, thread_count
 
@@ -108,6 +108,8 @@ class ProNE(Embedding):
         self.n_jobs = n_jobs
 
     def _embed(self, graph: Graph) -> np.ndarray:
-        with threadpool_limits(thread_count(self.n_jobs)):
+        with serial_blas():
             factors = spectral.factorise(graph.adjacency, self.dimensions, self.random_state)
-            return spectral.propagate(graph.adjacency, factors) if self.propagate else factors
+            return (
+                spectral.propagate(graph.adjacency, factors, thread_count(self.n_jobs)) if self.propagate else factors
+            )

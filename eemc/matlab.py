@@ -26,6 +26,8 @@ def read_matrix(path: PathLike, name: str) -> sparse.csr_array:
             matrix = loadmat(stream, variable_names=[name]).get(name)
             if matrix is not None and sparse.issparse(matrix) and matrix.format == "csc":
                 matrix.check_format()
+                if np.any(matrix.indptr[1:] < matrix.indptr[:-1]):  # check_format skips this if the last is 0 or less
+                    raise ValueError("its column offsets are out of order")
         except Exception as error:  # SciPy reports damage with many kinds of exception
             raise MLNError(f"cannot read this as a MATLAB file of version 7.2 or earlier: {error}", place) from None
     if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "biuf":

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
-from threadpoolctl import threadpool_limits
 
 from eemc import spectral
+from eemc.blas import serial_blas
 from eemc.decision import ABOVE_HALF, EXACTLY_ONE, Decision, Prediction, tune_decision
 from eemc.embedding import DeepWalk, ProNE
 from eemc.graph import Graph
@@ -34,8 +34,8 @@ class Pipeline(NamedTuple):
         """The embeddings to choose among, by name. They depend on no label."""
         if isinstance(embedding, str):
             if embedding == "auto" and self.method == "best":
-                with threadpool_limits(self.threads):
-                    return _spectral_family(graph, self.seed)
+                with serial_blas():
+                    return _spectral_family(graph, self.seed, self.threads)
             kinds = {"auto": DeepWalk, "deepwalk": DeepWalk, "spectral": ProNE}
             if embedding not in kinds:
                 raise MLNError(f"embedding must be {', '.join(kinds)}, an estimator or an array, not {embedding!r}")
@@ -76,12 +76,12 @@ class Pipeline(NamedTuple):
         return Prediction(probabilities, self.decide(task, *scorer.out_of_fold(task)).labels(log_odds))
 
 
-def _spectral_family(graph: Graph, seed: int | None) -> dict[str, np.ndarray]:
+def _spectral_family(graph: Graph, seed: int | None, threads: int | None) -> dict[str, np.ndarray]:
     """Filtered factors suit communities; the raw ones beside them add roles; and weights may only be noise."""
     family = {}
     for prefix, variant in {"": graph, **({"unweighted ": graph.unweighted()} if graph.weighted else {})}.items():
         factors = spectral.factorise(variant.adjacency, ProNE().dimensions, seed)
-        filtered = spectral.propagate(variant.adjacency, factors)
+        filtered = spectral.propagate(variant.adjacency, factors, threads)
         family[f"{prefix}ProNE"] = filtered
         family[f"{prefix}ProNE with factors"] = np.hstack([filtered, factors]) / np.float32(np.sqrt(2))
     return family

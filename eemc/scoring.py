@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from eemc.blas import serial_blas
 from eemc.decision import Decision, f1_scores
 from eemc.logistic import Linear, fit_one_vs_rest
 from eemc.midpoints import draw_midpoints
@@ -17,7 +17,6 @@ from pymln.support.threads import thread_map
 
 _TUNING_FOLDS = 5
 _TUNING_EXAMPLES = 5_000  # more would take longer and choose no better
-_thread_pools = cache(ThreadpoolController)  # finding the libraries is slow
 
 Decide = Callable[[np.ndarray, np.ndarray], Decision]  # (out-of-fold log-odds, their true labels) -> Decision
 
@@ -49,8 +48,8 @@ class Scorer:
         return Linear(scale * scaled.weights, scaled.intercepts)
 
     def map(self, work: Callable[[Task, np.ndarray], np.ndarray], folds: list[Fold]) -> list[np.ndarray]:
-        """One fold per thread. BLAS gets no threads of its own: they would fight these, and change the rounding."""
-        with _thread_pools().limit(limits=1):
+        """One fold per thread."""
+        with serial_blas():
             return thread_map(lambda fold: work(*fold), folds, self.threads)
 
     def out_of_fold(self, task: Task) -> tuple[np.ndarray, np.ndarray]:

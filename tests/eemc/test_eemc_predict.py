@@ -139,7 +139,7 @@ def test_related_labels_are_the_dependent_ones():
 
 def test_threads_do_not_change_the_default(tagged):
     graph, _, known = tagged
-    one, two = (EEMCClassifier(embedding=ProNE(16, n_jobs=1), n_jobs=jobs).fit(graph, known) for jobs in (1, 2))
+    one, two = (EEMCClassifier(n_jobs=jobs).fit(graph, known) for jobs in (1, 2))
     assert np.array_equal(one.predict_proba(), two.predict_proba())
 
 
