@@ -48,7 +48,8 @@ as it has one thread, its CPU time stands in for its wall time where that is les
 flatter the ratio.
 - ≥ marks a lower bound: Alchemy was stopped. † marks accuracy taken from the output recorded in the corpus instead.
 - RMSE is against a longer pymln run (`{" ".join(LONG_RUN_FLAGS)}`). AP is average precision on the truth file. \
-Cost is `MLN.cost` of the MAP world; lower is better."""
+Cost is `MLN.cost` of the MAP world; lower is better. For learning, the figure is the training loss, with its prior, \
+at Alchemy's weights less that at pymln's, so a positive one favours pymln."""
 
 
 @dataclass(frozen=True)
@@ -219,7 +220,14 @@ def compare_map_costs(run: Run, outputs: Sequence[str | None]) -> str:
 
 def compare_objectives(run: Run, outputs: Sequence[str | None]) -> str:
     """Compare the training objective at the weights of two learned .mln texts, Alchemy's and then pymln's."""
-    return "not compared"
+    if not outputs[0]:
+        return "Alchemy wrote no model"
+    from objective import Comparison
+
+    comparison = Comparison(
+        run.paths("-i"), run.paths("-t"), run.items("-ne"), "-multipleDatabases" in run.args, "-g" in run.args
+    )
+    return f"loss excess {comparison.excess(outputs[0], outputs[1] or ''):.3g}"
 
 
 def accuracy(run: Run, alchemy_output: str | None, pymln_output: str | None) -> str:

@@ -69,8 +69,8 @@ class AtomTable:
         """A number for the block of each of these positions in `codes`."""
         if not self.is_open:
             return self.listed.lookup(tuple(self.block_axes)).same[entries]
-        columns = self.columns(entries)
-        return flat_index(*([of[axis] for axis in self.block_axes] for of in (columns, self.shape)), len(entries))
+        columns, axes = self.columns(entries), self.block_axes
+        return flat_index([columns[axis] for axis in axes], [self.shape[axis] for axis in axes], len(entries))
 
     def columns(self, entries: np.ndarray) -> list[np.ndarray]:
         """The arguments of the atoms at these positions in `codes`."""

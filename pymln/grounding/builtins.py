@@ -28,7 +28,11 @@ _REAL: dict[str, Callable[..., Any]] = {
     SQUARE: np.square,
 }
 # Division rounds towards zero, as in C.
-_INTEGER = _REAL | {"succ": lambda a: a + 1, "mod": np.fmod, "dividedBy": lambda a, b: (a - np.fmod(a, b)) // b}
+_INTEGER: dict[str, Callable[..., Any]] = _REAL | {
+    "succ": lambda a: a + 1,
+    "mod": np.fmod,
+    "dividedBy": lambda a, b: (a - np.fmod(a, b)) // b,
+}
 _LARGEST = 1e18
 
 

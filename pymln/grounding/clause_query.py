@@ -234,11 +234,11 @@ class ClauseQuery:
                 if true[0].args[axis] != other.args[axis]
             ]
             if not any(isinstance(a, int) and isinstance(b, int) for a, b in same):
-                yield [_equal(a, b) for a, b in same] + [
-                    _has_truth(any(entry is t for t in true) == x.positive, near.true_atoms[x.predicate], entry.args)
-                    for entry in plain
-                    for x in [entry.literal]
-                ]
+                conditions: list[Condition] = [_equal(a, b) for a, b in same]
+                for entry in plain:
+                    atom_is_true = any(entry is other for other in true) == entry.literal.positive
+                    conditions.append(_has_truth(atom_is_true, near.true_atoms[entry.literal.predicate], entry.args))
+                yield conditions
 
     def raw_clauses(self, frame: Frame) -> Clauses:
         """One clause per row, with the literals that the evidence has not ruled out by itself."""
@@ -249,8 +249,8 @@ class ClauseQuery:
             if literal.some:
                 inner = sorted(literal.some)
                 grid = np.indices([self._wide[name] for name in inner]).reshape(len(inner), -1)
-                columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}  # type: ignore[index]
-                spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))  # type: ignore[arg-type]
+                columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}
+                spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))
             else:
                 spread = frame
             codes = table.literals(spread.of(args), spread.size).reshape(frame.size, width)

@@ -96,7 +96,7 @@ class Evidence:
     def _number(self, part: Part) -> list[_Piece]:
         """Add the part's constants to their types, and translate its columns."""
         tables = [table for table in part.tables if len(table.state)]
-        first_seen = defaultdict(lambda: np.full(len(part.names), _NEVER))
+        first_seen: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(len(part.names), _NEVER))
         earlier = 0
         for table in tables:
             types = self._check(part, table).types

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil, prod
@@ -19,6 +19,7 @@ from pymln.grounding.normalise import merge, normalise
 from pymln.grounding.simplify import simplify
 from pymln.logic.clauses import clause_form
 from pymln.logic.database import UNKNOWN
+from pymln.logic.model import Rule
 from pymln.logic.parameters import Parameters, Span
 from pymln.support.errors import MLNError, Place
 from pymln.support.memory import memory_budget, size_text
@@ -127,7 +128,7 @@ class Grounder:
         return Size(*map(sum, zip(*sizes)))
 
     def has_groundings(self, span: Span) -> bool:
-        """Whether the evidence leaves any grounding open. A sample can miss rare ones, so this looks until it finds one."""
+        """Whether the evidence leaves any grounding open. A sample could miss rare ones."""
         frames = ((q, frame) for q in self.queries(span) for join in q.joins() for frame in join.frames(batch=q.batch))
         return any(normalise(q.raw_clauses(frame), self.atoms.var_of, False).clauses.size for q, frame in frames)
 
@@ -189,11 +190,12 @@ class Grounder:
         sizes = [self._estimate(q, j) if j.most * max(q.width, 1) > _WORTH_ESTIMATING else Size() for q, j in joins]
         rows = [size.clauses + size.units for size in sizes]
         if self._spent + sum(size.bytes for size in sizes) > self.memory or sum(rows) > MAX_ENTRIES:
-            needs: Counter = Counter()
+            memory: defaultdict[Rule, float] = defaultdict(float)
             for (query, _), size in zip(joins, sizes):
-                needs[query.rule] += np.array([size.bytes, size.clauses + size.units])
-            rule = max(needs, key=lambda rule: needs[rule][0])
-            raise self._too_large(rule.place, f"about {needs[rule][1]:,.0f}", self._spent + sum(needs.values())[0])
+                memory[query.rule] += size.bytes
+            rule = max(memory, key=memory.__getitem__)
+            clauses = sum(count for (query, _), count in zip(joins, rows) if query.rule is rule)
+            raise self._too_large(rule.place, f"about {clauses:,.0f}", self._spent + sum(memory.values()))
         tasks = [
             (query, join, part, parts, split_units)
             for (query, join), parts in zip(joins, (max(1, ceil(count / _ROWS_PER_TASK)) for count in rows))

@@ -7,7 +7,7 @@ from math import prod
 
 import numpy as np
 
-from pymln.support.jit import kernel
+from pymln.support.jit import as_int, kernel
 
 Column = np.ndarray | int  # one number stands for a column that repeats it
 _DENSE_FLOOR = 1 << 16
@@ -50,7 +50,7 @@ def _probe(table: np.ndarray, keys: np.ndarray, probes: np.ndarray, insert: bool
         for word in range(words):
             digest = (digest ^ np.uint64(probes[word, index])) * np.uint64(0x9E3779B97F4A7C15)
             digest ^= digest >> np.uint64(32)
-        slot = np.int64(digest >> np.uint64(1)) & mask
+        slot = as_int(digest >> np.uint64(1)) & mask
         while table[slot] >= 0:
             word = 0
             while word < words and keys[word, table[slot]] == probes[word, index]:

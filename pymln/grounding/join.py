@@ -115,7 +115,8 @@ class Join:
         return relation.largest_group(step.known) if self._expands(step) else 1
 
     def _choices(self, pending: list[Condition], unbound: list[str], free: set[str]) -> Iterator[tuple[tuple, _Step]]:
-        covered, completes = set(), dict.fromkeys(unbound, 0)
+        covered: set[str] = set()
+        completes = dict.fromkeys(unbound, 0)
         mentioned = {name for condition in pending for name in condition.variables}
         for condition in pending:
             binds = tuple(dict.fromkeys(name for name in condition.variables if name in free))
@@ -148,6 +149,7 @@ class Join:
 
     def frames(self, part: int = 0, parts: int = 1, batch: int = BATCH) -> Iterator[Frame]:
         """One of `parts` disjoint shares of the result."""
+        stack: list[tuple[int, Iterator[Frame], tuple[str, ...]]]  # a step, its input, the variables summed out
         stack = [] if self.empty else [(0, iter([Frame(1, {})]), ())]
         dividing = next((i for i, step in enumerate(self.steps) if self._expands(step)), None)
         while stack and not (part and dividing is None):
@@ -164,7 +166,8 @@ class Join:
 
     def sample(self) -> tuple[Frame, float]:
         """Evenly spread rows of the result, and how many rows each stands for."""
-        frame, scale, gone = Frame(0 if self.empty else 1, {}), 1.0, ()
+        frame, scale = Frame(0 if self.empty else 1, {}), 1.0
+        gone: tuple[str, ...] = ()
         for step in self.steps:
             if not frame.size:
                 break

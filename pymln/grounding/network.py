@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import offsets, owners
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_int, helper, kernel
 
 NEVER, ALWAYS = -2, -1
 
@@ -144,9 +144,9 @@ def _root(parent: np.ndarray, node: int) -> int:
 def _label_components(start: np.ndarray, lits: np.ndarray, var_of: np.ndarray, label: np.ndarray) -> int:
     """Union-find straight on the clauses: SciPy's search would need a second copy of them, and its import."""
     for clause in range(len(start) - 1):
-        root = _root(label, np.int64(var_of[lits[start[clause]] >> 1]))
+        root = _root(label, as_int(var_of[lits[start[clause]] >> 1]))
         for position in range(start[clause] + 1, start[clause + 1]):
-            other = _root(label, np.int64(var_of[lits[position] >> 1]))
+            other = _root(label, as_int(var_of[lits[position] >> 1]))
             label[max(root, other)] = min(root, other)
             root = min(root, other)
     count = 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
-from pymln.support.jit import kernel
+from pymln.support.jit import as_int, kernel
 
 
 class Normalised(NamedTuple):
@@ -113,7 +113,7 @@ def _merge(start: np.ndarray, lits: np.ndarray, table: np.ndarray, number: np.nd
         for position in range(first, end):
             digest = (digest + np.uint64(lits[position] + 1)) * np.uint64(0x9E3779B97F4A7C15)
             digest ^= digest >> np.uint64(29)
-        slot = np.int64(digest >> np.uint64(1)) & mask
+        slot = as_int(digest >> np.uint64(1)) & mask
         while table[slot] >= 0:
             known = start[table[slot]]
             if start[table[slot] + 1] - known == end - first:

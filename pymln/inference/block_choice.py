@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.inference.lanes import random_below, random_fraction
-from pymln.support.jit import kernel
+from pymln.support.jit import as_int, kernel
 
 MOST_CORE, MOST_VARIABLES = 128, 512
 _LEAF_SHARES = (0.6, 0.15)  # of a variable's strongest clause; the strongest neighbours get the first claim
@@ -48,7 +48,7 @@ def choose_blocks(
         variable, size, joined = low, 0, 0
         for attempt in range(4 * wanted):
             if attempt:  # step along a clause, chosen by its squared strength
-                variable = np.int64(blocks[move, random_below(seed, size)])
+                variable = as_int(blocks[move, random_below(seed, size)])
                 first, last = occurs_start[2 * var_start[variable]], occurs_start[2 * var_start[variable + 1]]
                 total = 0.0
                 for entry in range(first, last):
@@ -59,7 +59,7 @@ def choose_blocks(
                     total -= strength[clause] ** 2
                     if total < 0:
                         position = start[clause] + random_below(seed, start[clause + 1] - start[clause])
-                        variable = np.int64(var_of[lits[position] >> 1])
+                        variable = as_int(var_of[lits[position] >> 1])
                         break
             first, last, before = 0, 0, size
             if by_constant and group_start[variable + 1] > group_start[variable]:
@@ -78,7 +78,7 @@ def choose_blocks(
                 break
         sizes[move, 0] = core = size
         for turn in range(2 * core * leaves):
-            variable = np.int64(blocks[move, turn % core])
+            variable = as_int(blocks[move, turn % core])
             first, last = occurs_start[2 * var_start[variable]], occurs_start[2 * var_start[variable + 1]]
             least, offset = _WEAKEST_LEAF, random_below(seed, last - first)
             for entry in range(first, last):

@@ -82,7 +82,7 @@ class Blocks:
         self.cost = int(sum(moves * self._work_of[kind] for kind, moves in self.plan))
 
     def spend(self, state: np.ndarray, seed: np.ndarray, kind: Kind, moves: int, work: float) -> tuple[np.ndarray, int]:
-        """Move until either limit is reached, which is not a valid sampler. Returns the sums of `move`, and the moves."""
+        """Move until either limit, which would bias a sampler. Returns the sums of `move`, and the moves."""
         totals, done = np.zeros(3), 0
         while done < moves and totals[2] < work:
             count = min(max(1, done), _MOVES_PER_CALL)

@@ -9,7 +9,7 @@ import numpy as np
 
 from pymln.grounding.indexing import bucket
 from pymln.grounding.network import Network
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_int, helper, kernel
 
 # Sampling a variable to the default precision costs about as much as this many table cells.
 _CELLS_PER_VARIABLE = 1 << 11
@@ -77,7 +77,7 @@ def elimination_order(network: Network, component: np.ndarray, count: int, width
 def _connect(a: int, b: int, edges: int, mask: int, table: np.ndarray, links: np.ndarray, node: np.ndarray) -> bool:
     """Add the edge as number `edges`, unless it is there. While ordering, HEAD starts a variable's neighbours."""
     key = min(a, b) << 32 | max(a, b)
-    slot = np.int64((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(28)) & mask
+    slot = as_int((np.uint64(key) * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(28)) & mask
     while table[slot] != 0 and table[slot] != key:
         slot = (slot + 1) & mask
     if table[slot] == key:
@@ -128,7 +128,7 @@ def _order_components(
             clause = clause_order[index]
             for left in range(start[clause], start[clause + 1]):
                 for right in range(start[clause], left):
-                    a, b = np.int64(var_of[lits[left] >> 1]), np.int64(var_of[lits[right] >> 1])
+                    a, b = as_int(var_of[lits[left] >> 1]), as_int(var_of[lits[right] >> 1])
                     if a != b and edges <= limit and _connect(a, b, edges, mask, table, links, node):
                         node[a, SCORE], node[b, SCORE], edges = (
                             node[a, SCORE] + bits[b],
@@ -152,7 +152,7 @@ def _order_components(
             if queue_head[lowest] < 0:
                 lowest += 1
                 continue
-            variable = np.int64(queue[queue_head[lowest], 0])
+            variable = as_int(queue[queue_head[lowest], 0])
             queue_head[lowest] = queue[queue_head[lowest], 1]
             if node[variable, RANK] >= 0 or node[variable, SCORE] != lowest:
                 continue
@@ -168,7 +168,7 @@ def _order_components(
             rank, total = rank + 1, total + size
             for left in range(scope, used):
                 for right in range(scope, left):
-                    a, b = np.int64(scopes[left]), np.int64(scopes[right])
+                    a, b = as_int(scopes[left]), as_int(scopes[right])
                     if edges <= limit and _connect(a, b, edges, mask, table, links, node):
                         node[a, SCORE], node[b, SCORE], edges = (
                             node[a, SCORE] + bits[b],

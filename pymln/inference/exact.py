@@ -8,7 +8,7 @@ import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable
 from pymln.inference.elimination_order import CLAUSE, HEAD, NEXT, SCOPE, SCOPE_END, elimination_order
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_int, helper, kernel
 from pymln.support.threads import thread_map
 
 _CELLS_PER_TASK = 1 << 20
@@ -194,7 +194,7 @@ def _solve(
                     for index in range(count):
                         chance += work[table + cells[index]]
                     expected[n_atoms + clause] = 1 - chance
-                clause = np.int64(clause_next[clause])
+                clause = as_int(clause_next[clause])
             child = node[variable, HEAD]
             while child >= 0:
                 for index in range(first, last):

@@ -41,7 +41,7 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> None:
     if _broken(chains, scores).any():
         _walk(chains, scores)
     broken = _broken(chains, scores)
-    if (hopeless := broken.all(axis=1)).any():
+    if (hopeless := np.logical_and.reduce(broken, axis=1)).any():
         part, features = network.restrict(hopeless[scores.component])
         world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
         world[atoms] = _prove(part, world[atoms])

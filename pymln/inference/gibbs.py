@@ -9,7 +9,7 @@ import numpy as np
 from pymln.grounding.network import Clauses, Network
 from pymln.inference import lanes
 from pymln.inference.lanes import ALL, BATCHES, LANES, NONE, false_in, random_key
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_int, helper, kernel
 
 FORBIDDEN = 1e30  # the penalty that makes a hard clause hard
 NO_TALLY = np.empty((0, BATCHES), np.float32)
@@ -61,7 +61,7 @@ class Gibbs:
         move: bool = True,
     ) -> None:
         """Resample every variable `count` times, with soft weights times `beta` and hard ones at `penalty`."""
-        products = (np.empty(len(array), np.uint64) for array in self.wiring[-2:])
+        products = np.empty(len(self.wiring.long_start), np.uint64), np.empty(len(self.wiring.long_lits), np.uint64)
         scratch = np.empty((2 * self._largest_block, LANES), np.float32)
         _sweep(*self.wiring, state, seed, count, tally, float(beta), float(penalty), move, *products, scratch)
 
@@ -95,7 +95,7 @@ def _wire(
                     left = right = 2 * n_atoms  # the spare atom, which is always false
                     for other in range(first, last):
                         if other != position and var_of[lits[other] >> 1] != var_of[literal >> 1]:
-                            left, right = right, np.int64(lits[other])
+                            left, right = right, as_int(lits[other])
                 entry = entry_start[run + 1]
                 entries[entry, 0], entries[entry, 1], pull[entry] = left, right, -weight if literal & 1 else weight
                 entry_start[run + 1] = entry + 1

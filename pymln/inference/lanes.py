@@ -15,7 +15,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
-from pymln.support.jit import helper
+from pymln.support.jit import as_int, helper
 
 LANES = 64
 BATCHES = 16  # lanes whose numbers differ by a multiple of this share one tally
@@ -210,12 +210,12 @@ def random_key(seed: np.ndarray) -> np.uint64:
 
 @helper
 def random_fraction(seed: np.ndarray) -> float:
-    return np.int64(random_key(seed) >> np.uint64(11)) * 2.0**-53
+    return as_int(random_key(seed) >> np.uint64(11)) * 2.0**-53
 
 
 @helper
 def random_below(seed: np.ndarray, count: int) -> int:
-    return np.int64(random_fraction(seed) * count)
+    return as_int(random_fraction(seed) * count)
 
 
 @helper

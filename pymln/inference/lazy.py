@@ -56,9 +56,9 @@ class CuttingPlanes:
         near = Near({name: table.true_in(self.best.world) for name, table in tables.items()}, one_change=False)
         new = self.grounder.ground_as_is(self.lazy, near)
         parts, n_atoms = [], old.network.n_atoms
-        for hard in (False, True):
-            known, broken = (_section(grounding.network, hard) for grounding in (old, new))
-            earlier = known.select(np.arange(known.size) >= self._first_cut[hard])
+        for is_hard in (False, True):
+            known, broken = (_section(grounding.network, is_hard) for grounding in (old, new))
+            earlier = known.select(np.arange(known.size) >= self._first_cut[is_hard])
             number = merge(Clauses.join([earlier, broken.select(np.ones(broken.size, bool))]))[1][earlier.size :]
             fresh = np.zeros(broken.size, bool)
             fresh[np.unique(number, return_index=True)[1]] = True

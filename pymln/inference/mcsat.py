@@ -31,9 +31,11 @@ class MCSat:
 
     def step(self, state: np.ndarray, seed: np.ndarray) -> None:
         atoms, clauses = self.network.n_atoms, self.network.clauses.size
-        flags = np.empty((2, atoms), np.int8)
-        graph = (np.empty(shape, np.int32) for shape in (2 * atoms, (2 * clauses, 2), 2 * atoms, (4, 2 * atoms)))
-        _step(*self.index, self.weights, self.keep, state, seed, *flags, np.empty(clauses, np.int32), *graph)
+        flags = np.empty(atoms, np.int8), np.empty(atoms, np.int8), np.empty(clauses, np.int32)
+        head, edges, label, work = (
+            np.empty(n, np.int32) for n in (2 * atoms, (2 * clauses, 2), 2 * atoms, (4, 2 * atoms))
+        )
+        _step(*self.index, self.weights, self.keep, state, seed, *flags, head, edges, label, work)
 
 
 @helper

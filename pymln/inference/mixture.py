@@ -21,7 +21,7 @@ _LEAST_BLOCK_WORK = 200_000
 
 
 class Mixture:
-    """Gibbs sweeps, with the moves of `sampler` ("gibbs", "mcsat" or "tempering"), and blocks if there are hard clauses.
+    """Gibbs sweeps, with the moves of `sampler`, and with blocks if there are hard clauses.
 
     The chains must satisfy the hard clauses already. With `alone`, MC-SAT's sweeps only tally.
     """
@@ -81,8 +81,12 @@ class Mixture:
         state, seed = self.chains.state[word], self.chains.seeds[word]
         only_sweeps = self.cost == self.gibbs.cost
         for _ in range(1 if only_sweeps else count):
-            for whole in filter(None, (self.tempering, self.clusters)):
-                whole.step(word)
-            for move in filter(None, (self.mcsat, self.blocks)):
-                move.step(state, seed)
+            if self.tempering:
+                self.tempering.step(word)
+            if self.clusters:
+                self.clusters.step(word)
+            if self.mcsat:
+                self.mcsat.step(state, seed)
+            if self.blocks:
+                self.blocks.step(state, seed)
             self.gibbs.sweep(state, seed, count if only_sweeps else 1, tally, move=self.sweeps_move)

@@ -135,7 +135,7 @@ class Run:
         mean, error, scatter = np.empty((3, len(self.tracked)))
         normal = np.sqrt(2 * np.log(20 * len(mean)))  # a drift that chance would seldom give any of so many features
         student = normal + (normal**3 + normal) / (4 * (BATCHES * len(self.chains.state) - 1))
-        _pool(*self.sums, *self.lengths, student, mean, error, scatter)
+        _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter)
         few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
         return Estimate(mean, error, few_draws & (scatter > 2 * max(self.options.precision, 1e-3)), scatter)
 

@@ -10,7 +10,7 @@ from pymln.grounding.indexing import bucket
 from pymln.grounding.network import Network
 from pymln.inference.lanes import random_below, random_fraction
 from pymln.inference.occurrences import occurrences
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_int, helper, kernel
 
 _NOISE = 0.15
 _MOST_CANDIDATES = 16
@@ -148,7 +148,7 @@ def _walk(
                 variable, lowest, span = item - n_clauses, -1, 1  # try the values lowest:lowest + span
                 if item < n_clauses:
                     literal = lits[start[item] + (offset + turn) % length] ^ (weights[n_atoms + item] < 0)
-                    variable, lowest = np.int64(var_of[literal >> 1]), np.int64(literal >> 1)
+                    variable, lowest = as_int(var_of[literal >> 1]), as_int(literal >> 1)
                     if world[lowest] != literal & 1:
                         continue
                     if literal & 1:
@@ -178,7 +178,7 @@ def _walk(
             ahead += set_value(old, target, occurs_start, occurs, weights, world, support)
             for atom in (old, target):
                 for entry in range(occurs_start[2 * atom] if atom >= 0 else 0, occurs_start[2 * atom + 2]):
-                    clause, weight = np.int64(occurs[entry]), weights[n_atoms + occurs[entry]]
+                    clause, weight = as_int(occurs[entry]), weights[n_atoms + occurs[entry]]
                     count = _mark(clause, weight < 0 if support[clause] else weight > 0, pending, slot, count)
             matters = var_start[chosen + 1] - var_start[chosen] > 1 or weights[var_start[chosen]] != 0
             count = _mark(n_clauses + chosen, matters and target != favourite[chosen], pending, slot, count)

@@ -98,7 +98,7 @@ class Learner:
             parts, warnings = map(
                 list, zip(*on_cluster(client, with_warnings, [t.conditionals for t in self.trainings]))
             )
-            repeat_warnings(warnings)  # type: ignore[arg-type]
+            repeat_warnings(warnings)
         return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
 
 

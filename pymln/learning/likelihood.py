@@ -38,6 +38,7 @@ class Likelihood:
         keep_parameters: bool = False,
     ) -> None:
         self.network, self.observed, self.options, self.mentions = network, observed, options, mentions
+        self.parameters: np.ndarray
         self.parameters, self.counts = (np.arange(counts.shape[1]), counts) if keep_parameters else compact(counts)
         self.hidden = bool((observed == UNKNOWN).any())
         self.exact = Exact(network, options.width(LEARNING_WIDTH))

@@ -52,7 +52,7 @@ class Training(NamedTuple):
             empty.flat[flat_index([possible.columns[a] for a in axes], [shape[a] for a in axes], possible.count)] = (
                 False
             )
-            if empty.any() and prod(shape):
+            if empty.any() and all(shape):
                 columns = list(np.nonzero(np.broadcast_to(empty, shape)))
                 self._report_empty_blocks(name, [int(column[0]) for column in columns], int(empty.sum()))
         count = len(columns[0]) if columns else 0

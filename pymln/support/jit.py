@@ -7,10 +7,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its annotations lack the options used here
+
+as_int = cast(Callable[[Any], int], np.int64)  # inside kernels: `int` would keep a 32-bit type
 
 
 def kernel(function: Function, **options: Any) -> Function:
