@@ -34,7 +34,7 @@ def logistic(log_odds):
         ("1 N(x)^x<=2=>N(x)<=>Rain", {"N(x) ^ (x <= 2) => N(x) <=> Rain": 1}),
         ("1 N(01) v N(-0) v N(-007)", {"N(1) v N(0) v N(-7)": 1}),
         ("1 P(x) => Q(x) => Rain", {"(P(x) => Q(x)) => Rain": 1}),
-        ("1 P(A) ^ exist y P(y) v Q(y)", {"P(A) ^ (EXIST y P(y) v Q(y))": 1}),
+        ("1 P(A) ^ exist y P(y) v Q(y)", {"P(A) ^ (EXIST y (P(y) v Q(y)))": 1}),
         ("1 P(x) ^ (EXIST x N(x))", {"P(x) ^ (EXIST x_ N(x_))": 1}),
         ("Exists(t)\nexist(t)\n1 Exists(x) v exist(x)", {"Exists(x) v exist(x)": 1}),
         ("1 P(x) ^\n\n// a comment\n Q(x) v\nRain <=>\nRain", {"P(x) ^ Q(x) v Rain <=> Rain": 1}),

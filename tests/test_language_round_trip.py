@@ -41,7 +41,9 @@ def is_about(line, predicates):
         ("1. 1 < x => N(x)", "1.  N(a1) v !(a1 > 1)"),
         ("1. P(f(x)) => Q(x)", "1.  !isReturnValueOff(a1,a2) v !P(a1) v Q(a2)"),
         ("1. [!!P(t) <=> Q(t)]", "1.  [P(a1) <=> Q(a1)]"),
-        ("1. EXIST v P(v) ^ Q(v)", "1.  EXIST a1 P(a1) ^ Q(a1)"),
+        ("1. [!(!P(x) <=> Q(x))]", "1.  [!P(a1) ^ !Q(a1) v Q(a1) ^ P(a1)]"),
+        ("1. !(FORALL y !P(y))", "1.  EXIST a1 P(a1)"),
+        ("1. EXIST v P(v) ^ Q(v)", "1.  EXIST a1 (P(a1) ^ Q(a1))"),
         ("a1 = {K}\n1. P(x)", "1.  P(a2)"),
     ],
 )

@@ -82,6 +82,6 @@ def test_nesting_just_below_the_limit_works():
 
 def test_includes_that_multiply_or_go_round(write, pymln):
     write({f"{index}.mln": f'#include "{index + 1}.mln"\n' * 2 for index in range(40)} | {"40.mln": ""})
-    assert "10,000 included files" in pymln("check -i 0.mln").err
+    assert "1,000 included files" in pymln("check -i 0.mln").err
     write({"3.mln": '#include "./1.mln"'})
     assert pymln("check -i 0.mln").err.startswith("3.mln:1:10: ./1.mln includes itself")

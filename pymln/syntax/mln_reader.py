@@ -32,7 +32,7 @@ MAX_RANGE = 5_000_000  # over all the ranges of a model
 MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
 MAX_STARS = 12
 MAX_INCLUDE_DEPTH = 50
-MAX_INCLUDES = 10_000
+MAX_INCLUDES = 1_000
 MAX_WEIGHT = 1e15
 
 _CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator
 from pymln.logic.clauses import Clause, Literal
 from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
-    COMPARISONS,
+    BUILTIN_PREDICATES,
     FUNCTION_TABLE_PREFIX,
     Apply,
     Atom,
@@ -21,25 +21,35 @@ from pymln.logic.formulas import (
 )
 
 _STRICT_OPPOSITE = {"greaterThanEq": "lessThan", "lessThanEq": "greaterThan"}
+_DUAL = {"^": "v", "v": "^"}
 _MIRRORED = {"lessThan": "greaterThan", "greaterThan": "lessThan"}
 
 
-def portable(formula: Formula, slots: Collection[str]) -> Formula:
-    """Alchemy stops at `!!` and at a comparison that starts with a constant, and reads `>=` as `>`."""
+def portable(formula: Formula, slots: Collection[str], positive: bool = True) -> Formula:
+    """Negations go inwards, as they would for the clause form: Alchemy stops at one that starts another's scope."""
+    if isinstance(formula, Atom):
+        return _literal(formula, slots, positive)
     if isinstance(formula, Quantified):
-        return Quantified(formula.existential, formula.variables, portable(formula.body, slots))
-    if isinstance(formula, Compound):
-        parts = tuple(portable(part, slots) for part in formula.parts)
-        if formula.op == "!" and isinstance(parts[0], Compound) and parts[0].op == "!":
-            return parts[0].parts[0]
-        return Compound(formula.op, parts)
-    if formula.predicate in _STRICT_OPPOSITE:
-        return negation(portable(Atom(_STRICT_OPPOSITE[formula.predicate], formula.args), slots))
-    if formula.predicate in COMPARISONS:
-        first = formula.args[0]
+        return Quantified(formula.existential == positive, formula.variables, portable(formula.body, slots, positive))
+    op, parts = formula.op, formula.parts
+    if op == "!":
+        return portable(parts[0], slots, not positive)
+    if op == "=>" and not positive:
+        op, parts = "v", (negation(parts[0]), parts[1])
+    elif op == "<=>" and not positive:
+        op, parts = "^", (Compound("=>", parts), Compound("=>", parts[::-1]))
+    return Compound(op if positive else _DUAL[op], tuple(portable(part, slots, positive) for part in parts))
+
+
+def _literal(atom: Atom, slots: Collection[str], positive: bool) -> Formula:
+    """Alchemy reads `>=` as `>`, and stops at a comparison that starts with a constant."""
+    if atom.predicate in _STRICT_OPPOSITE:
+        atom, positive = Atom(_STRICT_OPPOSITE[atom.predicate], atom.args), not positive
+    if atom.predicate in _MIRRORED:
+        first = atom.args[0]
         if isinstance(first, Const) or (isinstance(first, Var) and first.name in slots):
-            return Atom(_MIRRORED[formula.predicate], formula.args[::-1])
-    return formula
+            atom = Atom(_MIRRORED[atom.predicate], atom.args[::-1])
+    return atom if positive else negation(atom)
 
 
 def portable_clause(clause: Clause) -> Clause:
@@ -59,4 +69,4 @@ def portable_clause(clause: Clause) -> Clause:
 
     literals = [literal._replace(args=tuple(flat(literal.args))) for literal in clause]
     tables = (Literal(FUNCTION_TABLE_PREFIX + call.function, (y, *call.args), False) for call, y in results.items())
-    return (*tables, *sorted(literals, key=lambda literal: literal.predicate in COMPARISONS))
+    return (*tables, *sorted(literals, key=lambda literal: literal.predicate in BUILTIN_PREDICATES))

@@ -60,7 +60,8 @@ def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
     if isinstance(formula, Quantified):
         word = "EXIST" if formula.existential else "FORALL"
         variables = ",".join(names.get(name, name) for name in formula.variables)
-        text, own = f"{word} {variables} {formula_text(formula.body, names)}", 0
+        body = formula_text(formula.body, names, _BINDING["!"])  # Alchemy runs out of memory on a long bare one
+        text, own = f"{word} {variables} {body}", 0
     elif isinstance(formula, Atom):
         if formula.predicate != EQUALS and formula.predicate not in COMPARISONS:
             return _call(formula.predicate, formula.args, names)
