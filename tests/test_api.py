@@ -93,3 +93,11 @@ def test_a_constant_that_learning_never_met_has_no_weight():
     evidence = Database.parse("Has(1, Buy) Has(2, Unseen)")
     for mln in (learned, MLN.parse(str(learned))):
         assert dict(mln.infer(evidence, "Spam")) == pytest.approx({"Spam(1)": 0.75, "Spam(2)": 0.5}, abs=1e-4)
+
+
+@pytest.mark.parametrize("formula", ["(P(+a) v P(+b)) ^ (Q(x) v P(x))", "(P(+a) v P(+b)) ^ Q(x)"])
+def test_copies_whose_constants_are_equal_work_on_other_constants(formula):
+    learned = MLN.parse(f"P(t)\nQ(t)\n{formula}").learn(Database.parse("P(A) Q(B)"), "P")
+    before, after = (dict(mln.infer(Database.parse("Q(C)"), "P")) for mln in (learned, MLN.parse(str(learned))))
+    assert sorted(before) == ["P(A)", "P(B)", "P(C)"]
+    assert before == pytest.approx(after, abs=1e-5)

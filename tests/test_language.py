@@ -63,6 +63,7 @@ def test_formulas_are_read_as(text, weights):
         ("3 P(x) => Q(x) ^ N(y)", "P(A)", "Q(A)", 1.5),
         ("3 P(x) => P(x) ^ Q(x)", "P(A)", "Q(A)", 1.5),
         ("2 P(x) ^ Q(y)", "P(A)\nP(B)", "Q(A)", 4),
+        ("4 (P(+a) v P(+b)) ^ Q(A)", "P(A)\n!P(B)", "Q(A)", 4 + 2 + 2 + 0),
         ("2 !(EXIST y Q(y))", "", "Q(A)", -2),
         ("1 !!Q(x)", "", "Q(A)", 1),
         ("10 Q(x)", "", "Q(A)", 10),

@@ -46,7 +46,7 @@ MODELS = [
     ("n = {1, ..., 99999999999}", "at most 5,000,000 integers"),
     ("m = {1, ..., 9}\nn = {1, ..., 4999999}", "at most 5,000,000 integers"),
     ("n = {1, ..., 1000}\nN(+a) ^ N(+b) ^ N(+c) => P(x)", "the limit is 50,000,000"),
-    ("n = {1, ..., 1000}\n(N(+a) v N(+b)) ^ (P(x) v Q(x))", "the limit is 100,000"),
+    ("n = {1, ..., 1000}\n(N(+a) v N(+b)) ^ P(x)", "the limit is 100,000"),
     ("1 " + "Ab" * LONG + "(x)", "is not declared"),
     ("1" * LONG + " P(x)", "a weight must be within"),
     ("P(" + " " * LONG, "ends too early"),

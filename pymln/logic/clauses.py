@@ -75,11 +75,11 @@ def clause_form(rule: Rule, constants: Mapping[str, Sequence[str]] | None = None
 
 
 def copies_may_differ(rule: Rule, form: ClauseForm) -> bool:
-    """Whether equal constants in two slots could shrink a clause to one literal, and so change the division."""
+    """Whether equal constants in two slots could shrink a clause to one literal that then joins a conjunction."""
     if not rule.slots or rule.hard or len(form.items) < 2:
         return False
-    clauses = (clause for clause, share in form.items if share > 0 and len(clause) > 1)
-    return any(len({(x.predicate, x.positive) for x in clause}) == 1 for clause in clauses)
+    units = [(c, share) for c, share in form.items if share < 0 or len({(x.predicate, x.positive) for x in c}) == 1]
+    return len(units) > 1 and any(share > 0 and len(clause) > 1 for clause, share in units)
 
 
 def canonical(clause: Clause) -> tuple:

@@ -45,6 +45,7 @@ class Parameters:
         self.model, self.constants = model, constants
         self.spans: list[Span] = []
         self.size = 0
+        self._split_types: list[str] = []  # whose constants now stand in separate copies
         for rule in model.rules:
             split = bool(rule.slots) and not rule.learned and copies_may_differ(rule, clause_form(rule, constants))
             for part in self._split(rule) if split else (rule,):
@@ -61,6 +62,7 @@ class Parameters:
     def _split(self, rule: Rule) -> Iterator[Rule]:
         rows = rule.rows
         if rule.plus:
+            self._split_types += [rule.types[slot] for slot in rule.slots]
             rows = [rows[0]._replace(constants=c) for c in product(*self._axes(rule, MAX_SEPARATE_COPIES))]
         return (rule.bound(dict(zip(rule.slots, row.constants)), [row._replace(constants=())]) for row in rows)
 
@@ -128,7 +130,7 @@ class Parameters:
 
     def learned_model(self, theta: np.ndarray) -> Model:
         """The model with these weights. The constants that `+` met now stand in its formulas."""
-        rules, met = [], {}
+        rules, met = [], {kind: self.constants[kind] for kind in self._split_types}
         for span in self.spans:
             rule = span.rule
             learned = None if rule.hard else Learned(span.axes, theta[span.indexes].reshape(span.shape).copy())
