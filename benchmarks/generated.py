@@ -155,3 +155,28 @@ def colouring(folder: Path, nodes: int) -> str:
         evidence_db=[*liked, *_facts("Edge", "NN", *edges[edges[:, 0] != edges[:, 1]].T)],
     )
     return "Colour"
+
+
+def table(folder: Path, rows: int) -> str:
+    """A stream of eight numbers and two names, whose three classes drift."""
+    random = np.random.default_rng(9)
+    numbers, names = random.normal(size=(rows, 8)), random.integers(5, size=(rows, 2))
+    turn = np.linspace(0, 3, rows)
+    score = np.cos(turn) * numbers[:, 0] + np.sin(turn) * numbers[:, 1] * numbers[:, 2] + (names[:, 0] == 1)
+    kind = np.digitize(score + random.normal(0, 0.3, rows), [-0.3, 0.7])
+    header = ["@relation drift", *(f"@attribute x{index} numeric" for index in range(8))]
+    header += [*(f"@attribute n{index} {{0,1,2,3,4}}" for index in range(2)), "@attribute class {0,1,2}", "@data"]
+    template = "%.4f," * 8 + "%d,%d,%d"
+    _write(folder, table_arff=[*header, *(template % tuple(row) for row in np.column_stack([numbers, names, kind]))])
+    return "class"
+
+
+def graph(folder: Path, nodes: int) -> str:
+    """Ten communities and twenty edges per node, with a fifth of the labels known."""
+    random, source = np.random.default_rng(10), np.repeat(np.arange(nodes), 10)
+    community = np.where(random.random(len(source)) < 0.3, source % 10, random.integers(10, size=len(source)))
+    target = 10 * random.integers(nodes // 10, size=len(source)) + community
+    known = random.permutation(nodes)[: nodes // 5].tolist()
+    edges = (f"n{a} n{b}" for a, b in zip(source.tolist(), target.tolist()))
+    _write(folder, graph_edges=edges, graph_labels=(f"n{node} c{node % 10}" for node in known))
+    return ""

@@ -23,6 +23,7 @@ from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
 _CORE_SECONDS = 3.0
+_MANY_HARD_CLAUSES, _DENSE = 200_000, 30  # in all, and per atom
 
 
 @contextmanager
@@ -84,11 +85,7 @@ def infer(problem: Problem, options: Options) -> Marginals:
 def find_world(problem: Problem, options: Options) -> World:
     for conjunction in problem.query.conjunctions:
         raise MLNError("a conjunction has a probability, so it cannot be asked of MAP inference", conjunction[0].place)
-    try:
-        grounding = None if options.lazy else problem.grounder(options.memory).ground()
-    except TooLarge:
-        log.info("The whole grounding would not fit in memory; grounding only the clauses that matter.")
-        grounding = None
+    grounding = None if options.lazy else _whole_grounding(problem, options)
     if grounding is None:
         from pymln.inference.lazy import CuttingPlanes
 
@@ -107,6 +104,18 @@ def find_world(problem: Problem, options: Options) -> World:
     world[keep] = best.world
     values = literal_values(world, _literals(listings)) > 0
     return World(problem.evidence, listings, values, cost_of(network, weights, best.world), best.proved)
+
+
+def _whole_grounding(problem: Problem, options: Options) -> Grounding | None:
+    """None if cutting planes would do better: they must where it does not fit, and do under dense hard formulas."""
+    grounder = problem.grounder(options.memory)
+    try:
+        if grounder.hard_clauses() < max(_MANY_HARD_CLAUSES, _DENSE * len(grounder.atoms.var_of)):
+            return grounder.ground()
+    except TooLarge:
+        pass
+    log.info("The whole grounding would be too large; grounding only the clauses that matter.")
+    return None
 
 
 def _relevant(

@@ -127,6 +127,11 @@ class Grounder:
         sizes = [self._estimate(query, join) for query in self.queries(span) for join in query.joins()]
         return Size(*map(sum, zip(*sizes)))
 
+    def hard_clauses(self) -> float:
+        """An estimate that leaves out small formulas."""
+        joins = ((q, join) for span in self.spans if span.rule.hard for q in self.queries(span) for join in q.joins())
+        return sum(self._estimate(query, join).clauses for query, join in joins if join.most > _WORTH_ESTIMATING / 4)
+
     def has_groundings(self, span: Span) -> bool:
         """Whether the evidence leaves any grounding open. A sample could miss rare ones."""
         frames = ((q, frame) for q in self.queries(span) for join in q.joins() for frame in join.frames(batch=q.batch))
