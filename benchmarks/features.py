@@ -91,7 +91,7 @@ FEATURES = [
     inference("belief propagation", generated.smokers, (300, 3000), "-bp", sampler="bp"),
     inference("MAP", generated.smokers, (300, 3000), "-a"),
     inference("MAP, hard clauses", generated.entities, (30, 150), "-a"),
-    inference("MAP, proved", generated.blocks, (100, 1000), "-a -exact", "", prove=True),
+    inference("MAP, proved", generated.blocks, (50, 200), "-a -exact", "", prove=True),
     learning("learn, exact", generated.components, (300, 10_000)),
     learning("learn, sampled", generated.smokers, (100, 3000)),
     learning("learn, diagonal Newton", generated.chain, (30, 3000), "-dNewton", optimiser="newton"),

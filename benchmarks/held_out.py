@@ -43,10 +43,8 @@ def main() -> None:
             scores = list(result.score(Database.load(str(training.truth))).values())
             precision, fit = (np.nanmean([score[field] for score in scores]) for field in (0, 2))
             said = learned.measurement.last_words.partition("Learning ")[2] if engine.name == "pymln" else ""
-            print(
-                f"| {training.folder.name} | {name} | {learned.measurement.wall_s:.1f} | {precision:.3f} | {fit:.4f} | {said} |",
-                flush=True,
-            )
+            figures = f"{learned.measurement.wall_s:.1f} | {precision:.3f} | {fit:.4f}"
+            print(f"| {training.folder.name} | {name} | {figures} | {said} |", flush=True)
 
 
 if __name__ == "__main__":

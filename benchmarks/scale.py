@@ -45,7 +45,8 @@ def clustering_quality(folder: Path, result: str) -> str:
         a in members for a, _ in truth
     )
     found, truth = ({pair for pair in pairs if pair[0] != pair[1]} for pairs in (found, truth))
-    return f"pairwise F1 {2 * len(found & truth) / (len(found) + len(truth)):.3f}, {'no' if closed else 'SOME'} hard clause broken"
+    score = 2 * len(found & truth) / (len(found) + len(truth))
+    return f"pairwise F1 {score:.3f}, {'no' if closed else 'SOME'} hard clause broken"
 
 
 def grounding_rate(folder: Path, query: str) -> str:
@@ -57,7 +58,8 @@ def grounding_rate(folder: Path, query: str) -> str:
     grounding = problem.grounder(None).ground()
     seconds, clauses = time.perf_counter() - began, len(grounding.counts.value)
     size = sum(array.nbytes for array in (*grounding.network.clauses, *grounding.counts[:3]))
-    return f"Grounding: {clauses:,} clauses in {seconds:.2f} s, {clauses / seconds / 1e6:.1f} million a second, {size / clauses:.0f} bytes each."
+    rate = f"{clauses / seconds / 1e6:.1f} million a second"
+    return f"Grounding: {clauses:,} clauses in {seconds:.2f} s, {rate}, {size / clauses:.0f} bytes each."
 
 
 def against_alchemy(scratch: Path) -> None:
