@@ -29,7 +29,7 @@ RULES = {
 FAMILIES = {
     "covtype": (500, "covtype", "13.59"),
     "airlines": (500, "airline", "other data"),
-    "poker": (750, "poker", "8.86"),
+    "poker": (750, "poker", "8.86, sorted"),
     "led": (750, "led", "25.94"),
 }
 
