@@ -206,7 +206,7 @@ def other_graphs() -> None:
 
 def growth() -> None:
     show("nodes", "embed", "DeepWalk", "embed, spectral", "ProNE", "predict", "EEMCClassifier", "evidence")
-    for nodes in (1_000, 10_000, 100_000):
+    for nodes in (500, 5_000, 50_000):
         _, graph, members, _ = planted(nodes, 20, 20, 0.5, second=0.4)
         case = Case("", graph.unweighted(), members, nodes // 10)
         known = case.labels(case.split(0)[0])
