@@ -57,6 +57,22 @@ def load(_: Any, matrix: Any, index: Any, width: Any) -> Any:
     return Row(width.literal_value)(matrix, types.intp, width), emit
 
 
+@intrinsic(prefer_literal=True)
+def prefetch(_: Any, matrix: Any, index: Any, width: Any) -> Any:
+    """Start fetching `matrix[index]` into the cache."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, matrix, values[0], values[1], width.literal_value)
+        first = builder.bitcast(address, _FLOAT.as_pointer())
+        shape = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
+        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
+        to_write, into_second_level, as_data = map(_INDEX, (1, 2, 1))
+        for offset in range(0, width.literal_value, _LANES):
+            builder.call(fetch, [builder.gep(first, [_INDEX(offset)]), to_write, into_second_level, as_data])
+
+    return types.void(matrix, types.intp, width), emit
+
+
 @intrinsic
 def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
     """`matrix[index] = row`"""

@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy.special import expit
 
-from eemc.rows import add_scaled, aligned_rows, dot, load, store
+from eemc.rows import add_scaled, aligned_rows, dot, load, prefetch, store
 from eemc.walks import END, Walker
 from pymln.support.jit import kernel
 from pymln.support.shell import progress
@@ -108,11 +108,13 @@ def descent_kernel(width: int, negatives: int) -> Callable[..., None]:
                     length += 1
             # One gradient step per window, not per pair: no dot product then waits for the update before it.
             for centre in range(length):
+                prefetch(inputs, kept[min(centre + window + 1, length - 1)], width)
                 span = 1 + int(random.random() * window)
                 first, end = np.uint32(max(centre - span, 0)), np.uint32(min(centre + span + 1, length))
                 for slot in range(negatives + 1):
                     target = load(outputs, targets[centre, slot], width)
                     store(before, slot, target)
+                    prefetch(outputs, targets[min(centre + 2, length - 1), slot], width)
                     for near in range(first, end):
                         steps[slot, near] = dot(target, load(inputs, kept[near], width))
                 for slot in range(negatives + 1):
