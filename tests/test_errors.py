@@ -33,6 +33,7 @@ def test_the_whole_message(failure):
         ("1,5 Smokes(x)", "7:2: a weight is written with a decimal point"),
         ("inf Smokes(x)", "7:1: unexpected 'inf' before the predicate Smokes"),
         ("1 Smokes(x)\nv Smokes(y)", "8:1: unexpected 'v' before the predicate Smokes"),
+        ("boss(person)", "7:1: boss is already declared as a function"),
         ("1 Smokes(x, y)", "7:3: Smokes takes 1 argument, not 2"),
         ("1 Has(x, x)", "7:10: x is of type person earlier, but colour here"),
         ("1 Has(x, c!)", "7:11: ! after an argument belongs in the predicate's declaration"),
@@ -104,6 +105,10 @@ def test_a_real_valued_atom_needs_its_value(failure, evidence):
 )
 def test_query(failure, query, message):
     assert failure(query=query).startswith(f"q.txt:{message}")
+
+
+def test_a_function_cannot_be_queried(failure):
+    assert failure(query="isReturnValueOfboss").startswith("m.mln:5:8: isReturnValueOfboss is a function's table")
 
 
 def test_a_hard_formula_that_the_evidence_breaks_is_reported_and_the_run_goes_on(write, pymln):

@@ -37,7 +37,7 @@ def open_predicates(
         if name in queried or name in opened:
             raise MLNError(f"{name} cannot be closed (-cw) and also {'queried' if name in queried else 'open (-ow)'}")
     for name in (*queried, *opened):
-        if model.predicates[name].is_function:
-            raise MLNError(f"{name} is a function's table, which the evidence must give")
+        if (predicate := model.predicates[name]).is_function:
+            raise MLNError(f"{name} is a function's table, which the evidence must give", predicate.place)
     unstated = {p.name for p in model.predicates.values() if p.name not in stated and not p.is_function}
     return {*queried, *opened} | (unstated - set(closed))

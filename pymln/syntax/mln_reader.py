@@ -205,6 +205,8 @@ class _Reader:
         predicate = Predicate(str(name), tuple(map(str, types)), marked, snippet.place(name))
         if name in self.model.predicates:
             return bool(args) and self.model.predicates[name][:3] == predicate[:3]
+        if FUNCTION_TABLE_PREFIX + name in self.model.predicates:
+            raise snippet.error(name, f"{name} is already declared as a function")
         self._declare(predicate)
         return True
 
