@@ -10,7 +10,7 @@ import numpy as np
 
 from pymln.api.problem import Listing, Problem
 from pymln.api.results import Marginals, World, conjunction_text
-from pymln.grounding.grounder import Grounding, TooLarge
+from pymln.grounding.grounder import BYTES_PER_UNSAMPLED_ATOM, Grounder, Grounding, TooLarge
 from pymln.grounding.indexing import offsets
 from pymln.grounding.network import ALWAYS, NEVER, Clauses, Network, Unsatisfiable
 from pymln.grounding.normalise import normalise, translate
@@ -89,7 +89,7 @@ def find_world(problem: Problem, options: Options) -> World:
     if grounding is None:
         from pymln.inference.lazy import CuttingPlanes
 
-        planes = CuttingPlanes(problem.grounder(options.memory), problem.theta, options)
+        planes = CuttingPlanes(_map_grounder(problem, options), problem.theta, options)
         while not planes.done:
             with naming_contradictions(planes.grounding):
                 planes.solve()
@@ -106,9 +106,15 @@ def find_world(problem: Problem, options: Options) -> World:
     return World(problem.evidence, listings, values, cost_of(network, weights, best.world), best.proved)
 
 
+def _map_grounder(problem: Problem, options: Options) -> Grounder:
+    grounder = problem.grounder(options.memory)
+    grounder.atom_bytes = BYTES_PER_UNSAMPLED_ATOM
+    return grounder
+
+
 def _whole_grounding(problem: Problem, options: Options) -> Grounding | None:
     """None if cutting planes would do better: they must where it does not fit, and do under dense hard formulas."""
-    grounder = problem.grounder(options.memory)
+    grounder = _map_grounder(problem, options)
     try:
         if grounder.hard_clauses() < max(_MANY_HARD_CLAUSES, _DENSE * len(grounder.atoms.var_of)):
             return grounder.ground()

@@ -27,7 +27,8 @@ from pymln.support.shell import log
 from pymln.support.threads import thread_map
 
 # Peak bytes from grounding through to sampling or learning.
-BYTES_PER_CLAUSE, BYTES_PER_LITERAL, BYTES_PER_UNIT, BYTES_PER_ATOM = 56, 20, 32, 200
+BYTES_PER_CLAUSE, BYTES_PER_LITERAL, BYTES_PER_UNIT, BYTES_PER_ATOM = 70, 25, 32, 480
+BYTES_PER_UNSAMPLED_ATOM = 220
 MAX_ATOMS, MAX_ENTRIES = 1 << 29, 1 << 30  # so that literals and features fit in 32 bits
 _WORTH_ESTIMATING = 400_000
 _ROWS_PER_TASK = 1 << 19
@@ -96,6 +97,7 @@ class Grounder:
         used = {*wanted, *(name for span in self.spans for name in span.rule.predicates())}
         self.knowledge = {name: k for name, k in given.items() if name in used}
         self.open_atoms = {name: prod(evidence.shape(name)) for name, k in self.knowledge.items() if k.is_open}
+        self.atom_bytes = BYTES_PER_ATOM
         self._atoms: Atoms | None = None
         self._spent = 0.0
         self._reported: set[Place] = set()
@@ -104,7 +106,7 @@ class Grounder:
     def atoms(self) -> Atoms:
         if self._atoms is None:
             total = sum(self.open_atoms.values())
-            if total > MAX_ATOMS or total * BYTES_PER_ATOM > self.memory:
+            if total > MAX_ATOMS or total * self.atom_bytes > self.memory:
                 name = max(self.open_atoms, key=self.open_atoms.__getitem__)
                 raise TooLarge(
                     f"{name} has {self.open_atoms[name]:,} unknown atoms, too many for {size_text(self.memory)} of"
@@ -143,7 +145,7 @@ class Grounder:
         Hard clauses that are false in `world`, a state per unknown atom, are reported and left out.
         """
         atoms = self.atoms
-        self._spent = sum(self.open_atoms.values()) * BYTES_PER_ATOM
+        self._spent = sum(self.open_atoms.values()) * self.atom_bytes
         hard, hard_parameter = self._hard(
             [q for span in self.spans if span.rule.hard for q in self.queries(span)], near
         )
@@ -166,7 +168,7 @@ class Grounder:
 
     def ground_as_is(self, queries: list[ClauseQuery], near: Near | None = None) -> Grounding:
         """Only these clauses, with atoms keeping their numbers. With `near`, even those on one atom stay clauses."""
-        self._spent = sum(self.open_atoms.values()) * BYTES_PER_ATOM
+        self._spent = sum(self.open_atoms.values()) * self.atom_bytes
         hard = self._hard([query for query in queries if query.rule.hard], near)
         return self._grounding(self._run([q for q in queries if not q.rule.hard], near, split_units=not near), *hard)
 
