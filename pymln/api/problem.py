@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import groupby
 from math import prod
 from typing import NamedTuple
 
@@ -126,19 +128,30 @@ class Problem:
 
     def listings(self, atoms: Atoms) -> list[Listing]:
         """The query atoms that the evidence does not state, each once."""
-        names = [pattern.predicate for pattern in self.query.patterns]
-        matched = [self._matches(name, args) for name, args in zip(names, self.arguments)]
-        for name in self.queried:
-            if len(indexes := [index for index, other in enumerate(names) if other == name]) > 1:
-                firsts = _first_mentions([matched[index] for index in indexes])
-                for index, first in zip(indexes, firsts):
-                    matched[index] = matched[index].select(first)
+        names: list[str] = []
+        matched: list[Relation] = []
+        asked = zip((pattern.predicate for pattern in self.query.patterns), self.arguments)
+        for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
+            patterns = [args for _, args in run]
+            found = [self._matches(name, args) for args in patterns] if has_variables else [self._named(name, patterns)]
+            names += [name] * len(found)
+            matched += found
+        places = defaultdict(list)
+        for index, name in enumerate(names):
+            places[name].append(index)
+        counts = Counter(pattern.predicate for pattern in self.query.patterns)
+        for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
+            for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
+                matched[index] = matched[index].select(first)
         return [Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count]
 
+    def _named(self, name: str, atoms: list[list[str | int]]) -> Relation:
+        return self._unstated(name, list(np.array(atoms, np.int32).T), len(atoms))
+
     def _matches(self, name: str, args: list[str | int]) -> Relation:
-        (relation, state, _), is_open = self.knowledge[name]
+        (relation, _, _), is_open = self.knowledge[name]
         if not is_open:
-            order = np.lexsort(relation.columns[::-1]) if args else np.arange(relation.count)
+            order = np.lexsort(relation.columns[::-1])
             columns = [column[order] for column in relation.columns]
             agrees = np.ones(relation.count, bool)
             for column, arg in zip(columns, args):
@@ -148,8 +161,13 @@ class Problem:
         count = prod(sizes.values())
         grid = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int32).reshape(len(sizes), count)))
         columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
-        unstated = np.append(state == UNKNOWN, True)[relation.find(columns, count)]
-        return Relation(columns, relation.sizes, count).select(unstated)
+        return self._unstated(name, columns, count)
+
+    def _unstated(self, name: str, columns: list[np.ndarray], count: int) -> Relation:
+        (relation, state, _), is_open = self.knowledge[name]
+        rows = relation.find(columns, count)
+        unknown = np.where(rows < 0, is_open, state[rows] == UNKNOWN) if relation.count else np.full(count, is_open)
+        return Relation(columns, relation.sizes, count).select(unknown)
 
 
 def _first_mentions(relations: list[Relation]) -> list[np.ndarray]:
