@@ -8,6 +8,8 @@ import pytest
 from random_models import random_problem
 
 from pymln import MLN, Database, MLNError
+from pymln.inference import feasibility
+from pymln.inference.chains import Chains
 
 HARD = Path(__file__).parent / "hard"
 
@@ -171,3 +173,17 @@ def test_search_reaches_the_proved_optimum_and_reports_its_cost():
     assert found.cost == pytest.approx(proved.cost)
     assert mln.cost(db, found.true_atoms(), "Same") == pytest.approx(found.cost)
     assert mln.cost(db, found.true_atoms()[1:], "Same") == math.inf
+
+
+def test_copies_of_one_frozen_world_are_not_trusted(monkeypatch):
+    # Four far-apart worlds satisfy this ring of parities. With local repair off, integer programming finds one.
+    size = 201
+    monkeypatch.setattr(feasibility, "_ATTEMPTS", ())
+    monkeypatch.setattr(feasibility, "_walk", lambda chains, scores: None)
+    monkeypatch.setattr(Chains, "start_apart", lambda chains: chains.start_at(np.arange(size) == 0))
+    mln = MLN.parse("Next(n, n)\nOn(n)\nNext(x, y) ^ Next(y, z) => (On(x) <=> On(y) <=> On(z)).")
+    db = Database.from_tables({"Next": [(node, (node + 1) % size) for node in range(size)]})
+    assert list(mln.infer(db, "On").values()) == pytest.approx([0.5] * size)
+    result = mln.infer(db, "On", exact_width=0, sampler="gibbs", max_steps=50)
+    assert all(abs(result[atom] - 0.5) <= 3 * result.stderr(atom) for atom in result)
+    assert result.disagreeing

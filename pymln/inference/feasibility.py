@@ -7,20 +7,22 @@ import numpy as np
 from pymln.grounding.network import Network, Unsatisfiable
 from pymln.inference.chains import Chains, Scores
 from pymln.inference.gibbs import FORBIDDEN, Gibbs
+from pymln.inference.lanes import LANES
 
 PROOF_SECONDS = 10.0
 _ATTEMPTS = ((0, 3), (0, 12), (0, 40), (40, 40))  # sweeps of annealing, then of steps that never break more
 _WALK_WORK = 400_000_000
 
 
-def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> None:
+def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
     """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming.
 
-    The first attempts respect the soft weights, times `beta`.
+    The first attempts respect the soft weights, times `beta`. Chains that still fail copy the others.
+    Returns, per variable, how many chains did not have to.
     """
     network = chains.network
     if not len(network.origin):
-        return
+        return np.full(network.n_vars, LANES * len(chains.state))
     scores = Scores(network, np.zeros(network.n_features))
 
     def repair(word: int) -> None:
@@ -48,6 +50,7 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> None:
         chains.set_world(0, 0, world)
         broken = _broken(chains, scores)
     chains.replace(broken, scores.component[network.var_of])
+    return (~broken).sum(axis=1)[scores.component]
 
 
 def _broken(chains: Chains, scores: Scores) -> np.ndarray:

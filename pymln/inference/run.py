@@ -20,6 +20,7 @@ from pymln.support.jit import kernel
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
 _WORK_PER_SLICE = 50_000_000
+_FEW_ORIGINS = 16
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
 
 
@@ -41,7 +42,7 @@ class Run:
         self.chains = Chains(task.network, seed, options.chains)
         self.chains.start_apart()
         gibbs = Gibbs(task.network, task.weights)
-        satisfy(self.chains, gibbs)
+        self.origins = satisfy(self.chains, gibbs)  # per variable: the chains that started independently
         self._prepare(gibbs)
         self.work = self.steps = 0
         self.lengths = [0, 0]  # of the older round and the newer
@@ -59,6 +60,7 @@ class Run:
     def narrow(self, keep: np.ndarray) -> None:
         old, tracked, self.task = self.task, self.tracked, self.task.within(keep)
         network, need, clusters = self.task.network, self.need[keep[old.variables]], self.mixture.clusters
+        self.origins = self.origins[keep[old.variables]]
         self.chains.narrow(network, np.flatnonzero(keep[old.variables][old.network.var_of]))
         self._prepare(Gibbs(network, self.task.weights))
         self.sums = [sums.take(np.searchsorted(tracked, self.tracked), axis=1) for sums in self.sums]
@@ -137,7 +139,13 @@ class Run:
         student = normal + (normal**3 + normal) / (4 * (BATCHES * len(self.chains.state) - 1))
         _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter)
         few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
-        return Estimate(mean, error, few_draws & (scatter > 2 * max(self.options.precision, 1e-3)), scatter)
+        disagree = few_draws & (scatter > 2 * max(self.options.precision, 1e-3))
+        if self.origins.min() < _FEW_ORIGINS:  # copies of a few worlds agree even where they are merely frozen
+            origins = self.origins[self.task.network.var_of]
+            frozen = np.flatnonzero((origins < _FEW_ORIGINS) & ((mean * (1 - mean))[: len(origins)] < 1e-6))
+            error[frozen] = scatter[frozen] = 1 / (origins[frozen] + 1)
+            disagree[frozen] = True
+        return Estimate(mean, error, disagree, scatter)
 
 
 @kernel
