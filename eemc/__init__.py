@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pymln.support.exports import on_first_use
 
 if TYPE_CHECKING:
     from eemc.classifier import EEMCClassifier
@@ -25,13 +26,4 @@ _MODULES = {
     "read_graph": "graph_reader",
     "read_labels": "label_reader",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module 'eemc' has no attribute {name!r}")
-    return getattr(import_module(f"eemc.{_MODULES[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _MODULES)

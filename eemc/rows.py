@@ -13,6 +13,8 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
+from pymln.support.prefetch import emit_prefetch
+
 intrinsic: Any = extending.intrinsic  # its stubs keep the typing context as an argument, which callers do not pass
 
 _LANES = 16  # float32 values in a cache line
@@ -64,11 +66,8 @@ def prefetch(_: Any, matrix: Any, index: Any, width: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
         address = _address(context, builder, matrix, values[0], values[1], width.literal_value)
         first = builder.bitcast(address, _FLOAT.as_pointer())
-        shape = ir.FunctionType(ir.VoidType(), [first.type, _INDEX, _INDEX, _INDEX])
-        fetch = cgutils.get_or_insert_function(builder.module, shape, "llvm.prefetch.p0")
-        to_write, into_second_level, as_data = map(_INDEX, (1, 2, 1))
         for offset in range(0, width.literal_value, _LANES):
-            builder.call(fetch, [builder.gep(first, [_INDEX(offset)]), to_write, into_second_level, as_data])
+            emit_prefetch(builder, builder.gep(first, [_INDEX(offset)]))
 
     return types.void(matrix, types.intp, width), emit
 

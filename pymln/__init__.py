@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pymln.support.exports import on_first_use
 
 if TYPE_CHECKING:
     from pymln.api.database import Database
@@ -24,14 +25,4 @@ _HOME = {
     "constant": "logic.constants",
     "constant_text": "logic.constants",
 }
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOME:
-        raise AttributeError(f"module 'pymln' has no attribute {name!r}")
-    globals()[name] = value = getattr(import_module(f"pymln.{_HOME[name]}"), name)
-    return value
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = on_first_use(__name__, _HOME)

@@ -1,5 +1,7 @@
 """Grouping and looking up rows of integers."""
 
+# Compiled with: prefetch.py 7481f837
+
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -8,6 +10,7 @@ from math import prod
 import numpy as np
 
 from pymln.support.jit import as_int, kernel
+from pymln.support.prefetch import AHEAD, prefetch
 
 Column = np.ndarray | int  # one number stands for a column that repeats it
 _DENSE_FLOOR = 1 << 16
@@ -44,13 +47,17 @@ def owners(start: np.ndarray) -> np.ndarray:
 
 @kernel
 def _probe(table: np.ndarray, keys: np.ndarray, probes: np.ndarray, insert: bool, found: np.ndarray) -> None:
-    mask, words = len(table) - 1, len(keys)
-    for index in range(probes.shape[1]):
+    mask, words, first_words = len(table) - 1, len(keys), keys[0]
+    for index in range(len(found)):  # until its turn, a row's place in `found` holds its slot
         digest = np.uint64(0)
         for word in range(words):
             digest = (digest ^ np.uint64(probes[word, index])) * np.uint64(0x9E3779B97F4A7C15)
             digest ^= digest >> np.uint64(32)
-        slot = as_int(digest >> np.uint64(1)) & mask
+        found[index] = as_int(digest >> np.uint64(1)) & mask
+    for index in range(len(found)):
+        prefetch(table, found[min(index + 2 * AHEAD, len(found) - 1)])
+        prefetch(first_words, table[found[min(index + AHEAD, len(found) - 1)]])
+        slot = as_int(found[index])
         while table[slot] >= 0:
             word = 0
             while word < words and keys[word, table[slot]] == probes[word, index]:

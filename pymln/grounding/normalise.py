@@ -1,5 +1,7 @@
 """Bringing raw ground clauses into the form that a Network needs."""
 
+# Compiled with: prefetch.py 7481f837
+
 from __future__ import annotations
 
 from typing import NamedTuple
@@ -8,6 +10,7 @@ import numpy as np
 
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
 from pymln.support.jit import as_int, kernel
+from pymln.support.prefetch import AHEAD, prefetch
 
 
 class Normalised(NamedTuple):
@@ -106,14 +109,18 @@ def _normalise(
 @kernel
 def _merge(start: np.ndarray, lits: np.ndarray, table: np.ndarray, number: np.ndarray) -> int:
     mask = len(table) - 1
-    count = end = 0
-    for clause in range(len(number)):
-        first, end = end, start[clause + 1]
+    for clause in range(len(number)):  # until its turn, a clause's place in `number` holds its slot
         digest = np.uint64(0)
-        for position in range(first, end):
+        for position in range(start[clause], start[clause + 1]):
             digest = (digest + np.uint64(lits[position] + 1)) * np.uint64(0x9E3779B97F4A7C15)
             digest ^= digest >> np.uint64(29)
-        slot = as_int(digest >> np.uint64(1)) & mask
+        number[clause] = as_int(digest >> np.uint64(1)) & mask
+    count = end = 0
+    for clause in range(len(number)):
+        prefetch(table, number[min(clause + 2 * AHEAD, len(number) - 1)])
+        prefetch(start, table[number[min(clause + AHEAD, len(number) - 1)]])
+        prefetch(lits, start[max(0, table[number[min(clause + AHEAD // 2, len(number) - 1)]])])
+        first, end, slot = end, start[clause + 1], as_int(number[clause])
         while table[slot] >= 0:
             known = start[table[slot]]
             if start[table[slot] + 1] - known == end - first:

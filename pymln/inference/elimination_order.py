@@ -15,6 +15,7 @@ from pymln.support.jit import as_int, helper, kernel
 _CELLS_PER_VARIABLE = 1 << 11
 _MOST_CELLS = 1 << 25
 _WORK_PER_CELL = 8
+_WORTH_COUNTING = 500_000
 _SCORE_UNITS = 4  # per bit of table size
 HEAD, NEXT, SCOPE, SCOPE_END, CLAUSE, RANK, SIZE, SCORE = range(8)
 
@@ -47,6 +48,10 @@ def elimination_order(network: Network, component: np.ndarray, count: int, width
     budget = np.minimum(sizes * _CELLS_PER_VARIABLE, _MOST_CELLS)
     # By convexity, an order within the budget has no more edges than this.
     most_edges = (sizes * np.minimum((sizes - 1) / 2, np.log2((budget + allowance) / sizes) - 1)).astype(np.int64)
+    clause_start, clause_order = bucket(component[network.clause_variable()], count)
+    for large in np.flatnonzero(np.diff(clause_start) > np.maximum(most_edges, _WORTH_COUNTING)):
+        if _some_edges(network, clause_order[clause_start[large] : clause_start[large + 1]]) > most_edges[large]:
+            most_edges[large] = 0  # the kernel then gives up at once
     room = int(most_edges.max()) + 1
     scopes = np.empty(int(most_edges.sum()) + 1, np.int32)
     _order_components(
@@ -54,7 +59,8 @@ def elimination_order(network: Network, component: np.ndarray, count: int, width
         network.var_of,
         cards,
         np.ceil(_SCORE_UNITS * np.log2(cards) - 1e-9).astype(np.int64),
-        *bucket(component[network.clause_variable()], count),
+        clause_start,
+        clause_order,
         comp_start,
         variables,
         budget,
@@ -71,6 +77,13 @@ def elimination_order(network: Network, component: np.ndarray, count: int, width
         cells,
     )
     return Order(comp_start, variables, node, scopes, clause_next, cells)
+
+
+def _some_edges(network: Network, clauses: np.ndarray) -> int:
+    """A lower bound on the edges that these clauses make. Sorting is far quicker than the kernel's hashing."""
+    start, lits = network.clauses
+    first, last = (network.var_of[lits[at] >> 1].astype(np.int64) for at in (start[clauses], start[clauses + 1] - 1))
+    return int(np.count_nonzero(np.diff(np.sort((first << 32 | last)[first != last]))))
 
 
 @helper

@@ -1,6 +1,6 @@
 """Gibbs sweeps over 64 chains at a time, tallying conditional probabilities rather than samples."""
 
-# Compiled with: lanes.py ff22dcf6
+# Compiled with: lanes.py ff22dcf6, prefetch.py 7481f837
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from pymln.grounding.network import Clauses, Network
 from pymln.inference import lanes
 from pymln.inference.lanes import ALL, BATCHES, LANES, NONE, false_in, random_key
 from pymln.support.jit import as_int, helper, kernel
+from pymln.support.prefetch import AHEAD, prefetch
 
 FORBIDDEN = 1e30  # the penalty that makes a hard clause hard
 NO_TALLY = np.empty((0, BATCHES), np.float32)
@@ -89,9 +90,13 @@ def _wire(
             for position in range(first, last if weight != 0 else first):
                 literal = lits[position]
                 run = 4 * (literal >> 1) + 2 * hard + is_long
+                prefetch(entry_start, 4 * (lits[min(position + 2 * AHEAD, len(lits) - 1)] >> 1) + 2)
                 if not filling:
                     entry_start[run + 2] += 1
                     continue
+                coming = entry_start[4 * (lits[min(position + AHEAD, len(lits) - 1)] >> 1) + 1]
+                prefetch(entries, coming)
+                prefetch(pull, coming)
                 left, right = long_position + position - first, long_clause
                 if not is_long:
                     left = right = 2 * n_atoms  # the spare atom, which is always false

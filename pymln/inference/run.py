@@ -46,7 +46,10 @@ class Run:
         self._prepare(gibbs)
         self.work = self.steps = 0
         self.lengths = [0, 0]  # of the older round and the newer
-        self.sums = [np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32) for _ in range(2)]
+        self.sums = [self._no_sums(), self._no_sums()]
+
+    def _no_sums(self) -> np.ndarray:
+        return np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32)
 
     def _prepare(self, gibbs: Gibbs) -> None:
         network, weights, wanted, mentions, _, features = self.task
@@ -86,7 +89,7 @@ class Run:
             self.work += 2 * outliers.STEPS * self.mixture.cost
             if outliers.restart_outliers(self.mixture):
                 self.lengths, self._progress = [0, 0], []
-                self.sums[1][:] = 0
+                self.sums[1] = self._no_sums()
 
     def advance(self, count: int, stop: Callable[[], bool]) -> None:
         """One more round, cut short once `stop()`."""
@@ -99,7 +102,7 @@ class Run:
         else:
             self.sums.reverse()
             self.lengths[0] = newer
-        self.sums[1][:] = self.lengths[1] = 0
+        self.sums[1], self.lengths[1] = self._no_sums(), 0
         self._steps(min(count, _LONGEST_ROUND), self.sums[1], stop)
         self.latest = self.estimate()
         self._progress.append((sum(self.lengths), float((self.latest.error**2).sum())))

@@ -1,7 +1,6 @@
 """Stream mining: predict each chunk with the model so far, then learn from it. Names load on first use."""
 
-from importlib import import_module
-from typing import Any
+from pymln.support.exports import on_first_use
 
 _HOMES = {
     "ChunkResult": "results",
@@ -10,9 +9,4 @@ _HOMES = {
     "stream_table": "table_learner",
 }
 __all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+__getattr__, __dir__ = on_first_use(__name__, _HOMES)

@@ -4,12 +4,15 @@ It only splits lines into words and numbers the words. The reader checks each di
 and gives the grammar every line that is in any way unusual.
 """
 
+# Compiled with: prefetch.py 7481f837
+
 from __future__ import annotations
 
 import numpy as np
 
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
 from pymln.support.jit import helper, kernel
+from pymln.support.prefetch import AHEAD, prefetch
 
 FUNCTION, UNUSUAL = 3, 4
 NEWLINE, SPACE, TAB, QUOTE, BACKSLASH, SLASH, OPEN, CLOSE, COMMA, BANG, QUERY, EQUAL = b'\n \t"\\/(),!?='
@@ -107,12 +110,15 @@ def number_words(
     there and its number, or -1.
     """
     mask = len(table) - 1
-    for word in range(len(spans)):
-        first, length = spans[word, 0], spans[word, 1] - spans[word, 0]
+    for word in range(len(spans)):  # until its turn, a word's place in `ids` holds its slot
         digest = np.uint64(14695981039346656037)
-        for index in range(length):
-            digest = (digest ^ np.uint64(text[first + index])) * np.uint64(1099511628211)
-        slot = np.int64((digest * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(24)) & mask
+        for at in range(spans[word, 0], spans[word, 1]):
+            digest = (digest ^ np.uint64(text[at])) * np.uint64(1099511628211)
+        ids[word] = np.int64((digest * np.uint64(0x9E3779B97F4A7C15)) >> np.uint64(24)) & mask
+    for word in range(len(spans)):
+        prefetch(table, ids[min(word + 4 * AHEAD, len(ids) - 1)])
+        prefetch(lexicon, table[ids[min(word + 2 * AHEAD, len(ids) - 1)], 0])
+        first, length, slot = spans[word, 0], spans[word, 1] - spans[word, 0], np.int64(ids[word])
         while table[slot, 0] >= 0:
             known, index = table[slot, 0], 0
             while index < length and lexicon[known + index] == text[first + index]:
