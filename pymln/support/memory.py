@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import os
 import sys
 from contextlib import suppress
@@ -12,8 +13,16 @@ _USABLE_SHARE = 0.8
 _ASSUMED_BYTES = 16 << 30
 
 
-@cache
 def memory_budget() -> int:
+    """The bytes that a job may still plan to use."""
+    held = 0
+    with suppress(OSError):
+        held = int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return max(_usable() - held, _usable() // 10)
+
+
+@cache
+def _usable() -> int:
     """Most of the smallest of physical memory, the container's limit and the process's limit, in bytes."""
     if sys.platform == "win32":
         return _ASSUMED_BYTES
