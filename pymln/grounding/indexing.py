@@ -1,6 +1,6 @@
 """Grouping and looking up rows of integers."""
 
-# Compiled with: prefetch.py 7481f837
+# Compiled with: prefetch.py b80f7265
 
 from __future__ import annotations
 

@@ -1,6 +1,6 @@
 """Bringing raw ground clauses into the form that a Network needs."""
 
-# Compiled with: prefetch.py 7481f837
+# Compiled with: prefetch.py b80f7265
 
 from __future__ import annotations
 

@@ -20,8 +20,7 @@ def emit_prefetch(builder: Any, address: Any) -> None:
     builder.call(fetch, [byte, to_write, into_second_level, as_data])
 
 
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
+def _prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start fetching `array[index]`. An index out of range is harmless."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
@@ -30,3 +29,6 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         emit_prefetch(builder, cgutils.get_item_pointer(context, builder, array, fields, indexes))
 
     return types.void(array, types.intp), emit
+
+
+prefetch: Any = intrinsic(_prefetch)  # called without its first argument
