@@ -187,3 +187,10 @@ def test_copies_of_one_frozen_world_are_not_trusted(monkeypatch):
     result = mln.infer(db, "On", exact_width=0, sampler="gibbs", max_steps=50)
     assert all(abs(result[atom] - 0.5) <= 3 * result.stderr(atom) for atom in result)
     assert result.disagreeing
+
+
+def test_a_sampled_component_with_no_query_atom():
+    # The existential is too wide to eliminate, and is sampled only because it is hard.
+    result = MLN.parse("t = {1, ..., 40}\nP(t)\nQ\n1 Q\nEXIST x P(x).").infer(query="Q")
+    assert dict(result) == pytest.approx({"Q": 1 / (1 + math.exp(-1))})
+    assert result.stderr("Q") == 0

@@ -67,7 +67,7 @@ class Sampling:
 
             def stop() -> bool:
                 reached = float(self.worst.max())
-                share = max(self.work / self.bound, (self.options.precision / reached) ** 2)
+                share = max(self.work / self.bound, (self.options.precision / reached) ** 2 if reached else 1)
                 show(share, f"standard error {reached:.4f}" if reached < 1 else "")
                 if self.cancelled.is_set():
                     raise KeyboardInterrupt
