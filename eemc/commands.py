@@ -20,7 +20,7 @@ from eemc.scoring import Choice
 from eemc.settings import SETTINGS
 from eemc.task import Task
 from pymln.support.errors import MLNError, Place
-from pymln.support.files import check_output
+from pymln.support.files import check_output, check_outputs
 from pymln.support.shell import log
 
 
@@ -36,8 +36,7 @@ def embed(args: Namespace) -> None:
 
 def predict(args: Namespace) -> None:
     outputs = [path for path in (args.output, args.probabilities, args.save_mln) if path]
-    for index, path in enumerate(outputs):
-        check_output(path, _inputs(args) + outputs[:index])
+    check_outputs(outputs, _inputs(args))
     if args.save_mln and not (args.collective and args.method == "best"):
         raise MLNError("--save-mln needs the Markov logic step, which --method paper and --no-collective leave out")
     classifier = EEMCClassifier(**_given(args, EEMCClassifier().get_params())).fit(*_read_labelled(args))

@@ -12,13 +12,13 @@ from pymln.api.problem import Listing, Problem
 from pymln.api.results import Marginals, World, conjunction_text
 from pymln.grounding.grounder import BYTES_PER_UNSAMPLED_ATOM, Grounder, Grounding, TooLarge
 from pymln.grounding.indexing import offsets
-from pymln.grounding.network import ALWAYS, NEVER, Clauses, Network, Unsatisfiable
+from pymln.grounding.network import ALWAYS, NEVER, Clauses, Unsatisfiable
 from pymln.grounding.normalise import normalise, translate
 from pymln.inference.best_world import best_world, cost_of
-from pymln.inference.marginals import LEAST, Beliefs, marginals, with_probes
-from pymln.inference.mentions import Mentions, mentions_within, no_mentions
+from pymln.inference.marginals import Beliefs, marginals, short_of_certainty, with_probes
+from pymln.inference.mentions import no_mentions
 from pymln.inference.options import Options
-from pymln.inference.parts import relevant_part
+from pymln.inference.parts import Task, relevant_part
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
@@ -76,7 +76,7 @@ def infer(problem: Problem, options: Options) -> Marginals:
     found = beliefs_about(
         grounding, grounding.counts.weights(problem.theta), _literals(listings), conjunctions, options
     )
-    mean = np.where((found.mean > 0) & (found.mean < 1), np.clip(found.mean, LEAST, 1 - LEAST), found.mean)
+    mean = short_of_certainty(found.mean)
     converged = found.settled and not (found.error > options.precision).any()
     names = list(map(conjunction_text, asked))
     return Marginals(problem.evidence, names, listings, mean, found.error, found.disagree, found.steps, converged)
@@ -98,12 +98,13 @@ def find_world(problem: Problem, options: Options) -> World:
         values = literal_values(planes.best.world, _literals(listings)) > 0
         return World(problem.evidence, listings, values, planes.cost(), planes.best.proved)
     listings, world = problem.listings(grounding.atoms), np.zeros(grounding.network.n_atoms, bool)
-    network, weights, mentions, keep = _relevant(problem, grounding, _literals(listings))
+    literals = _literals(listings)
+    part = _relevant(problem, grounding, literals)
     with naming_contradictions(grounding):
-        best = best_world(network, weights, mentions, options)
-    world[keep] = best.world
-    values = literal_values(world, _literals(listings)) > 0
-    return World(problem.evidence, listings, values, cost_of(network, weights, best.world), best.proved)
+        best = best_world(part.network, part.weights, part.mentions, options)
+    world[part.atoms] = best.world
+    values = literal_values(world, literals) > 0
+    return World(problem.evidence, listings, values, cost_of(part.network, part.weights, best.world), best.proved)
 
 
 def _map_grounder(problem: Problem, options: Options) -> Grounder:
@@ -124,16 +125,13 @@ def _whole_grounding(problem: Problem, options: Options) -> Grounding | None:
     return None
 
 
-def _relevant(
-    problem: Problem, grounding: Grounding, literals: np.ndarray
-) -> tuple[Network, np.ndarray, Mentions, np.ndarray]:
-    """The part of the network that bears on these literals, with its weights and mentions, and a mask of its atoms."""
-    wanted = np.zeros(grounding.network.n_atoms, bool)
+def _relevant(problem: Problem, grounding: Grounding, literals: np.ndarray) -> Task:
+    """The part of the network that bears on these literals."""
+    network = grounding.network
+    wanted = np.zeros(network.n_features, bool)
     wanted[literals[literals >= 0] >> 1] = True
-    keep = relevant_part(grounding.network, wanted)
-    network, features = grounding.network.restrict(keep)
-    mentions = mentions_within(cache(grounding.atoms.mentions), keep)
-    return network, grounding.counts.weights(problem.theta)[features], mentions, keep[grounding.network.var_of]
+    whole = Task.whole(network, grounding.counts.weights(problem.theta), wanted, cache(grounding.atoms.mentions))
+    return whole.within(relevant_part(network, wanted[: network.n_atoms]))
 
 
 def cost(problem: Problem, true_atoms: Iterable[str], options: Options) -> float:
@@ -145,8 +143,10 @@ def cost(problem: Problem, true_atoms: Iterable[str], options: Options) -> float
     for name in sorted(true.difference(names))[:1]:
         raise MLNError(f"{name} is not one of the query atoms")
     required = literals ^ np.array([name not in true for name in names], np.int32)
-    network, weights, _, keep = _relevant(problem, grounding, literals)
-    renumber = np.append(2 * (np.cumsum(keep) - 1), NEVER).astype(np.int32)
+    part = _relevant(problem, grounding, literals)
+    network, weights = part.network, part.weights
+    renumber = np.full(grounding.network.n_atoms + 1, NEVER, np.int32)
+    renumber[part.atoms] = 2 * np.arange(network.n_atoms)
     units = np.unique(translate(required[required != ALWAYS], renumber))
     if NEVER in units:
         return np.inf

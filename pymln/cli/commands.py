@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,7 +10,7 @@ import pymln
 from pymln.cli.arguments import Arguments, flags_of
 from pymln.cli.flags import BOTH, INFER, NAMES, TEXT, Flag
 from pymln.support.errors import MLNError
-from pymln.support.files import check_output, read_text
+from pymln.support.files import check_outputs, read_text
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
@@ -29,11 +28,6 @@ def _present(*paths: str | None) -> list[str]:
     return [path for path in paths if path]
 
 
-def _check_outputs(outputs: list[str], inputs: Iterable[str]) -> None:
-    for index, output in enumerate(outputs):
-        check_output(output, [*inputs, *outputs[:index]])
-
-
 def infer(words: list[str]) -> None:
     given = Arguments(
         "infer", "Compute the probability of each query atom, or the most probable world.", flags_of("infer"), words
@@ -46,7 +40,7 @@ def infer(words: list[str]) -> None:
     if given.get("-exact") and not best:
         raise MLNError("pymln infer: -exact proves a most probable world, so it needs -m or -a; see also -exactWidth")
     mln, evidence, truth = pymln.MLN.load(*models), given.get("-e", []), given.get("-truth", [])
-    _check_outputs(
+    check_outputs(
         _present(target, given.get("-errors")), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))]
     )
     db, true_atoms = pymln.Database.load(*evidence), pymln.Database.load(*truth)
@@ -92,7 +86,7 @@ def learnwts(words: list[str]) -> None:
     else:
         mln = pymln.MLN.load(*models)
     inputs = [path for each in (mln, *loaded) for path in each.model.files]
-    _check_outputs([target], [*inputs, *paths, *_present(given.get("-l"))])
+    check_outputs([target], [*inputs, *paths, *_present(given.get("-l"))])
     data = [pymln.Database.load(path) for path in paths] if separate or not paths else pymln.Database.load(*paths)
     learned = mln.learn(data, given.get("-ne", ()), **options)
     learned.save(target)

@@ -13,7 +13,7 @@ from pymln.grounding.indexing import Lookup, Relation, has_repeats
 from pymln.logic.constants import INTEGER, atom_text
 from pymln.logic.database import TRUE, UNKNOWN, Database, Part, Table
 from pymln.logic.model import Model, Predicate
-from pymln.support.errors import MLNError, Place
+from pymln.support.errors import MLNError, Place, counted
 from pymln.support.shell import log
 
 NOT_AN_INTEGER = np.iinfo(np.int64).min
@@ -121,7 +121,7 @@ class Evidence:
         predicate = self.model.predicates.get(name) or self.model.predicate(name, part.place(table, 0))
         wanted, given = (count - predicate.is_function for count in (len(predicate.types), table.args.shape[1]))
         if wanted != given:
-            raise MLNError(f"{name} takes {wanted} argument{'s' * (wanted != 1)}, not {given}", part.place(table, 0))
+            raise MLNError(f"{name} takes {counted(wanted, 'argument')}, not {given}", part.place(table, 0))
 
         def refuse(rows: np.ndarray, problem: str) -> None:
             if rows.any():

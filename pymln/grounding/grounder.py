@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from math import ceil, prod
 from typing import NamedTuple
@@ -66,12 +66,9 @@ class Grounding:
     parameters: Parameters
     hard_parameter: np.ndarray  # per hard clause, which statement it came from
 
-    def hard_clause(self, origin: int) -> tuple[Place, str]:
-        lits = self.network.clauses.of(self.network.n_soft + origin)
-        return _describe(self.atoms, self.parameters, self.hard_parameter[origin], lits)
-
     def contradiction(self, problem: Unsatisfiable) -> MLNError:
-        return _contradiction(map(self.hard_clause, _one_per_statement(problem, self.hard_parameter)), problem.proved)
+        hard = self.network.clauses.select(self.network.is_hard())
+        return _contradiction(_named(self.atoms, self.parameters, hard, self.hard_parameter, problem.origins), problem)
 
 
 class Grounder:
@@ -150,17 +147,15 @@ class Grounder:
             [q for span in self.spans if span.rule.hard for q in self.queries(span)], near
         )
         if world is not None and not (holds := hard.truth(world)).all():
-            for clause in _one_per_statement(Unsatisfiable(np.flatnonzero(~holds)), hard_parameter):
-                place, text = _describe(atoms, self.parameters, hard_parameter[clause], hard.of(clause))
+            for place, text in _named(atoms, self.parameters, hard, hard_parameter, np.flatnonzero(~holds)):
                 log.warning(f"{place}: the training data breaks this hard formula: {text} is false, and is ignored")
             hard, hard_parameter = hard.select(holds), hard_parameter[holds]
         if near is None and hard.size:
             try:
                 literal_of, var_start, simpler, source = simplify(hard, atoms.var_start)
             except Unsatisfiable as problem:
-                named = _one_per_statement(problem, hard_parameter)
-                described = (_describe(atoms, self.parameters, hard_parameter[c], hard.of(c)) for c in named)
-                raise _contradiction(described, proved=True) from None
+                named = _named(atoms, self.parameters, hard, hard_parameter, problem.origins)
+                raise _contradiction(named, problem) from None
             atoms.renumber(literal_of, var_start)
             hard, hard_parameter = simpler, hard_parameter[source]
         soft = [query for span in self.spans if not span.rule.hard for query in self.queries(span)]
@@ -268,19 +263,21 @@ def _connected(spans: list[Span], uncertain: set[str], wanted: Collection[str]) 
     return [span for span in spans if span.rule.hard or not reached.isdisjoint(span.rule.predicates())]
 
 
-def _one_per_statement(problem: Unsatisfiable, hard_parameter: np.ndarray) -> list[int]:
-    first = np.sort(np.unique(hard_parameter[problem.origins], return_index=True)[1])
-    return problem.origins[first[:_MOST_NAMED]].tolist()
+def _named(
+    atoms: Atoms, parameters: Parameters, hard: Clauses, hard_parameter: np.ndarray, among: np.ndarray
+) -> list[tuple[Place, str]]:
+    """For the first few statements that the hard clauses `among` came from: the place, and one clause's text."""
+    first = np.sort(np.unique(hard_parameter[among], return_index=True)[1])
+    named = []
+    for clause in among[first[:_MOST_NAMED]].tolist():
+        lits = hard.of(clause)
+        shown = " v ".join(map(atoms.literal_text, lits[:8].tolist())) + " v ..." * (len(lits) > 8)
+        named.append((parameters.locate(int(hard_parameter[clause]))[1].place, shown))
+    return named
 
 
-def _describe(atoms: Atoms, parameters: Parameters, parameter: int, lits: np.ndarray) -> tuple[Place, str]:
-    shown = " v ".join(map(atoms.literal_text, lits[:8].tolist())) + " v ..." * (len(lits) > 8)
-    return parameters.locate(int(parameter))[1].place, shown
-
-
-def _contradiction(clauses: Iterable[tuple[Place, str]], proved: bool) -> MLNError:
-    listed = list(clauses)
-    verdict = "cannot all hold" if proved else "could not all be satisfied, and probably cannot be"
+def _contradiction(listed: list[tuple[Place, str]], problem: Unsatisfiable) -> MLNError:
+    verdict = "cannot all hold" if problem.proved else "could not all be satisfied, and probably cannot be"
     lines = "".join(f"\n  {place}: {place.text.strip()}  needs  {text}" for place, text in listed)
     return MLNError(
         f"these hard formulas contradict each other or the evidence: they {verdict}{lines}",

@@ -73,12 +73,24 @@ class Network(NamedTuple):
     def n_features(self) -> int:
         return self.n_atoms + self.n_soft
 
+    def is_hard(self) -> np.ndarray:
+        """bool[clause]"""
+        return np.arange(self.clauses.size) >= self.n_soft
+
+    def cards(self) -> np.ndarray:
+        """The number of values of each variable; a Boolean has two."""
+        return np.maximum(np.diff(self.var_start), 2)
+
     def features(self, world: np.ndarray) -> np.ndarray:
         return np.concatenate([world, self.clauses.truth(world)[: self.n_soft]], dtype=np.float64)
 
     def clause_variable(self) -> np.ndarray:
         """One variable of each clause."""
         return self.var_of[self.clauses.lits[self.clauses.start[:-1]] >> 1]
+
+    def feature_variable(self) -> np.ndarray:
+        """One variable of each feature."""
+        return np.append(self.var_of, self.clause_variable()[: self.n_soft])
 
     def components(self) -> tuple[np.ndarray, int]:
         """The connected component of each variable, and their number."""

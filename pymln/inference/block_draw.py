@@ -40,7 +40,7 @@ class Scratch(NamedTuple):
 
     @staticmethod
     def for_blocks(network: Network, index: Occurrences) -> Scratch:
-        degrees, cards = np.diff(index.occurs_start[2 * network.var_start]), np.maximum(np.diff(network.var_start), 2)
+        degrees, cards = np.diff(index.occurs_start[2 * network.var_start]), network.cards()
         room, rows = (int(np.sort(sizes)[-MOST_VARIABLES:].sum()) + 1 for sizes in (degrees, cards))
         return Scratch(
             np.zeros(network.n_vars + 1, np.int64),

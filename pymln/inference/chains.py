@@ -50,17 +50,16 @@ class Chains:
         network, batch = self.network, np.arange(LANES) % BATCHES
         lowest, highest = pack(batch < 2), pack(batch >= BATCHES - 2)
         sparse, dense = pack((batch >= 2) & (batch < 5)), pack((batch >= BATCHES - 5) & (batch < BATCHES - 2))
+        sizes = np.diff(network.var_start)
+        first, size, in_block = network.var_start[:-1][sizes > 1], sizes[sizes > 1], sizes[network.var_of] > 1
         for state in self.state:
             bits, more = self.random.integers(0, 2**64, (2, network.n_atoms), np.uint64)
             state[:-1] = ((bits & ~(more & sparse)) | (more & dense) | highest) & ~lowest
-            blocks = np.flatnonzero(np.diff(network.var_start) > 1)
-            first, size = network.var_start[blocks], np.diff(network.var_start)[blocks]
-            state[:-1][np.diff(network.var_start)[network.var_of] > 1] = 0
-            for index in range(BATCHES if len(blocks) else 0):
+            state[:-1][in_block] = 0
+            for index in range(BATCHES if len(first) else 0):
                 shared = (lowest | highest) & _LANE_BITS[index]
-                state[first + (self.random.random(1 if shared else len(size)) * size).astype(np.int64)] |= pack(
-                    batch == index
-                )
+                value = self.random.random(1 if shared else len(size)) * size
+                state[first + value.astype(np.int64)] |= pack(batch == index)
 
     def narrow(self, network: Network, atoms: np.ndarray) -> None:
         self.network, self.state = network, np.ascontiguousarray(self.state[:, np.append(atoms, -1)])
@@ -93,11 +92,6 @@ def truth_words(clauses: Clauses, state: np.ndarray) -> np.ndarray:
     return words
 
 
-def lane_sums(words: np.ndarray, feature: np.ndarray, target: np.ndarray, value: np.ndarray, out: np.ndarray) -> None:
-    """For each entry, add `value` to out[target, lane] in the lanes of words[feature]."""
-    _lane_sums(words, feature, target, value, out)
-
-
 class Scores:
     """Per component and chain: the log-weight, up to a constant, and the number of broken hard clauses."""
 
@@ -105,7 +99,8 @@ class Scores:
         self.network = network
         self.component, self.count = network.components()
         owner = self.component[np.concatenate([network.var_of, network.clause_variable()])]
-        self._atom_component = np.append(owner[: network.n_atoms], 0)  # the spare atom is false in every state
+        self.owner = owner[: network.n_atoms]  # the component of each atom
+        self._atom_component = np.append(self.owner, 0)  # the spare atom is false in every state
         owner[network.n_features :] += self.count
         value = np.concatenate([weights, np.full(len(network.origin), 1.0)])
         self._flip = (value > 0) * ALL  # count what is lost, which keeps float32 sums small
@@ -135,7 +130,8 @@ def _truth_words(start: np.ndarray, lits: np.ndarray, state: np.ndarray, words: 
 
 
 @kernel
-def _lane_sums(words: np.ndarray, feature: np.ndarray, target: np.ndarray, value: np.ndarray, out: np.ndarray) -> None:
+def lane_sums(words: np.ndarray, feature: np.ndarray, target: np.ndarray, value: np.ndarray, out: np.ndarray) -> None:
+    """For each entry, add `value` to out[target, lane] in the lanes of words[feature]."""
     entry = 0
     while entry < len(value):
         row, total = target[entry], lanes.spread(0.0)

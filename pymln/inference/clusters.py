@@ -41,7 +41,7 @@ class Clusters:
         targets = (np.append(right[edges], left[edges]) >> 1)[order]
         self._edges = edge_start, targets, (np.sign(coupling) * -np.expm1(-np.abs(coupling)))[order]
         self.scores, self.randoms = Scores(network, rest), chains.random.spawn(len(chains.state))
-        self._owner, self._need = self.scores.component[network.var_of], need[network.var_of] * boolean
+        self._need = need[network.var_of] * boolean
         self.cost = 10 * len(targets) + 2 * self.scores.cost + 50 * network.n_atoms + 40_000
 
     def is_useful(self) -> bool:
@@ -58,8 +58,8 @@ class Clusters:
     def _flips(self, state: np.ndarray, word: int) -> np.ndarray:
         random, count = self.randoms[word], self.scores.count
         ticket, best = self._need / random.standard_exponential(len(self._need)), np.zeros(count)
-        np.maximum.at(best, self._owner, ticket)
-        seeds = np.flatnonzero((ticket == best[self._owner]) & (ticket > 0))
+        np.maximum.at(best, self.scores.owner, ticket)
+        seeds = np.flatnonzero((ticket == best[self.scores.owner]) & (ticket > 0))
         cluster, fresh = np.zeros((2, len(state)), np.uint64)
         _grow(*self._edges, seeds, state, self.chains.seeds[word], cluster, fresh, np.empty(len(state), np.int64))
         (before, _), (after, broken) = self.scores(state), self.scores(state ^ cluster)

@@ -39,7 +39,7 @@ def elimination_order(network: Network, component: np.ndarray, count: int, width
     comp_start, variables = bucket(component, count)
     cells, node = np.zeros(count, np.int64), np.full((network.n_vars, 8), -1, np.int64)
     clause_next = np.empty(network.clauses.size, np.int32)
-    cards = np.maximum(np.diff(network.var_start), 2)
+    cards = network.cards()
     if width <= 0 or not network.clauses.size:
         cells[component] = cards * (width > 0)
         return Order(comp_start, variables, node, np.empty(0, np.int32), clause_next, cells)

@@ -24,7 +24,7 @@ class Exact:
         self.component, count = network.components()
         self.order = elimination_order(network, self.component, count, width)
         self.solved = self.order.cells[self.component] > 0  # per variable
-        self._cards = np.maximum(np.diff(network.var_start), 2)
+        self._cards = network.cards()
         components = np.flatnonzero(self.order.cells)
         task = np.cumsum(self.order.cells[components] + 16) // _CELLS_PER_TASK
         self._tasks = np.split(components, np.flatnonzero(np.diff(task)) + 1) if len(components) else []

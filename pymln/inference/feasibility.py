@@ -49,7 +49,7 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
         world[atoms] = _prove(part, world[atoms])
         chains.set_world(0, 0, world)
         broken = _broken(chains, scores)
-    chains.replace(broken, scores.component[network.var_of])
+    chains.replace(broken, scores.owner)
     return (~broken).sum(axis=1)[scores.component]
 
 
@@ -62,7 +62,7 @@ def _walk(chains: Chains, scores: Scores) -> None:
     from pymln.inference.walksat import WalkSat
 
     network = chains.network
-    hard_only = network._replace(clauses=network.clauses.select(np.arange(network.clauses.size) >= network.n_soft))
+    hard_only = network._replace(clauses=network.clauses.select(network.is_hard()))
     walker = WalkSat(hard_only, np.zeros(network.n_atoms))
     effort = max(100, _WALK_WORK // 8 // len(hard_only.clauses.lits))
 

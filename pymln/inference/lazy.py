@@ -8,7 +8,7 @@ import numpy as np
 
 from pymln.grounding.clause_query import Near
 from pymln.grounding.grounder import Grounder, Grounding
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.network import Clauses
 from pymln.grounding.normalise import merge
 from pymln.inference.best_world import Best, best_world, cost_of
 from pymln.inference.mentions import mentions_within
@@ -57,7 +57,7 @@ class CuttingPlanes:
         new = self.grounder.ground_as_is(self.lazy, near)
         parts, n_atoms = [], old.network.n_atoms
         for is_hard in (False, True):
-            known, broken = (_section(grounding.network, is_hard) for grounding in (old, new))
+            known, broken = (n.clauses.select(n.is_hard() == is_hard) for n in (old.network, new.network))
             earlier = known.select(np.arange(known.size) >= self._first_cut[is_hard])
             number = merge(Clauses.join([earlier, broken.select(np.ones(broken.size, bool))]))[1][earlier.size :]
             fresh = np.zeros(broken.size, bool)
@@ -76,7 +76,3 @@ class CuttingPlanes:
 
     def cost(self) -> float:
         return cost_of(self.grounding.network, self.weights, self.best.world)
-
-
-def _section(network: Network, hard: bool) -> Clauses:
-    return network.clauses.select((np.arange(network.clauses.size) >= network.n_soft) == hard)

@@ -25,11 +25,16 @@ class Beliefs(NamedTuple):
     settled: bool = True  # for belief propagation
 
 
+def short_of_certainty(chance: np.ndarray) -> np.ndarray:
+    """Keep probabilities LEAST away from 0 and 1, unless they are exactly that."""
+    return np.where((chance > 0) & (chance < 1), np.clip(chance, LEAST, 1 - LEAST), chance)
+
+
 def with_probes(network: Network, weights: np.ndarray, probes: Clauses) -> tuple[Network, np.ndarray]:
     """Add clauses of weight 0, as the last features, so that their probabilities can be asked for."""
     if not probes.size:
         return network, weights
-    soft = np.arange(network.clauses.size) < network.n_soft
+    soft = ~network.is_hard()
     clauses = Clauses.join([network.clauses.select(soft), probes, network.clauses.select(~soft)])
     return network._replace(clauses=clauses), np.append(weights, np.zeros(probes.size))
 
@@ -45,8 +50,7 @@ def marginals(
     keep[task.variables] = ~exact.solved
     if exact.solved.any():
         chance = exact.expectations(task.weights)[0][task.wanted]
-        uncertain = (chance > 0) & (chance < 1)
-        mean[task.features[task.wanted]] = np.where(uncertain, np.clip(chance, LEAST, 1 - LEAST), chance)
+        mean[task.features[task.wanted]] = short_of_certainty(chance)
     del exact
     if not keep.any():
         return Beliefs(mean, error, disagree)

@@ -60,7 +60,7 @@ def _literal_sums(clauses: Clauses, n_atoms: int) -> tuple[sparse.csr_array, np.
 
 def _solve(network: Network, weights: np.ndarray, stated: np.ndarray, seconds: float | None) -> np.ndarray | None:
     """Unknowns: the atoms, and a loss between 0 and 1 for each stated soft clause."""
-    n_atoms, is_hard = network.n_atoms, np.arange(len(stated)) >= network.n_soft
+    n_atoms, is_hard = network.n_atoms, network.is_hard()
     signed = np.append(weights[n_atoms:], np.ones(len(network.origin)))
     soft = stated & ~is_hard
     column, n_losses = np.cumsum(soft) - 1, int(soft.sum())

@@ -21,7 +21,7 @@ def restart_outliers(mixture: Mixture) -> bool:
     scores = Scores(mixture.chains.network, mixture.weights)
     mean, most = _masses(mixture, scores, STEPS)
     outlying = most < np.quantile(mean, 1 - _FEWEST_KEPT, axis=1, keepdims=True)
-    mixture.chains.replace(outlying, scores.component[mixture.chains.network.var_of])
+    mixture.chains.replace(outlying, scores.owner)
     return bool(outlying.any())
 
 
@@ -39,7 +39,7 @@ def _masses(mixture: Mixture, scores: Scores, steps: int) -> tuple[np.ndarray, n
     That is its log-weight plus the mode's entropy: none, or a full bit for every atom that the chain has moved.
     """
     chains = mixture.chains
-    owner, atoms = scores.component[chains.network.var_of], np.arange(chains.network.n_atoms, dtype=np.int32)
+    atoms = np.arange(chains.network.n_atoms, dtype=np.int32)
 
     def measure(word: int) -> np.ndarray:
         state, entropy = chains.state[word], np.zeros((scores.count, LANES), np.float32)
@@ -47,7 +47,7 @@ def _masses(mixture: Mixture, scores: Scores, steps: int) -> tuple[np.ndarray, n
         for _ in range(steps):
             mixture.steps(word, 1)
             moved |= state ^ first
-        lane_sums(moved, atoms, owner, np.full(len(atoms), np.log(2)), entropy)
+        lane_sums(moved, atoms, scores.owner, np.full(len(atoms), np.log(2)), entropy)
         weight = scores(state)[0]
         return np.array([weight, weight + entropy + _MARGIN])
 

@@ -33,7 +33,7 @@ class Sampling:
         self.began = time.monotonic()
         network = task.network
         self.component, count = network.components()
-        self.owner = self.component[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
+        self.owner = self.component[network.feature_variable()]
         self.size = np.bincount(self.owner, minlength=count)
         self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
         self.asked = np.flatnonzero(task.wanted)

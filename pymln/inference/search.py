@@ -95,9 +95,7 @@ class Search:
 
         for _ in range(_MOST_CLIMBS):
             chains.start_at(world)
-            broken = network.clauses.select(
-                ~network.clauses.truth(world) & (np.arange(network.clauses.size) >= network.n_soft)
-            )
+            broken = network.clauses.select(~network.clauses.truth(world) & network.is_hard())
             involved = np.bincount(network.var_of[broken.lits >> 1], minlength=network.n_vars) > 0
             blocks.focus = np.cumsum(involved + (1e-9 if broken.size else 1.0))
             chains.each(climb, np.inf)
@@ -115,7 +113,7 @@ class Search:
         """Per component, the heaviest of the chains that break fewest hard clauses, improved by patches of the rest."""
         soft, broken = (np.hstack(part) for part in zip(*map(self.scores, self.chains.state)))
         soft[broken > broken.min(axis=1, keepdims=True)] = -np.inf
-        word, lane = np.divmod(soft.argmax(axis=1)[self.scores.component[self.network.var_of]], LANES)
+        word, lane = np.divmod(soft.argmax(axis=1)[self.scores.owner], LANES)
         world = self.chains.state[word, np.arange(len(word))] >> lane.astype(np.uint64) & np.uint64(1) == 1
         return fuse(self.walker, world, self.chains.state)
 

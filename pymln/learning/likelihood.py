@@ -45,7 +45,7 @@ class Likelihood:
         ones = bool((counts.value == 1).all())
         self._squares = self.counts if ones else self.counts._replace(value=counts.value**2)
         self._data = network.features(observed == TRUE)
-        self._solved = self.exact.solved[np.append(network.var_of, network.clause_variable()[: network.n_soft])]
+        self._solved = self.exact.solved[network.feature_variable()]
         self._samplers: list[SampledMoments] = []
         if not (self.exact.solved.all() or options.use_map):
             from pymln.learning.sampled import SampledMoments

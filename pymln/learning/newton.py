@@ -71,15 +71,9 @@ class _Posterior:
         return solution
 
 
-def minimise(
-    objective: Objective,
-    prior: Prior,
-    options: LearningOptions,
-    start: np.ndarray | None = None,
-    inner: int = _MOST_INNER,
-) -> Fit:
-    """Damped Newton steps from `start`, or from the prior's mean. `inner` caps the Hessian products per step."""
-    full = (prior.mean if start is None else start).copy()
+def minimise(objective: Objective, prior: Prior, options: LearningOptions, inner: int = _MOST_INNER) -> Fit:
+    """Damped Newton steps from the prior's mean. `inner` caps the Hessian products per step."""
+    full = prior.mean.copy()
     posterior, theta = _Posterior(objective, prior), full[objective.parameters]
     deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
     if options.use_map or (options.optimiser == "perceptron" and options.learning_rate is not None):

@@ -12,7 +12,7 @@ from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.clause_query import Near
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.grounder import Grounder
-from pymln.grounding.indexing import Relation, flat_index, offsets
+from pymln.grounding.indexing import Relation, flat_index, offsets, owners
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.options import LearningOptions
@@ -138,19 +138,18 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
 def _side_by_side(parts: list[tuple[Network, Counts]]) -> tuple[Network, Counts]:
     if len(parts) == 1:
         return parts[0]
-    sizes = np.array([(network.n_atoms, network.n_soft, network.n_vars) for network, _ in parts])
-    n_atoms, n_soft, _ = sizes.sum(axis=0).tolist()
-    soft, hard, features, var_of = [], [], [], []
-    for (network, counts), (atom, clause, variable) in zip(parts, (sizes.cumsum(axis=0) - sizes).tolist()):
+    sizes = np.array([(network.n_atoms, network.n_soft) for network, _ in parts])
+    n_atoms, n_soft = sizes.sum(axis=0).tolist()
+    soft, hard, features = [], [], []
+    for (network, counts), (atom, clause) in zip(parts, (sizes.cumsum(axis=0) - sizes).tolist()):
         moved = Clauses(network.clauses.start, network.clauses.lits + 2 * atom)
-        is_soft = np.arange(moved.size) < network.n_soft
+        is_soft = ~network.is_hard()
         soft.append(moved.select(is_soft))
         hard.append(moved.select(~is_soft))
         shift = np.where(counts.feature < network.n_atoms, atom, n_atoms + clause - network.n_atoms)
         features.append((counts.feature + shift).astype(np.int32))
-        var_of.append(network.var_of + variable)
     var_start = offsets(np.concatenate([np.diff(network.var_start) for network, _ in parts]))
     clauses = Clauses.join(soft + hard)
     parameter, value = (np.concatenate(arrays) for arrays in zip(*((c.parameter, c.value) for _, c in parts)))
     counts = Counts(np.concatenate(features), parameter, value, (n_atoms + n_soft, parts[0][1].shape[1]))
-    return Network(var_start, np.concatenate(var_of), clauses, np.arange(clauses.size - n_soft)), counts
+    return Network(var_start, owners(var_start), clauses, np.arange(clauses.size - n_soft)), counts

@@ -24,7 +24,7 @@ from pymln.stream.selective import AutoRule, DistanceRule
 from pymln.stream.table_learner import TableState
 from pymln.stream.weights import Weights
 from pymln.support.errors import MLNError, Place
-from pymln.support.files import PathLike, atomic_write, check_output
+from pymln.support.files import PathLike, atomic_write, check_outputs
 from pymln.support.shell import log
 
 _WORK_PER_SAVE = 20  # a checkpoint is written whenever that keeps it to about a twentieth of the time
@@ -57,9 +57,7 @@ class Destinations:
         return Path(f"{self.checkpoint}{_JOURNAL_SUFFIX}") if self.checkpoint and self.predictions else None
 
     def check(self, inputs: Sequence[PathLike]) -> None:
-        paths = [path for path in (*asdict(self).values(), self.journal) if path]
-        for index, path in enumerate(paths):
-            check_output(path, [*inputs, *paths[:index]])
+        check_outputs([path for path in (*asdict(self).values(), self.journal) if path], inputs)
         if self.plot:
             outputs.plot_format(self.plot)
 

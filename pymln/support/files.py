@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -74,6 +74,12 @@ def _same_file(target: Path, other: PathLike) -> bool:
     """Names are not enough on a disk that ignores letter case."""
     both_exist = target.exists() and os.path.exists(other)
     return target.samefile(other) if both_exist else target == Path(os.path.realpath(other))
+
+
+def check_outputs(paths: Sequence[PathLike], inputs: Sequence[PathLike]) -> None:
+    """`check_output` for each path. No two may be the same file, either."""
+    for index, path in enumerate(paths):
+        check_output(path, [*inputs, *paths[:index]])
 
 
 def _is_stream(path: PathLike) -> bool:
