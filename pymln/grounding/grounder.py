@@ -263,6 +263,12 @@ def _connected(spans: list[Span], uncertain: set[str], wanted: Collection[str]) 
     return [span for span in spans if span.rule.hard or not reached.isdisjoint(span.rule.predicates())]
 
 
+def ground_open(evidence: Evidence, parameters: Parameters, predicates: Collection[str]) -> Grounding:
+    """The grounding in which these predicates are open and wanted, and all others are closed."""
+    unknown = {name: Knowledge(evidence.facts(name), is_open=True) for name in predicates}
+    return Grounder(evidence, parameters, unknown, predicates).ground()
+
+
 def _named(
     atoms: Atoms, parameters: Parameters, hard: Clauses, hard_parameter: np.ndarray, among: np.ndarray
 ) -> list[tuple[Place, str]]:

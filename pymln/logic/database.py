@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -74,6 +74,10 @@ class Database:
         """
         codes: dict[str, int] = {}
         return cls([Part(tables=[_table(key, rows, codes) for key, rows in tables.items()], names=list(codes))])
+
+
+def only_about(database: Database, predicates: Container[str]) -> Database:
+    return Database(p._replace(tables=[t for t in p.tables if t.predicate in predicates]) for p in database.parts)
 
 
 def _table(key: str, rows: Any, codes: dict[str, int]) -> Table:

@@ -10,12 +10,12 @@ from math import isfinite, nan
 
 import numpy as np
 
+from pymln.logic.constants import NUMBER
 from pymln.stream.table import Cells, Chunk
 from pymln.support.errors import MLNError
 
 MISSING = frozenset({"", "?"})
 NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none"}  # in a column of text, these are values
-NUMBER = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:[eE][-+]?[0-9]+)?")
 LARGEST_NUMBER = 1e100  # squares and their sums stay finite
 ISO = "iso"
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})++(?:\.[0-9]+)?")

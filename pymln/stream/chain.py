@@ -6,9 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import Grounder
+from pymln.grounding.grounder import ground_open
 from pymln.inference.exact import Exact
 from pymln.inference.options import DEFAULT_WIDTH
 from pymln.logic.parameters import Parameters
@@ -31,8 +30,7 @@ class Chain:
         facts = RowFacts(rows)
         facts.add_succession("Next")
         evidence = Evidence(model.with_constants({"class": map(str, range(classes))}), facts.database())
-        unknown = {"Class": Knowledge(evidence.facts("Class"), is_open=True)}
-        grounding = Grounder(evidence, Parameters(model, evidence.constants), unknown, ["Class"]).ground()
+        grounding = ground_open(evidence, Parameters(model, evidence.constants), ["Class"])
         self._links = grounding.counts.weights(np.ones(1))
         self._atoms = (
             grounding.atoms.tables["Class"].codes.reshape(-1, classes)[evidence.domains["row"].numbers_of(facts.rows)]

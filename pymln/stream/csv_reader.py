@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
-from pymln.stream.cells import NUMBER
+from pymln.logic.constants import NUMBER
 from pymln.stream.table import Column, Record, Table, check_width, fitted
 from pymln.support.errors import MLNError, Place
 from pymln.support.shell import log

@@ -7,11 +7,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import Grounder
+from pymln.grounding.grounder import ground_open
 from pymln.grounding.network import ALWAYS
-from pymln.logic.database import TRUE, Database, Part, Table
+from pymln.logic.database import TRUE, Database, Part, Table, only_about
 from pymln.logic.model import Model, Rule
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import MLNError, suggestion
@@ -41,12 +40,8 @@ def with_helpers(model: Model, definitions: Definitions, database: Database) -> 
     for name, rules in definitions.items():
         stage = replace(model, rules=rules)
         needed = {predicate for rule in rules for predicate in rule.predicates()} - real_valued
-        parts = (part._replace(tables=[t for t in part.tables if t.predicate in needed]) for part in database.parts)
-        evidence = Evidence(stage, Database(parts))
-        open_helper = {name: Knowledge(evidence.facts(name), is_open=True)}
-        table = (
-            Grounder(evidence, Parameters(stage, evidence.constants), open_helper, [name]).ground().atoms.tables[name]
-        )
+        evidence = Evidence(stage, only_about(database, needed))
+        table = ground_open(evidence, Parameters(stage, evidence.constants), [name]).atoms.tables[name]
         forced = np.flatnonzero(table.codes == ALWAYS)
         codes: dict[str, int] = {}
         args = np.empty((len(forced), len(table.shape)), np.int32)

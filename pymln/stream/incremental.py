@@ -14,7 +14,7 @@ from pymln.api.mln import MLN
 from pymln.api.problem import as_list, check_buildable, refuse_unknown_numbers
 from pymln.grounding.evidence import Evidence
 from pymln.logic.constants import atom_text, constant_text
-from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
+from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, only_about
 from pymln.logic.parameters import with_unit_clauses
 from pymln.stream.attributes import NO_VALUE
 from pymln.stream.learner import Grounded, Learner, score
@@ -74,11 +74,8 @@ class IncrementalLearner:
         truth = {name: answer for p in self.query for name, answer in zip(*self._answers(whole, p, labelled))}
         names, chances, found = list[str](), np.empty((0, len(state.classes))), None
         if state.weights.chunks:
-            hidden = (
-                part._replace(tables=[t for t in part.tables if t.predicate not in self.query])
-                for part in database.parts
-            )
-            grounded = self._learner.ground(state.weights, Database(hidden), {})
+            unlabelled = only_about(database, database.predicates() - set(self.query))
+            grounded = self._learner.ground(state.weights, unlabelled, {})
             names = [name for p in self.query for name in _questions(grounded.grounding.atoms.evidence, p).names]
             chances = self._chances(grounded, grounded.weights.mixed())
         classes, actual = list(state.classes), [truth.get(name, "") for name in names]

@@ -11,9 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.api.answering import beliefs_about
-from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import Grounder, Grounding
+from pymln.grounding.grounder import Grounding, ground_open
 from pymln.grounding.network import Clauses, Counts
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.newton import minimise
@@ -62,8 +61,7 @@ class Learner:
     def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
         evidence = self.evidence(weights, database, first)
         parameters, weights = self._lay_out(weights, evidence)
-        unknown = {name: Knowledge(evidence.facts(name), is_open=True) for name in self.query}
-        return Grounded(Grounder(evidence, parameters, unknown, self.query).ground(), weights, parameters.values(0.0))
+        return Grounded(ground_open(evidence, parameters, self.query), weights, parameters.values(0.0))
 
     def learn(self, weights: Weights, database: Database, first: Constants, pace: float) -> Weights:
         """Learn from a database that includes the query atoms. `pace` scales the habits' rates of forgetting."""
@@ -141,7 +139,8 @@ def score(
         weights.add_losses([losses(chances(changes)).sum() for changes in weights.changes])
     before = chances(weights.mixed(earlier=True)) if compare else now
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
-    return Score(losses(now), float(np.sum(losses(before) - losses(now))), errors_avoided, weights.snapshots_taken)
+    lost = losses(now)
+    return Score(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
 
 
 def _text(rule: Rule) -> str:

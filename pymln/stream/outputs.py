@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from pymln.stream.cells import NUMBER
+from pymln.logic.constants import NUMBER
 from pymln.stream.results import ChunkResult
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, atomic_write

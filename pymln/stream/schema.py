@@ -12,6 +12,7 @@ import numpy as np
 from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
 from pymln.stream.attributes import Attribute, flags
 from pymln.stream.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number
+from pymln.stream.memory import SHARE_PREDICATES
 from pymln.stream.options import Options
 from pymln.stream.table import Chunk, Column
 from pymln.support.errors import MLNError, Place, suggestion
@@ -19,8 +20,8 @@ from pymln.support.shell import log
 
 SMALL_INTEGER_VALUES = 16
 VIEW_SUFFIXES = ("_bin", "_coarse", "_fine", "_z")  # of the predicates made from a real attribute
-_RESERVED = {"v", "exist", "forall", "next", "near1", "near4", "near16", "alike"} | {
-    name.lower() for name in (*BUILTIN_FUNCTIONS, *BUILTIN_PREDICATES)
+_RESERVED = {"v", "exist", "forall", "next"} | {
+    name.lower() for name in (*SHARE_PREDICATES, *BUILTIN_FUNCTIONS, *BUILTIN_PREDICATES)
 }
 _ROWS_TO_JUDGE_AN_ID = 50
 _ONE_HOT_NAMES = (re.compile(r"(.*?[^\d_])_?(\d+)"), re.compile(r"(.+?)=(.+)"), re.compile(r"(.+)_([^_]+)"))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.logic.constants import NAME, is_variable, without_padding
+from pymln.logic.constants import NAME, NUMBER, is_variable, without_padding
 from pymln.logic.database import STATE_OF_MARK, TRUE, Database, Part, Table
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
 from pymln.syntax.db_scanner import FUNCTION, NEWLINE, UNUSUAL, number_words, split_lines
@@ -18,8 +18,7 @@ from pymln.syntax.parsing import Snippet, without_comments
 
 _SLICE = 1 << 20
 _CONSTANT = re.compile(r"[A-Z][\w'-]*+|-?[0-9]++|\".*")
-_VALUE = re.compile(r"[-+]?(?:[0-9]++\.?[0-9]*+|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
-_STARTS_WITH_WEIGHT = re.compile(rf"\s*+{_VALUE.pattern}\s++[^=]")
+_STARTS_WITH_WEIGHT = re.compile(rf"\s*+{NUMBER.pattern}\s++[^=]")
 
 
 class _Lines(NamedTuple):
@@ -89,7 +88,7 @@ def _is_foreign(name: str) -> bool:
 def _numbers(names: list[str], ids: np.ndarray) -> np.ndarray:
     distinct, inverse = np.unique(ids, return_inverse=True)
     words = map(names.__getitem__, distinct.tolist())
-    return np.array([float(word) if _VALUE.fullmatch(word) else nan for word in words])[inverse]
+    return np.array([float(word) if NUMBER.fullmatch(word) else nan for word in words])[inverse]
 
 
 def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int, int, int], list[_Lines]], list[int]]:

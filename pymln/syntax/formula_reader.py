@@ -193,7 +193,7 @@ class FormulaReader:
             self._check_count(children[0], BUILTIN_FUNCTIONS[children[0]], children[1:])
             return Apply(str(children[0]), tuple(self._term(arg, None) for arg in children[1:]))
         if kind == "opposite":
-            return Apply("minus", (Const("0"), self._term(children[1], None)))
+            return _opposite(self._term(children[1], None))
         if kind in ("sum", "product"):
             return _chain(children[1::2], [self._term(child, None) for child in children[::2]])
         if kind == "exclusive":
@@ -221,17 +221,17 @@ class FormulaReader:
         if kind in ("sum", "product") and "%" not in children[1::2]:
             return _chain(children[1::2], [self._number(child) for child in children[::2]])
         if kind == "opposite":
-            return Apply("minus", (Const("0"), self._number(children[1])))
+            return _opposite(self._number(children[1]))
         if kind == "square":
             return Apply(SQUARE, (self._number(children[0]),))
         if kind == "comparison" and children[1] == "=":
             gap = Apply("minus", (self._number(children[0]), self._number(children[2])))
-            return Apply("minus", (Const("0"), Apply(SQUARE, (gap,))))
+            return _opposite(Apply(SQUARE, (gap,)))
         if kind in ("call", "NAME"):
             name, *args = children or [node]
             if name.startswith("-") and name not in self.model.predicates:  # the hyphen of `-Length(s)` is a sign
                 positive = Tree("call", [name.update(value=name[1:]), *args])
-                return Apply("minus", (Const("0"), self._number(positive)))
+                return _opposite(self._number(positive))
             atom = self._atom(node)
             if atom.predicate not in ARITHMETIC and atom.predicate not in BUILTIN_PREDICATES:
                 return Apply(atom.predicate, atom.args)
@@ -246,6 +246,10 @@ class FormulaReader:
         for name, token in self._first_use.items():
             if name not in self.types:
                 raise self.snippet.error(token, f"nothing in this formula gives {token} a type")
+
+
+def _opposite(term: Term) -> Term:
+    return Apply("minus", (Const("0"), term))
 
 
 def _chain(signs: list[Token], operands: list[Term]) -> Term:
