@@ -15,6 +15,7 @@ from pymln.grounding.grounder import Grounder
 from pymln.grounding.indexing import offsets
 from pymln.grounding.join import Frame
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
+from pymln.grounding.normalise import translate
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
 from pymln.logic.query import Query
@@ -82,9 +83,7 @@ def explain(problem: Problem, target: Query, options: Options) -> Explanation:
     for predicate, table in plain.atoms.tables.items():
         literal_of[table.codes[table.codes >= 0] >> 1] = grounding.atoms.tables[predicate].codes[table.codes >= 0]
     lits = np.array([each for term in terms for each in term.condition], np.int32)
-    conditions = Clauses(
-        offsets(np.array([len(t.condition) for t in terms], np.int64)), literal_of[lits >> 1] ^ lits & 1
-    )
+    conditions = Clauses(offsets(np.array([len(t.condition) for t in terms], np.int64)), translate(lits, literal_of))
     weights = grounding.counts.weights(problem.theta)
     *chances, probability = beliefs_about(
         grounding, weights, literal_of[[literal >> 1]], conditions, options

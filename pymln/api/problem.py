@@ -114,7 +114,7 @@ class Problem:
 
     def _check_blocks_have_values(self, name: str, facts: Facts) -> None:
         predicate, false = self.model.predicates[name], facts.relation.select(facts.state == FALSE)
-        block = false.lookup(tuple(axis for axis in range(len(false.sizes)) if axis not in predicate.exclusive)).same
+        block = false.lookup(predicate.block_axes).same
         values = prod(false.sizes[axis] for axis in predicate.exclusive)
         for row in np.flatnonzero(np.bincount(block) == values)[:1]:
             atom = self.evidence.atom(name, (column[row] for column in false.columns))

@@ -34,7 +34,7 @@ class AtomTable:
     def __init__(self, predicate: Predicate, knowledge: Knowledge, first: int) -> None:
         facts, self.is_open = knowledge
         self.shape = facts.relation.sizes
-        self.block_axes = [axis for axis in range(len(self.shape)) if axis not in predicate.exclusive]
+        self.block_axes = predicate.block_axes
         if self.is_open:
             self.listed = facts.relation
             self.codes = np.full(prod(self.shape), _PENDING, np.int32)
@@ -68,7 +68,7 @@ class AtomTable:
     def block_of(self, entries: np.ndarray) -> np.ndarray:
         """A number for the block of each of these positions in `codes`."""
         if not self.is_open:
-            return self.listed.lookup(tuple(self.block_axes)).same[entries]
+            return self.listed.lookup(self.block_axes).same[entries]
         columns, axes = self.columns(entries), self.block_axes
         return flat_index([columns[axis] for axis in axes], [self.shape[axis] for axis in axes], len(entries))
 

@@ -154,8 +154,7 @@ class Evidence:
                 more = f" (and {differs.sum() - 1} more)" * bool(differs.sum() > 1)
                 log.warning(f"{place}: {atom} contradicts an earlier statement{more}; the later one counts")
             kept[earlier] = False
-        block = [index for index in range(len(columns)) if index not in predicate.exclusive]
-        if predicate.exclusive and (clash := _repeats(facts.relation, kept & (state == TRUE), block)):
+        if predicate.exclusive and (clash := _repeats(facts.relation, kept & (state == TRUE), predicate.block_axes)):
             (_, first), (place, second) = (_locate(pieces, int(rows[0])) for rows in clash)
             raise MLNError(f"{second} and {first} are both true, but the declaration's ! allows only one", place)
         return facts if kept.all() else facts.select(kept)

@@ -39,14 +39,13 @@ class Learner:
         model = with_unit_clauses(model) if options.unit_clauses else model
         models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
         evidence = list(map(Evidence, models, databases))
-        plus_types = {rule.types[slot] for rule in model.rules if rule.plus for slot in rule.slots}
         self.constants = {
             kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
             if len(evidence) > 1
             else evidence[0].constants[kind]
             for kind in model.constants
         }
-        shared = {kind: self.constants[kind] for kind in plus_types}
+        shared = {kind: self.constants[kind] for kind in model.plus_types()}
         for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
             if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
                 evidence[index] = Evidence(models[index].with_constants(shared), databases[index])

@@ -38,8 +38,8 @@ class Training(NamedTuple):
     def _knowledge(self, name: str) -> Knowledge:
         """The predicate's atoms made unknown, except in blocks to which the data gives no value."""
         relation, state, _ = self.evidence.facts(name)
-        exclusive, shape = self.evidence.model.predicates[name].exclusive, relation.sizes
-        axes = tuple(axis for axis in range(len(shape)) if axis not in exclusive)
+        predicate, shape = self.evidence.model.predicates[name], relation.sizes
+        exclusive, axes = predicate.exclusive, predicate.block_axes
         possible = relation.select(state != FALSE)
         if self.options.query_evidence:
             valued = np.ones(relation.count, bool)

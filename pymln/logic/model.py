@@ -35,6 +35,11 @@ class Predicate(NamedTuple):
         """A function is stored as its table, whose first argument is the result."""
         return self.name.startswith(FUNCTION_TABLE_PREFIX)
 
+    @property
+    def block_axes(self) -> tuple[int, ...]:
+        """The arguments not marked with `!`: the atoms of a block agree on these."""
+        return tuple(axis for axis in range(len(self.types)) if axis not in self.exclusive)
+
 
 class Row(NamedTuple):
     """One statement of a model file."""
@@ -119,6 +124,10 @@ class Model:
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""
         return {atom.function for rule in self.rules for atom in numeric_atoms(rule.feature)}
+
+    def plus_types(self) -> set[str]:
+        """The types of the variables marked with `+`."""
+        return {rule.types[slot] for rule in self.rules if rule.plus for slot in rule.slots}
 
     def with_constants(self, more: Mapping[str, Iterable[str]]) -> Model:
         added = {kind: self.constants.get(kind, {}) | dict.fromkeys(names) for kind, names in more.items()}

@@ -55,8 +55,7 @@ class Learner:
         asked = {kind for name in query for kind in model.predicate(name).types}
         told = {kind for p in model.predicates.values() if p.name not in query for kind in p.types}
         values = {p.types[at] for p in map(model.predicate, query) for at in p.exclusive}
-        copied = {rule.types[slot] for rule in model.rules if rule.plus for slot in rule.slots}
-        self.lasting_types = sorted(values | copied | (asked - told))
+        self.lasting_types = sorted(values | model.plus_types() | (asked - told))
 
     def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
         evidence = self.evidence(weights, database, first)
