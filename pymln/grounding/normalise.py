@@ -1,7 +1,5 @@
 """Bringing raw ground clauses into the form that a Network needs."""
 
-# Compiled with: prefetch.py b80f7265
-
 from __future__ import annotations
 
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Choosing blocks at random, from the network's structure and never from the chains' states."""
 
-# Compiled with: lanes.py ff22dcf6
-
 from __future__ import annotations
 
 import numpy as np

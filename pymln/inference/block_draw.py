@@ -1,7 +1,5 @@
 """Drawing a block's values from their exact conditional law, by backtracking in all chains at once."""
 
-# Compiled with: lanes.py ff22dcf6
-
 from __future__ import annotations
 
 from typing import Any, NamedTuple

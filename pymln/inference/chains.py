@@ -1,7 +1,5 @@
 """The states of many chains, and sums over their features."""
 
-# Compiled with: lanes.py ff22dcf6
-
 from __future__ import annotations
 
 from collections.abc import Callable

@@ -5,8 +5,6 @@ A cluster grows along satisfied couplings with chance 1 - exp(-coupling), which 
 accepted by Metropolis' rule on all the other weights and the hard clauses.
 """
 
-# Compiled with: lanes.py ff22dcf6
-
 from __future__ import annotations
 
 import numpy as np

@@ -3,8 +3,6 @@
 In a large component no chain is best everywhere, so this gets far more from many chains than picking one of them.
 """
 
-# Compiled with: walksat.py b5ce4894
-
 from __future__ import annotations
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Gibbs sweeps over 64 chains at a time, tallying conditional probabilities rather than samples."""
 
-# Compiled with: lanes.py ff22dcf6, prefetch.py b80f7265
-
 from __future__ import annotations
 
 from typing import NamedTuple

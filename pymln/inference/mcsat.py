@@ -6,8 +6,6 @@ equal flip as one cluster, and blocks take any value that breaks nothing. Weight
 constraints; they enter those draws exactly.
 """
 
-# Compiled with: strong_components.py 3db2e667, lanes.py ff22dcf6
-
 from __future__ import annotations
 
 from math import exp

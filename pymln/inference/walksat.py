@@ -1,7 +1,5 @@
 """MaxWalkSAT: repair one unmet clause at a time, component by component, keeping the best world seen."""
 
-# Compiled with: lanes.py ff22dcf6
-
 from __future__ import annotations
 
 from math import exp

@@ -10,6 +10,8 @@ import numba
 import numpy as np
 from numba.core import event
 
+from pymln.support.kernel_cache import KernelCache
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its annotations lack the options used here
 
@@ -20,7 +22,7 @@ def kernel(function: Function, **options: Any) -> Function:
     """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
     compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     try:
-        compiled.enable_caching()
+        compiled._cache = KernelCache(function)
     except RuntimeError:
         _CompileNotice.text = "Compiling, as on every run: set NUMBA_CACHE_DIR to a writable folder to do it only once."
     return cast(Function, compiled)

@@ -4,8 +4,6 @@ It only splits lines into words and numbers the words. The reader checks each di
 and gives the grammar every line that is in any way unusual.
 """
 
-# Compiled with: prefetch.py b80f7265
-
 from __future__ import annotations
 
 import numpy as np
