@@ -101,3 +101,8 @@ def test_copies_whose_constants_are_equal_work_on_other_constants(formula):
     before, after = (dict(mln.infer(Database.parse("Q(C)"), "P")) for mln in (learned, MLN.parse(str(learned))))
     assert sorted(before) == ["P(A)", "P(B)", "P(C)"]
     assert before == pytest.approx(after, abs=1e-5)
+
+
+def test_two_atoms_of_a_predicate_too_large_for_a_dense_index():
+    result = MLN.parse("t = {1, ..., 300}\nF(t, t)\n0.5 F(x, y)").infer(query="F(1,1);F(1,2)")
+    assert dict(result) == pytest.approx(dict.fromkeys(["F(1,1)", "F(1,2)"], 1 / (1 + exp(-0.5))))

@@ -29,6 +29,10 @@ def logistic(log_odds):
         ("2 *P(x)", {"P(x)": 2, "!P(x)": 2}),
         ("1 2 < x ^ N(x)", {"(2 < x) ^ N(x)": 1}),
         ("2 < x => N(x).", {"(2 < x) => N(x)": inf}),
+        ("x != y => !P(x) v !P(y).", {"(x != y) => !P(x) v !P(y)": inf}),
+        ("x = y => R(x, y).", {"(x = y) => R(x,y)": inf}),
+        ("s < u ^ N(s) => N(u).", {"(s < u) ^ N(s) => N(u)": inf}),
+        ("t = /* more */\n{C}\n1 P(C)", {"P(C)": 1}),
         ("N(x) => x > 2.", {"N(x) => (x > 2)": inf}),
         ("1 N(x) ^ 2 * x < 3", {"N(x) ^ (2 * x < 3)": 1}),
         ("1 N(x)^x<=2=>N(x)<=>Rain", {"N(x) ^ (x <= 2) => N(x) <=> Rain": 1}),
@@ -113,3 +117,8 @@ def test_published_models_pass_check(pymln):
     outcomes = {path.name: pymln(f"check -i '{path}'") for path in WILD.glob("*.mln")}
     assert outcomes
     assert {name: outcome.err for name, outcome in outcomes.items() if outcome.code} == {}
+
+
+def test_a_hard_formula_that_starts_with_a_comparison():
+    mln = MLN.parse("guest = {Ann, Bo, Cy}\nHosts(guest)\n0.5 Hosts(x)\nx != y => !Hosts(x) v !Hosts(y).")
+    assert list(mln.infer(query="Hosts").values()) == pytest.approx([exp(0.5) / (1 + 3 * exp(0.5))] * 3)

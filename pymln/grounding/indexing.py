@@ -1,7 +1,5 @@
 """Grouping and looking up rows of integers."""
 
-# Compiled with: prefetch.py b80f7265
-
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -101,7 +99,7 @@ class Lookup:
             self.same = self.table[key]
         else:
             self.keys = _pack(columns, sizes, count)
-            self.table = np.full(2 << (count + count // 4).bit_length(), -1, np.int32)
+            self.table = np.full(2 << int(count + count // 4).bit_length(), -1, np.int32)
             self.same = np.empty(count, np.int32)
             _probe(self.table, self.keys, self.keys, True, self.same)
 

@@ -229,9 +229,7 @@ class _Reader:
         for kind in predicate.types:
             self.model.constants.setdefault(kind, {})
 
-    def _type_set(self, snippet: Snippet, name: Token, sign: Token, *members: Token) -> None:
-        if sign != "=":
-            raise snippet.error(sign, "expected '=' between a type and its constants")
+    def _type_set(self, snippet: Snippet, name: Token, *members: Token) -> None:
         names: Iterable[str]
         if dots := next((member for member in members if member == "..."), None):
             if len(members) != 3 or not all(map(INTEGER.fullmatch, members[::2])) or max(map(len, members)) > 18:
