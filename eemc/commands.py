@@ -70,7 +70,7 @@ def evaluate(args: Namespace) -> None:
     plots = {sweep: f"{sweep}.png" for sweep in (experiments.SIZE_SWEEP, experiments.ADDCOEFF_SWEEP)}
     folder = _output_folder(args, ["results.csv", *plots.values()])
     if not find_spec("matplotlib"):
-        log.warning("plots need matplotlib: pip install 'pymln[plot]'")
+        log.warning("plots need matplotlib: pip install matplotlib")
         plots = {}
     print("sweep          method    nodes  addcoeff  micro F1  macro F1")
     rows = []

@@ -1,5 +1,6 @@
 """What ships, and what start-up loads."""
 
+import re
 import shutil
 import subprocess
 import sys
@@ -49,3 +50,10 @@ def test_kernels_work_with_nowhere_to_cache_them(tmp_path, monkeypatch):
     notice, answer = python(f"{program}; print(doubling.twice(21))", cwd=tmp_path).splitlines()
     assert "set NUMBA_CACHE_DIR" in notice
     assert answer == "42"
+
+
+def test_no_hint_installs_pymln_by_name():
+    """That name on PyPI is not this project."""
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("pymln/**/*.py"), *ROOT.glob("eemc/**/*.py")]
+    by_name = re.compile(r"pymln\[|install\W+pymln")
+    assert [path.name for path in [*pages, ROOT / "pyproject.toml"] if by_name.search(path.read_text("utf-8"))] == []

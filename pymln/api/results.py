@@ -122,7 +122,7 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         try:
             import pandas
         except ImportError:
-            raise MLNError("to_frame needs pandas: install pymln with its `frames` extra") from None
+            raise MLNError("to_frame needs pandas: pip install pandas") from None
         width: int = max((len(listing.atoms.columns) for listing in self._listings), default=0)
         parts = np.full((1 + width, len(self)), None, object)
         for (name, atoms, _), rows in self._sections():

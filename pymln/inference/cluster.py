@@ -20,7 +20,7 @@ def client_for(scheduler: Any) -> Iterator[Any]:
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise MLNError("a scheduler needs Dask: install pymln with its `dask` extra") from None
+        raise MLNError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         own = not isinstance(scheduler, Client)
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False) if own else scheduler

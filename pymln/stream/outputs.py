@@ -88,7 +88,7 @@ def plot_format(path: PathLike) -> str:
     from importlib.util import find_spec
 
     if find_spec("matplotlib") is None:
-        raise MLNError("a plot needs matplotlib: pip install 'pymln[plot]'")
+        raise MLNError("a plot needs matplotlib: pip install matplotlib")
     if (suffix := Path(path).suffix[1:].lower()) not in _PLOT_FORMATS:
         raise MLNError("the name of a plot must end in .png, .svg or .pdf", Place(str(path)))
     return suffix
