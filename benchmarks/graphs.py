@@ -24,9 +24,9 @@ from sklearn.metrics import f1_score
 from sklearn.neighbors import kneighbors_graph
 
 from eemc import DeepWalk, EEMCClassifier, Graph, ProNE, read_graph
+from eemc.embedding.walks import END, Walker
 from eemc.graph import as_graph
-from eemc.matlab import read_matrix
-from eemc.walks import END, Walker
+from eemc.io.matlab import read_matrix
 from pymln.support.threads import core_count
 
 SPLITS, TRAINING_NODES = 3, 1200

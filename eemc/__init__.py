@@ -8,22 +8,22 @@ from pymln.support.exports import on_first_use
 
 if TYPE_CHECKING:
     from eemc.classifier import EEMCClassifier
-    from eemc.embedding import DeepWalk, ProNE
+    from eemc.embedding.estimators import DeepWalk, ProNE
     from eemc.graph import Graph
-    from eemc.graph_reader import read_graph
-    from eemc.label_reader import read_labels
-    from eemc.oversampling import MidpointOversampler
+    from eemc.io.graph_reader import read_graph
+    from eemc.io.label_reader import read_labels
+    from eemc.scoring.oversampling import MidpointOversampler
 
 __all__ = ["DeepWalk", "EEMCClassifier", "Graph", "MidpointOversampler", "ProNE", "read_graph", "read_labels"]
 
 # Imported on first use: scikit-learn and Numba take a second to load.
 _MODULES = {
-    "DeepWalk": "embedding",
+    "DeepWalk": "embedding.estimators",
     "EEMCClassifier": "classifier",
     "Graph": "graph",
-    "MidpointOversampler": "oversampling",
-    "ProNE": "embedding",
-    "read_graph": "graph_reader",
-    "read_labels": "label_reader",
+    "MidpointOversampler": "scoring.oversampling",
+    "ProNE": "embedding.estimators",
+    "read_graph": "io.graph_reader",
+    "read_labels": "io.label_reader",
 }
 __getattr__, __dir__ = on_first_use(__name__, _MODULES)

@@ -65,7 +65,7 @@ class EEMCClassifier(BaseEstimator):
         task = Task.from_labels(as_graph(graph), labels)
         pipeline = Pipeline(self.method, self.addcoeff, self.theta, self.random_state, thread_count(self.n_jobs))
         if collective:
-            from eemc.collective import Collective
+            from eemc.collective.classify import Collective
 
             step = Collective(task, self.mln)  # first, so that a slip in the formulas is reported at once
         scorer = pipeline.scorer(task, pipeline.embeddings(task.graph, self.embedding))

@@ -8,15 +8,15 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from eemc import writers
 from eemc.classifier import EEMCClassifier
-from eemc.embedding import DeepWalk, ProNE
+from eemc.embedding.estimators import DeepWalk, ProNE
 from eemc.graph import Graph
-from eemc.graph_reader import read_graph
-from eemc.label_reader import read_labels
-from eemc.matlab import is_matlab
+from eemc.io import writers
+from eemc.io.graph_reader import read_graph
+from eemc.io.label_reader import read_labels
+from eemc.io.matlab import is_matlab
 from eemc.pipeline import Pipeline
-from eemc.scoring import Choice
+from eemc.scoring.scorer import Choice
 from eemc.settings import SETTINGS
 from eemc.task import Task
 from pymln.support.errors import MLNError, Place
@@ -52,7 +52,7 @@ def predict(args: Namespace) -> None:
 
 
 def evidence(args: Namespace) -> None:
-    from eemc.evidence import FILES, write_evidence
+    from eemc.collective.export import FILES, write_evidence
 
     task = Task.from_labels(*_read_labelled(args))
     folder = _output_folder(args, FILES)
@@ -63,25 +63,25 @@ def evidence(args: Namespace) -> None:
 
 
 def evaluate(args: Namespace) -> None:
-    from eemc import experiments
+    from eemc.experiments import sweeps
 
     task = Task.from_labels(*_read_labelled(args))
-    trials = experiments.plan(task, args.train_sizes, args.addcoeff, args.addcoeffs, args.train_size)
-    plots = {sweep: f"{sweep}.png" for sweep in (experiments.SIZE_SWEEP, experiments.ADDCOEFF_SWEEP)}
+    trials = sweeps.plan(task, args.train_sizes, args.addcoeff, args.addcoeffs, args.train_size)
+    plots = {sweep: f"{sweep}.png" for sweep in (sweeps.SIZE_SWEEP, sweeps.ADDCOEFF_SWEEP)}
     folder = _output_folder(args, ["results.csv", *plots.values()])
     if not find_spec("matplotlib"):
         log.warning("plots need matplotlib: pip install matplotlib")
         plots = {}
     print("sweep          method    nodes  addcoeff  micro F1  macro F1")
     rows = []
-    for row in experiments.measure(task, trials, args.splits or 3, _pipeline(args), args.embedding):
+    for row in sweeps.measure(task, trials, args.splits or 3, _pipeline(args), args.embedding):
         addcoeff = "tuned" if row.addcoeff is None else f"{row.addcoeff:g}"
         setting = f"{row.sweep:14} {row.method:6} {row.training_nodes:8} {addcoeff:>9}"
         print(f"{setting} {row.micro_f1:9.3f} {row.macro_f1:9.3f}", flush=True)
         rows.append(row)
-    writers.write_csv(folder / "results.csv", experiments.Measurement._fields, rows)
+    writers.write_csv(folder / "results.csv", sweeps.Measurement._fields, rows)
     for sweep, name in plots.items():
-        from eemc.plots import draw_sweep
+        from eemc.experiments.plots import draw_sweep
 
         draw_sweep([row for row in rows if row.sweep == sweep], folder / name)
 

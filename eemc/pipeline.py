@@ -10,12 +10,12 @@ import numpy as np
 from scipy.special import expit
 from sklearn.base import clone
 
-from eemc import spectral
 from eemc.blas import serial_blas
-from eemc.decision import ABOVE_HALF, EXACTLY_ONE, Decision, Prediction, tune_decision
-from eemc.embedding import DeepWalk, ProNE
+from eemc.embedding import prone
+from eemc.embedding.estimators import DeepWalk, ProNE
 from eemc.graph import Graph
-from eemc.scoring import Choice, Scorer
+from eemc.scoring.scorer import Choice, Scorer
+from eemc.scoring.thresholds import ABOVE_HALF, EXACTLY_ONE, Decision, Prediction, tune_decision
 from eemc.task import Task
 from pymln.support.errors import MLNError
 
@@ -80,8 +80,8 @@ def _spectral_family(graph: Graph, seed: int | None, threads: int | None) -> dic
     """Filtered factors suit communities; the raw ones beside them add roles; and weights may only be noise."""
     family = {}
     for prefix, variant in {"": graph, **({"unweighted ": graph.unweighted()} if graph.weighted else {})}.items():
-        factors = spectral.factorise(variant.adjacency, ProNE().dimensions, seed)
-        filtered = spectral.propagate(variant.adjacency, factors, threads)
+        factors = prone.factorise(variant.adjacency, ProNE().dimensions, seed)
+        filtered = prone.propagate(variant.adjacency, factors, threads)
         family[f"{prefix}ProNE"] = filtered
         family[f"{prefix}ProNE with factors"] = np.hstack([filtered, factors]) / np.float32(np.sqrt(2))
     return family

@@ -14,11 +14,10 @@ from pymln.grounding.grounder import BYTES_PER_UNSAMPLED_ATOM, Grounder, Groundi
 from pymln.grounding.indexing import offsets
 from pymln.grounding.network import ALWAYS, NEVER, Clauses, Unsatisfiable
 from pymln.grounding.normalise import normalise, translate
-from pymln.inference.best_world import best_world, cost_of
+from pymln.inference.best_world.solve import best_world, cost_of
 from pymln.inference.marginals import Beliefs, marginals, short_of_certainty, with_probes
-from pymln.inference.mentions import no_mentions
 from pymln.inference.options import Options
-from pymln.inference.parts import Task, relevant_part
+from pymln.inference.subproblem import Subproblem, no_mentions, relevant_part
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
@@ -31,7 +30,7 @@ def naming_contradictions(grounding: Grounding) -> Iterator[None]:
     try:
         yield
     except Unsatisfiable as problem:
-        from pymln.inference.milp import smaller_core
+        from pymln.inference.solvers.milp import smaller_core
 
         if problem.proved:
             problem = smaller_core(grounding.network, problem, grounding.hard_parameter, _CORE_SECONDS)
@@ -87,7 +86,7 @@ def find_world(problem: Problem, options: Options) -> World:
         raise MLNError("a conjunction has a probability, so it cannot be asked of MAP inference", conjunction[0].place)
     grounding = None if options.lazy else _whole_grounding(problem, options)
     if grounding is None:
-        from pymln.inference.lazy import CuttingPlanes
+        from pymln.inference.best_world.cutting_planes import CuttingPlanes
 
         planes = CuttingPlanes(_map_grounder(problem, options), problem.theta, options)
         while not planes.done:
@@ -125,12 +124,12 @@ def _whole_grounding(problem: Problem, options: Options) -> Grounding | None:
     return None
 
 
-def _relevant(problem: Problem, grounding: Grounding, literals: np.ndarray) -> Task:
+def _relevant(problem: Problem, grounding: Grounding, literals: np.ndarray) -> Subproblem:
     """The part of the network that bears on these literals."""
     network = grounding.network
     wanted = np.zeros(network.n_features, bool)
     wanted[literals[literals >= 0] >> 1] = True
-    whole = Task.whole(network, grounding.counts.weights(problem.theta), wanted, cache(grounding.atoms.mentions))
+    whole = Subproblem.whole(network, grounding.counts.weights(problem.theta), wanted, cache(grounding.atoms.mentions))
     return whole.within(relevant_part(network, wanted[: network.n_atoms]))
 
 

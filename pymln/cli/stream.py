@@ -85,8 +85,8 @@ def main(argv: list[str]) -> None:
 
 
 def _stream_table(arguments: argparse.Namespace, options: Options) -> None:
-    from pymln.stream.files import open_table
     from pymln.stream.table_learner import TableLearner
+    from pymln.stream.tables.opening import open_table
 
     with open_table(arguments.data[0], options.header) as table:
         learner = TableLearner(table.columns, options, table.separator)
@@ -99,7 +99,7 @@ def _stream_table(arguments: argparse.Namespace, options: Options) -> None:
 
 def _stream_databases(arguments: argparse.Namespace, options: Options) -> None:
     from pymln import MLN, Database
-    from pymln.stream.incremental import IncrementalLearner
+    from pymln.stream.database_learner import IncrementalLearner
 
     for path in arguments.data:
         open(path, "rb").close()  # a misspelt last file should not cost the whole run
@@ -110,8 +110,8 @@ def _stream_databases(arguments: argparse.Namespace, options: Options) -> None:
 
 
 def _run(arguments: argparse.Namespace, learner: Any, chunks: Any, settings: dict, model_files: Sequence[Any]) -> None:
+    from pymln.stream.driver import Destinations, run
     from pymln.stream.outputs import total
-    from pymln.stream.run import Destinations, run
 
     to = Destinations(**{part.name: getattr(arguments, part.name) for part in fields(Destinations)})
     to.check([*arguments.data, *model_files])

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.network import Clauses, Network
-from pymln.inference.exact import Exact
-from pymln.inference.mentions import Mentions
+from pymln.inference.exact.elimination import Exact
 from pymln.inference.options import Options
-from pymln.inference.parts import Task, relevant_part
+from pymln.inference.subproblem import Mentions, Subproblem, relevant_part
 
 LEAST = 1e-6  # no probability is closer to 0 or 1 than this, unless it is certain
 
@@ -45,7 +44,7 @@ def marginals(
     """`wanted` is a mask over features."""
     mean, error, disagree = (np.zeros(network.n_features, kind) for kind in (float, float, bool))
     keep = relevant_part(network, wanted[: network.n_atoms])
-    task = Task.whole(network, weights, wanted, mentions).within(keep)
+    task = Subproblem.whole(network, weights, wanted, mentions).within(keep)
     exact = Exact(task.network, options.width())
     keep[task.variables] = ~exact.solved
     if exact.solved.any():
@@ -56,12 +55,12 @@ def marginals(
         return Beliefs(mean, error, disagree)
     task, steps, settled = task.within(keep), 0, True
     if options.sampler == "bp":
-        from pymln.inference.belief import propagate
+        from pymln.inference.belief_propagation import propagate
 
         chance, steps, settled = propagate(task.network, task.weights, options)
         mean[task.features], error[task.features] = np.clip(chance, LEAST, 1 - LEAST), np.nan
     else:
-        from pymln.inference.jobs import sample
+        from pymln.inference.mcmc.parallel import sample
 
         for features, estimate, taken in sample(task, options):
             mean[features], error[features] = np.clip(estimate.mean, LEAST, 1 - LEAST), estimate.error

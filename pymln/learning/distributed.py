@@ -10,10 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from pymln.inference.cluster import submit
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Local, Sum
 from pymln.learning.training import Training, likelihood
+from pymln.support.dask_client import submit
 from pymln.support.shell import log
 
 

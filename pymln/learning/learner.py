@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from pymln.grounding.evidence import Evidence
-from pymln.inference.cluster import client_for, on_cluster
 from pymln.learning import newton
 from pymln.learning.objective import Fit, Objective, Prior, Sum
 from pymln.learning.options import LearningOptions
@@ -18,6 +17,7 @@ from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters, with_unit_clauses
+from pymln.support.dask_client import client_for, on_cluster
 from pymln.support.errors import MLNError
 
 _PRIOR_STDDEV = {False: 2.0, True: 100.0}  # by whether learning is generative

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pymln.grounding.network import Clauses, Counts, Network
-from pymln.inference.exact import Exact
-from pymln.inference.mentions import Mentions, mentions_within, no_mentions
+from pymln.inference.exact.elimination import Exact
+from pymln.inference.subproblem import Mentions, mentions_within, no_mentions
 from pymln.learning.objective import Local, compact
 from pymln.learning.options import LearningOptions
 from pymln.learning.pivots import local_counts, pivots
@@ -137,7 +137,7 @@ class Likelihood:
 
     def _at_best_worlds(self, worlds: list[np.ndarray]) -> Local:
         """The perceptron's loss, in which best worlds stand for expectations."""
-        from pymln.inference.best_world import best_world
+        from pymln.inference.best_world.solve import best_world
 
         best = [self.network.features(best_world(self.network, w, self.mentions, self.options).world) for w in worlds]
         excess = best[0] - (best[1] if self.hidden else self._data)

@@ -6,13 +6,13 @@ import numpy as np
 
 from pymln.grounding.indexing import bucket
 from pymln.grounding.network import Counts, Network
-from pymln.inference.chains import Chains, lane_sums, truth_words
-from pymln.inference.feasibility import satisfy
-from pymln.inference.gibbs import Gibbs
-from pymln.inference.lanes import ALL, LANES
-from pymln.inference.mentions import Mentions
-from pymln.inference.mixture import Mixture
-from pymln.inference.outliers import send_outliers_home
+from pymln.inference.mcmc.chains import Chains, lane_sums, truth_words
+from pymln.inference.mcmc.feasible_start import satisfy
+from pymln.inference.mcmc.lanes import ALL, LANES
+from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.restarts import send_outliers_home
+from pymln.inference.subproblem import Mentions
 from pymln.learning.objective import Local
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import TRUE, UNKNOWN

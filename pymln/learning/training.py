@@ -114,7 +114,7 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
         groundings.append(grounding := grounder.ground(world=training.observed(grounder.atoms)))
         observed.append(training.observed(grounding.atoms))
         if (observed[-1] == UNKNOWN).any() and len(grounding.network.origin):
-            from pymln.inference.best_world import best_world
+            from pymln.inference.best_world.solve import best_world
 
             try:  # only with hidden atoms can the hard clauses still contradict each other
                 best_world(

@@ -4,7 +4,7 @@ from pymln.support.exports import on_first_use
 
 _HOMES = {
     "ChunkResult": "results",
-    "IncrementalLearner": "incremental",
+    "IncrementalLearner": "database_learner",
     "StreamClassifier": "classifier",
     "stream_table": "table_learner",
 }

@@ -11,11 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from pymln.stream.arrays import cell_text, chunk_of, columns_of
-from pymln.stream.attributes import Attribute
+from pymln.stream.features.attributes import Attribute
 from pymln.stream.options import Options
-from pymln.stream.table import Cells, Chunk, Column
 from pymln.stream.table_learner import TableLearner
+from pymln.stream.tables.arrays import cell_text, chunk_of, columns_of
+from pymln.stream.tables.table import Cells, Chunk, Column
 
 SMALLEST_BATCH = 50
 

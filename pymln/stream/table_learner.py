@@ -10,23 +10,23 @@ import numpy as np
 
 from pymln.logic.constants import constant, constant_text
 from pymln.logic.database import Database
-from pymln.stream.attributes import NO_VALUE
-from pymln.stream.cells import NO_NUMBER
-from pymln.stream.chain import CHAIN_WEIGHTS, chain_lines, linked
-from pymln.stream.facts import RowFacts
-from pymln.stream.files import open_table
-from pymln.stream.helpers import split_definitions, with_helpers
-from pymln.stream.knowledge import read_knowledge
-from pymln.stream.learner import Constants, Grounded, Learner, score
-from pymln.stream.memory import DETAILED_ATTRIBUTES, Memory
+from pymln.stream.features.attributes import NO_VALUE
+from pymln.stream.features.recent_rows import DETAILED_ATTRIBUTES, Memory
+from pymln.stream.features.scales import Scale, fit_scale
+from pymln.stream.features.schema import Schema, infer_schema
+from pymln.stream.model.defined_predicates import split_definitions, with_helpers
+from pymln.stream.model.knowledge import read_knowledge
+from pymln.stream.model.program import ROW, Program, write_program
+from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
+from pymln.stream.model.row_facts import RowFacts
+from pymln.stream.online.chunk_learner import Constants, Grounded, Learner, score
+from pymln.stream.online.ensemble import HABITS, ROWS_PER_PACE, Weights
+from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Histograms, Score, make_rule
 from pymln.stream.options import Options
-from pymln.stream.program import ROW, Program, write_program
 from pymln.stream.results import ChunkResult
-from pymln.stream.scales import Scale, fit_scale
-from pymln.stream.schema import Schema, infer_schema
-from pymln.stream.selective import AutoRule, DistanceRule, Histograms, Score, make_rule
-from pymln.stream.table import Chunk, Column
-from pymln.stream.weights import HABITS, ROWS_PER_PACE, Weights
+from pymln.stream.tables.cells import NO_NUMBER
+from pymln.stream.tables.opening import open_table
+from pymln.stream.tables.table import Chunk, Column
 from pymln.support.errors import MLNError
 from pymln.support.files import PathLike, read_text
 from pymln.support.shell import log

@@ -9,9 +9,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 
 from eemc import MidpointOversampler
-from eemc.decision import ABOVE_HALF, f1_scores, tune_decision
-from eemc.logistic import fit_one_vs_rest
-from eemc.midpoints import draw_midpoints
+from eemc.scoring.logistic import fit_one_vs_rest
+from eemc.scoring.midpoints import draw_midpoints
+from eemc.scoring.thresholds import ABOVE_HALF, f1_scores, tune_decision
 
 
 def test_midpoints_lie_between_two_examples_of_their_class():

@@ -15,7 +15,7 @@ import pytest
 import pymln
 from eemc import ProNE, read_graph, read_labels
 from eemc.cli import main
-from eemc.fields import join_fields
+from eemc.io.fields import join_fields
 from pymln.cli.main import main as pymln_main
 
 MANUAL = Path(__file__).parents[2] / "docs" / "eemc.md"

@@ -8,10 +8,10 @@ from sklearn.base import clone
 from sklearn.neighbors import NearestNeighbors
 
 from eemc import DeepWalk, ProNE
+from eemc.embedding.simd_rows import aligned_rows
+from eemc.embedding.skipgram import SIGMOID, descent_kernel
+from eemc.embedding.walks import END, Walker
 from eemc.graph import as_graph
-from eemc.rows import aligned_rows
-from eemc.skipgram import SIGMOID, descent_kernel
-from eemc.walks import END, Walker
 from pymln.support.errors import MLNError
 
 KITE = nx.Graph()

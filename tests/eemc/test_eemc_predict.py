@@ -13,11 +13,11 @@ from sklearn.preprocessing import MultiLabelBinarizer
 
 import pymln
 from eemc import DeepWalk, EEMCClassifier, ProNE
-from eemc.experiments import run_split
-from eemc.formulas import related_labels
+from eemc.collective.formulas import related_labels
+from eemc.collective.signals import SIGNALS, compute_signals
+from eemc.experiments.sweeps import run_split
 from eemc.graph import as_graph
 from eemc.pipeline import Pipeline
-from eemc.signals import SIGNALS, compute_signals
 from eemc.task import MAX_LABELS, Task
 from pymln import MLNError
 

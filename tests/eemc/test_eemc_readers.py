@@ -10,8 +10,8 @@ from scipy import sparse
 from scipy.io import savemat
 
 from eemc import read_graph, read_labels
-from eemc.fields import join_fields
 from eemc.graph import as_graph
+from eemc.io.fields import join_fields
 from pymln.support.errors import MLNError
 
 EDGES = {("ann", "bob"): 0.5, ("bob", "zoë"): 2.0, ("ann", "zoë"): 1.25}

@@ -13,7 +13,7 @@ import pytest
 
 from pymln import MLNError
 from pymln.cli.stream import main
-from pymln.stream import checkpoint, outputs, run
+from pymln.stream import checkpoint, driver, outputs
 from pymln.stream.table_learner import TableLearner
 
 COMMAND = [sys.executable, "-c", "from pymln.cli.main import run; run()", "stream"]
@@ -63,7 +63,7 @@ def test_print_model_shows_the_formulas(capsys):
 def test_a_run_resumes_to_the_same_outputs_wherever_it_stops(options, monkeypatch):
     main(["t.csv", "--chunk", "100", *OUTPUTS, *options])
     unbroken, step, steps = written(), TableLearner.step, []
-    monkeypatch.setattr(run, "_WORK_PER_SAVE", 0)
+    monkeypatch.setattr(driver, "_WORK_PER_SAVE", 0)
 
     def fail_now_and_then(learner, chunk):
         steps.append(chunk.lines[0])

@@ -12,11 +12,12 @@ from scipy.special import log_softmax, softmax
 
 from pymln import MLN, Database, MLNError, constant
 from pymln.cli.stream import main
-from pymln.stream import attributes, stream_table
-from pymln.stream.chain import linked
-from pymln.stream.files import open_table
+from pymln.stream import stream_table
+from pymln.stream.features import attributes
+from pymln.stream.model.row_chain import linked
 from pymln.stream.options import MODELS, Options
 from pymln.stream.table_learner import TableLearner
+from pymln.stream.tables.opening import open_table
 
 STREAMS = Path(__file__).parents[3] / "shared" / "streams"
 

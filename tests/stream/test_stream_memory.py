@@ -6,11 +6,11 @@ from scipy.stats import chi2_contingency, entropy
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from pymln.stream.memory import NEIGHBOUR_ROWS, REGION_ROWS, Memory
-from pymln.stream.neighbours import NEIGHBOUR_COUNTS, neighbour_shares
-from pymln.stream.regions import region_shares
-from pymln.stream.scales import fit_scale
-from pymln.stream.selective import AutoRule, DistanceRule, Score, homogeneity
+from pymln.stream.features.knn import NEIGHBOUR_COUNTS, neighbour_shares
+from pymln.stream.features.lazy_tree import region_shares
+from pymln.stream.features.recent_rows import NEIGHBOUR_ROWS, REGION_ROWS, Memory
+from pymln.stream.features.scales import fit_scale
+from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Score, homogeneity
 
 
 def test_neighbours_agree_with_scikit_learn():

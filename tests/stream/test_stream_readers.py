@@ -10,9 +10,9 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
-from pymln.stream.files import MAX_LINE_LENGTH, open_table
+from pymln.stream.features.schema import infer_schema
 from pymln.stream.options import Options
-from pymln.stream.schema import infer_schema
+from pymln.stream.tables.opening import MAX_LINE_LENGTH, open_table
 from pymln.support.errors import MLNError
 
 CLEAN = "size,town,sold\n1.5,Köln,yes\n2.25,New York,no\n,Köln,no\n-3.5,,yes\n"

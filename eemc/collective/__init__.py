@@ -1,0 +1,1 @@
+"""Labelling all nodes together, with Markov logic."""

@@ -1,0 +1,60 @@
+"""The text of the Markov logic network that joins scores, neighbours' labels and label co-occurrence."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.special import logit, xlogy
+
+import pymln
+from eemc.collective.signals import SIGNALS
+from eemc.task import Task
+
+PRIOR_STDDEV = 1.0
+_PER_LABEL_SCALE = 0.04  # under one prior for all weights, this keeps a label's own weight near the shared one
+_PAIR_EVIDENCE = 5.0  # in nats: a chi-squared of 10, which chance reaches for one pair in 600
+
+
+def declarations(task: Task, binned: bool = False) -> str:
+    lines = [
+        f"label = {{{', '.join(map(pymln.constant, task.classes))}}}",
+        f"Label(node, label{'!' if task.single else ''})",
+        "Edge(node, node)  // listed in both directions",
+        "Known(node, label)  // the given labels, as evidence about other nodes",
+        *(f"{name}(node, label{', bin' * binned})  // {signal.meaning}" for name, signal in SIGNALS.items()),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def model_text(task: Task, binned: bool = False) -> str:
+    """Each weight is where learning starts, and the mean of its prior."""
+    labels = [pymln.constant(name) for name in task.classes]
+    lines = [declarations(task, binned), "// How common each label is"]
+    lines += [f"{weight:.3f} Label(n, {label})" for weight, label in zip(logit(task.prior), labels)]
+    if binned:
+        lines += ["\n// A weight for each bin", *(f"0 {name}(n, l, +b) => Label(n, l)" for name in SIGNALS)]
+    else:
+        lines += ["\n// A weight that all labels share, and a small correction for each"]
+        for name, signal in SIGNALS.items():
+            lines += [f"{signal.weight} Label(n, l) * {name}(n, l)"]
+            lines += [f"0 Label(n, +l) * ({_PER_LABEL_SCALE} * {name}(n, l))"]
+    if not task.single:
+        lines += ["\n// Labels that go together, or avoid each other"]
+        lines += [f"0 Label(n, {labels[a]}) => !Label(n, {labels[b]})" for a, b in related_labels(task.members)]
+    return "\n".join(lines) + "\n"
+
+
+def related_labels(members: np.ndarray) -> list[tuple[int, int]]:
+    """The forest of label pairs with most mutual information (Chow and Liu). On a forest, inference is exact."""
+    has = members.astype(np.float64)
+    both, sizes, total = has.T @ has, has.sum(axis=0), len(has)
+    rows, columns = sizes[:, None], sizes[None, :]
+    cells = [
+        (both, rows * columns),
+        (rows - both, rows * (total - columns)),
+        (columns - both, (total - rows) * columns),
+        (total - rows - columns + both, (total - rows) * (total - columns)),
+    ]
+    information = sum(xlogy(count, count * total / np.maximum(margins, 1)) for count, margins in cells)
+    forest = minimum_spanning_tree(-np.triu(np.where(information > _PAIR_EVIDENCE, information, 0), 1))
+    return [(int(first), int(second)) for first, second in zip(*forest.nonzero())]

@@ -1,0 +1,1 @@
+"""Accuracy over a range of settings, and its plots."""

@@ -1,0 +1,1 @@
+"""Reading graphs and labels, and writing results."""

@@ -1,0 +1,1 @@
+"""Variable elimination, and the orders that make it cheap."""

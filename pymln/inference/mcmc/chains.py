@@ -1,0 +1,139 @@
+"""The states of many chains, and sums over their features."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from copy import deepcopy
+from typing import TypeVar
+
+import numpy as np
+
+from pymln.grounding.network import Clauses, Network
+from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, false_in
+from pymln.support.jit import kernel
+from pymln.support.threads import thread_map
+
+Outcome = TypeVar("Outcome")
+CHAINS = 2 * LANES
+_WORTH_A_THREAD = 300_000
+_LANE_BITS = np.uint64(1) << np.arange(LANES, dtype=np.uint64)
+
+
+class Chains:
+    """state[word, atom] has one bit per chain; a spare last atom is always false.
+
+    Each word has its own random state, so that results do not depend on which thread runs it.
+    """
+
+    def __init__(self, network: Network, seed: tuple[int, ...], chains: int) -> None:
+        self.network = network
+        words = -(-max(chains, CHAINS) // LANES)
+        self.state = np.zeros((words, network.n_atoms + 1), np.uint64)
+        self.random = np.random.default_rng([part % 2**64 for part in seed])
+        self.seeds = [self.random.integers(0, 2**64, 16, np.uint64) for _ in range(words)]  # a cache line each
+
+    def copy(self) -> Chains:
+        return deepcopy(self, {id(self.network): self.network})
+
+    def each(self, work: Callable[[int], Outcome], cost: float) -> list[Outcome]:
+        """Run `work(word)` for every word; `cost` is that of one call."""
+        return thread_map(work, range(len(self.state)), None if cost > _WORTH_A_THREAD else 1)
+
+    def start_at(self, world: np.ndarray) -> None:
+        self.state[:, :-1] = world * ALL
+
+    def start_apart(self) -> None:
+        """From all false to all true, and from blocks that agree to random ones. Chains of one batch start alike."""
+        network, batch = self.network, np.arange(LANES) % BATCHES
+        lowest, highest = pack(batch < 2), pack(batch >= BATCHES - 2)
+        sparse, dense = pack((batch >= 2) & (batch < 5)), pack((batch >= BATCHES - 5) & (batch < BATCHES - 2))
+        sizes = np.diff(network.var_start)
+        first, size, in_block = network.var_start[:-1][sizes > 1], sizes[sizes > 1], sizes[network.var_of] > 1
+        for state in self.state:
+            bits, more = self.random.integers(0, 2**64, (2, network.n_atoms), np.uint64)
+            state[:-1] = ((bits & ~(more & sparse)) | (more & dense) | highest) & ~lowest
+            state[:-1][in_block] = 0
+            for index in range(BATCHES if len(first) else 0):
+                shared = (lowest | highest) & _LANE_BITS[index]
+                value = self.random.random(1 if shared else len(size)) * size
+                state[first + value.astype(np.int64)] |= pack(batch == index)
+
+    def narrow(self, network: Network, atoms: np.ndarray) -> None:
+        self.network, self.state = network, np.ascontiguousarray(self.state[:, np.append(atoms, -1)])
+
+    def replace(self, unwanted: np.ndarray, component: np.ndarray) -> None:
+        """Where unwanted[component, chain], copy that component from another chain. `component` is per atom."""
+        before, atoms = self.state.copy(), np.arange(self.network.n_atoms)
+        for chain in np.flatnonzero(unwanted.any(axis=0)):
+            donor = np.argmax(~unwanted * (1 + self.random.random(unwanted.shape[1])), axis=1)[component]
+            donated = (before[donor // LANES, atoms] & _LANE_BITS[donor % LANES] != 0) * ALL
+            state = self.state[chain // LANES, :-1]
+            state ^= (state ^ donated) & unwanted[component, chain] * _LANE_BITS[chain % LANES]
+
+    def world(self, word: int, lane: int) -> np.ndarray:
+        return self.state[word, :-1] & _LANE_BITS[lane] != 0
+
+    def set_world(self, word: int, lane: int, world: np.ndarray) -> None:
+        self.state[word, :-1] = self.state[word, :-1] & ~_LANE_BITS[lane] | world * _LANE_BITS[lane]
+
+
+def pack(flags: np.ndarray) -> np.ndarray:
+    """bool[..., lane] -> uint64[...]"""
+    return np.packbits(flags, axis=-1, bitorder="little").view("<u8")[..., 0]
+
+
+def truth_words(clauses: Clauses, state: np.ndarray) -> np.ndarray:
+    """The chains in which each atom, and then each clause, is true."""
+    words = np.empty(len(state) - 1 + clauses.size, np.uint64)
+    _truth_words(*clauses, state, words)
+    return words
+
+
+class Scores:
+    """Per component and chain: the log-weight, up to a constant, and the number of broken hard clauses."""
+
+    def __init__(self, network: Network, weights: np.ndarray) -> None:
+        self.network = network
+        self.component, self.count = network.components()
+        owner = self.component[np.concatenate([network.var_of, network.clause_variable()])]
+        self.owner = owner[: network.n_atoms]  # the component of each atom
+        self._atom_component = np.append(self.owner, 0)  # the spare atom is false in every state
+        owner[network.n_features :] += self.count
+        value = np.concatenate([weights, np.full(len(network.origin), 1.0)])
+        self._flip = (value > 0) * ALL  # count what is lost, which keeps float32 sums small
+        self._entries = np.arange(len(owner), dtype=np.int32), owner, np.abs(value)
+        self.cost = len(network.clauses.lits) + 2 * len(owner)
+
+    def __call__(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        sums = np.zeros((2 * self.count, LANES), np.float32)
+        lane_sums(truth_words(self.network.clauses, state) ^ self._flip, *self._entries, sums)
+        return -sums[: self.count], sums[self.count :]
+
+    def per_atom(self, flags: np.ndarray) -> np.ndarray:
+        """bool[..., component, lane] -> masks for states."""
+        return pack(flags)[..., self._atom_component]
+
+
+@kernel
+def _truth_words(start: np.ndarray, lits: np.ndarray, state: np.ndarray, words: np.ndarray) -> None:
+    n_atoms = len(state) - 1
+    for atom in range(n_atoms):
+        words[atom] = state[atom]
+    for clause in range(len(start) - 1):
+        failing = ALL
+        for position in range(np.uint64(start[clause]), np.uint64(start[clause + 1])):
+            failing &= false_in(state, lits[position])
+        words[n_atoms + clause] = ~failing
+
+
+@kernel
+def lane_sums(words: np.ndarray, feature: np.ndarray, target: np.ndarray, value: np.ndarray, out: np.ndarray) -> None:
+    """For each entry, add `value` to out[target, lane] in the lanes of words[feature]."""
+    entry = 0
+    while entry < len(value):
+        row, total = target[entry], lanes.spread(0.0)
+        while entry < len(value) and target[entry] == row:
+            total = lanes.add_where(total, words[np.uint32(feature[entry])], value[entry])
+            entry += 1
+        lanes.store(out, row, lanes.add(lanes.load(out, row), total))

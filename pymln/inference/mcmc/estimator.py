@@ -1,0 +1,183 @@
+"""One sampler at work on a network: burn-in, tallies, and estimates with standard errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.inference.mcmc import restarts
+from pymln.inference.mcmc.chains import Chains, truth_words
+from pymln.inference.mcmc.feasible_start import satisfy
+from pymln.inference.mcmc.lanes import BATCHES, LANES
+from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.options import Options
+from pymln.inference.subproblem import Subproblem
+from pymln.support.jit import kernel
+
+BURN_IN = FIRST_ROUND = 16
+_LONGEST_ROUND = 8192  # float32 tallies stay accurate
+_WORK_PER_SLICE = 50_000_000
+_FEW_ORIGINS = 16
+_FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
+
+
+class Estimate(NamedTuple):
+    mean: np.ndarray
+    error: np.ndarray
+    disagree: np.ndarray
+    scatter: np.ndarray  # the part of the error that is not drift, and so falls with the square root of the steps
+
+
+class Run:
+    """Tallies all atoms and the wanted clauses, which `tracked` lists as features of the larger network.
+
+    Steps come in rounds. An estimate pools the last two, so that as rounds grow the early ones become burn-in.
+    """
+
+    def __init__(self, task: Subproblem, sampler: str, options: Options, seed: tuple[int, ...]) -> None:
+        self.task, self.sampler, self.options = task, sampler, options
+        self.chains = Chains(task.network, seed, options.chains)
+        self.chains.start_apart()
+        gibbs = Gibbs(task.network, task.weights)
+        self.origins = satisfy(self.chains, gibbs)  # per variable: the chains that started independently
+        self._prepare(gibbs)
+        self.work = self.steps = 0
+        self.lengths = [0, 0]  # of the older round and the newer
+        self.sums = [self._no_sums(), self._no_sums()]
+
+    def _no_sums(self) -> np.ndarray:
+        return np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32)
+
+    def _prepare(self, gibbs: Gibbs) -> None:
+        network, weights, wanted, mentions, _, features = self.task
+        self.mixture = Mixture(self.chains, weights, gibbs, mentions, self.sampler, alone=bool(self.options.sampler))
+        probed = np.append(wanted[network.n_atoms :], np.zeros(len(network.origin), bool))
+        self.probes = network.clauses.select(probed) if probed.any() else None
+        self.tracked = np.append(features[: network.n_atoms], features[network.n_atoms + np.flatnonzero(probed)])
+        self.need = np.zeros(network.n_vars)
+        self._progress: list[tuple[int, float]] = []  # after each round: steps pooled, and the total squared error
+
+    def narrow(self, keep: np.ndarray) -> None:
+        old, tracked, self.task = self.task, self.tracked, self.task.within(keep)
+        network, need, clusters = self.task.network, self.need[keep[old.variables]], self.mixture.clusters
+        self.origins = self.origins[keep[old.variables]]
+        self.chains.narrow(network, np.flatnonzero(keep[old.variables][old.network.var_of]))
+        self._prepare(Gibbs(network, self.task.weights))
+        self.sums = [sums.take(np.searchsorted(tracked, self.tracked), axis=1) for sums in self.sums]
+        if need.any():
+            self.need = need
+            self.mixture.aim_blocks(need)
+        if clusters:
+            self.mixture.try_clusters(need)
+
+    def strengthen(self) -> None:
+        """Aim block moves at the variables that have been slowest so far.
+
+        The first time, if chains disagree, also try cluster moves and restart the chains that are lost.
+        """
+        network, first_time = self.task.network, not self.need.any()
+        estimate = self.estimate()
+        excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
+        need = np.bincount(network.var_of, excess**2)
+        self.need += need / need.sum()
+        self.work += self.mixture.aim_blocks(self.need)
+        if first_time and estimate.disagree.any():
+            self.mixture.try_clusters(self.need)
+            self.work += 2 * restarts.STEPS * self.mixture.cost
+            if restarts.restart_outliers(self.mixture):
+                self.lengths, self._progress = [0, 0], []
+                self.sums[1] = self._no_sums()
+
+    def advance(self, count: int, stop: Callable[[], bool]) -> None:
+        """One more round, cut short once `stop()`."""
+        older, newer = self.lengths
+        if not newer:
+            self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
+        if older >= 0.75 * newer > 0 and older + newer > _LONGEST_ROUND:
+            self.sums[0] += self.sums[1]
+            self.lengths[0] += newer
+        else:
+            self.sums.reverse()
+            self.lengths[0] = newer
+        self.sums[1], self.lengths[1] = self._no_sums(), 0
+        self._steps(min(count, _LONGEST_ROUND), self.sums[1], stop)
+        self.latest = self.estimate()
+        self._progress.append((sum(self.lengths), float((self.latest.error**2).sum())))
+
+    @property
+    def stalled(self) -> bool:
+        """Whether the error has hardly fallen since the run was half as long. Mixing chains would have halved it."""
+        steps, error = self._progress[-1] if self._progress else (0, 0.0)
+        earlier = [before for length, before in self._progress if FIRST_ROUND < length <= steps / 2]
+        return bool(earlier) and 0.85 * earlier[-1] < error < 1.15 * earlier[-1]
+
+    def _steps(self, count: int, sums: np.ndarray | None, stop: Callable[[], bool]) -> None:
+        def work(word: int) -> None:
+            if sums is None:
+                return self.mixture.steps(word, size)
+            for _ in range(size if self.probes else 1):
+                self.mixture.steps(word, 1 if self.probes else size, sums[word])
+                if self.probes:
+                    true = truth_words(self.probes, self.chains.state[word])[-self.probes.size :]
+                    bits = np.unpackbits(true.view(np.uint8), bitorder="little")
+                    sums[word, -self.probes.size :] += bits.reshape(len(true), -1, BATCHES).sum(axis=1)
+
+        while count > 0:
+            size = min(count, 1 + _WORK_PER_SLICE // self.mixture.cost)
+            self.chains.each(work, size * self.mixture.cost)
+            count, self.work = count - size, self.work + size * self.mixture.cost
+            if sums is not None:
+                self.lengths[1] += size
+                self.steps += size
+            if stop():
+                break
+
+    def estimate(self) -> Estimate:
+        """For the `tracked` features."""
+        mean, error, scatter = np.empty((3, len(self.tracked)))
+        normal = np.sqrt(2 * np.log(20 * len(mean)))  # a drift that chance would seldom give any of so many features
+        student = normal + (normal**3 + normal) / (4 * (BATCHES * len(self.chains.state) - 1))
+        _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter)
+        few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
+        disagree = few_draws & (scatter > 2 * max(self.options.precision, 1e-3))
+        if self.origins.min() < _FEW_ORIGINS:  # copies of a few worlds agree even where they are merely frozen
+            origins = self.origins[self.task.network.var_of]
+            frozen = np.flatnonzero((origins < _FEW_ORIGINS) & ((mean * (1 - mean))[: len(origins)] < 1e-6))
+            error[frozen] = scatter[frozen] = 1 / (origins[frozen] + 1)
+            disagree[frozen] = True
+        return Estimate(mean, error, disagree, scatter)
+
+
+@kernel
+def _pool(
+    older: np.ndarray,
+    newer: np.ndarray,
+    n_older: int,
+    n_newer: int,
+    sigmas: float,
+    mean: np.ndarray,
+    error: np.ndarray,
+    scatter: np.ndarray,
+) -> None:
+    """Batches of chains are independent, so their spread gives the error. A drift that they share adds to it."""
+    batches = len(older) * BATCHES
+    draws = LANES // BATCHES * (n_older + n_newer)
+    per_draw, both = 1 / draws, BATCHES / LANES * (n_older * n_newer > 0)
+    per_older, per_newer = both / max(n_older, 1), both / max(n_newer, 1)
+    for row in range(len(mean)):
+        total = squares = drift = drift_squares = 0.0
+        for word in range(len(older)):
+            for batch in range(BATCHES):
+                before, after = np.float64(older[word, row, batch]), np.float64(newer[word, row, batch])
+                pooled, change = (before + after) * per_draw, after * per_newer - before * per_older
+                total, squares = total + pooled, squares + pooled * pooled
+                drift, drift_squares = drift + change, drift_squares + change * change
+        mean[row], drift = total / batches, drift / batches
+        variance = max(squares / batches - mean[row] ** 2, 0.0) / (batches - 1)
+        chance_drift = sigmas**2 * max(drift_squares / batches - drift**2, 0.0) / (batches - 1)
+        unseen = 1 / (draws * batches)  # an event that no chain has met may still be about this likely
+        scatter[row] = np.sqrt(variance + unseen**2)
+        error[row] = np.sqrt(scatter[row] ** 2 + max(drift**2 - chance_drift, 0.0))

@@ -1,0 +1,88 @@
+"""Getting every chain into a world that satisfies the hard clauses."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pymln.grounding.network import Network, Unsatisfiable
+from pymln.inference.mcmc.chains import Chains, Scores
+from pymln.inference.mcmc.lanes import LANES
+from pymln.inference.mcmc.moves.gibbs import FORBIDDEN, Gibbs
+
+PROOF_SECONDS = 10.0
+_ATTEMPTS = ((0, 3), (0, 12), (0, 40), (40, 40))  # sweeps of annealing, then of steps that never break more
+_WALK_WORK = 400_000_000
+
+
+def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
+    """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming.
+
+    The first attempts respect the soft weights, times `beta`. Chains that still fail copy the others.
+    Returns, per variable, how many chains did not have to.
+    """
+    network = chains.network
+    if not len(network.origin):
+        return np.full(network.n_vars, LANES * len(chains.state))
+    scores = Scores(network, np.zeros(network.n_features))
+
+    def repair(word: int) -> None:
+        state, seed = chains.state[word], chains.seeds[word]
+        broken = scores(state)[1]
+        for annealing, greedy in _ATTEMPTS:
+            if not broken.any():
+                break
+            trial = state.copy()
+            for penalty in np.linspace(2, 8, annealing):
+                gibbs.sweep(trial, seed, 1, beta=0.0, penalty=penalty)
+            gibbs.sweep(trial, seed, greedy, beta=0.0 if annealing else beta, penalty=FORBIDDEN)
+            left = scores(trial)[1]
+            state ^= (state ^ trial) & scores.per_atom((left <= broken) & (broken > 0))
+            broken = np.minimum(broken, left)
+
+    chains.each(repair, 10 * gibbs.cost)
+    if _broken(chains, scores).any():
+        _walk(chains, scores)
+    broken = _broken(chains, scores)
+    if (hopeless := np.logical_and.reduce(broken, axis=1)).any():
+        part, features = network.restrict(hopeless[scores.component])
+        world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
+        world[atoms] = _prove(part, world[atoms])
+        chains.set_world(0, 0, world)
+        broken = _broken(chains, scores)
+    chains.replace(broken, scores.owner)
+    return (~broken).sum(axis=1)[scores.component]
+
+
+def _broken(chains: Chains, scores: Scores) -> np.ndarray:
+    """bool[component, chain]"""
+    return np.hstack([scores(state)[1] > 0 for state in chains.state])
+
+
+def _walk(chains: Chains, scores: Scores) -> None:
+    from pymln.inference.solvers.walksat import WalkSat
+
+    network = chains.network
+    hard_only = network._replace(clauses=network.clauses.select(network.is_hard()))
+    walker = WalkSat(hard_only, np.zeros(network.n_atoms))
+    effort = max(100, _WALK_WORK // 8 // len(hard_only.clauses.lits))
+
+    def walk(word: int) -> None:
+        failures = 0
+        for lane in np.flatnonzero(scores(chains.state[word])[1].any(axis=0)).tolist():
+            world = walker.improve(chains.world(word, lane), chains.seeds[word], effort, 10**9)
+            chains.set_world(word, lane, world)
+            failures += not hard_only.clauses.truth(world).all()
+            if failures >= 3:
+                break
+
+    chains.each(walk, np.inf)
+
+
+def _prove(network: Network, nearest: np.ndarray) -> np.ndarray:
+    from pymln.inference.solvers.milp import satisfying_world
+
+    world = satisfying_world(network, np.ones(len(network.origin), bool), PROOF_SECONDS)
+    if world is None:
+        unmet_first = np.argsort(network.clauses.truth(nearest)[network.n_soft :], kind="stable")
+        raise Unsatisfiable(network.origin[unmet_first], proved=False)
+    return world

@@ -1,0 +1,205 @@
+"""64 Markov chains side by side: a set of chains is a uint64, and a number per chain is one vector value.
+
+These are Numba intrinsics over LLVM's portable vector type, so sums stay in registers on any processor.
+Wherever a vector is expected, a plain number stands for itself in every lane.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+from pymln.support.jit import helper
+
+LANES = 64
+BATCHES = 16  # lanes whose numbers differ by a multiple of this share one tally
+ALL, NONE = np.uint64(2**64 - 1), np.uint64(0)
+_FLOATS, _INTS, _BITS = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(1)))
+
+
+class _Vector(types.Type):
+    def __init__(self) -> None:
+        super().__init__("Lanes")
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Any) -> None:
+        super().__init__(manager, kind, _FLOATS)
+
+
+_VECTOR = _Vector()
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(single, single, _INTS(None))
+
+
+def _floats(number: float) -> Any:
+    return _FLOATS(float(np.float32(number)))
+
+
+def _polynomial(builder: Any, x: Any, highest_first: list[float]) -> Any:
+    total = _floats(highest_first[0])
+    for coefficient in highest_first[1:]:
+        total = builder.fadd(builder.fmul(total, x, flags=["contract"]), _floats(coefficient), flags=["contract"])
+    return total
+
+
+def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
+    """Make an intrinsic of `emit(builder, *args)`.
+
+    `kinds` has a letter per argument: v a vector, m a set of chains, k a uint64, and r the two arguments (array, row).
+    """
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            given, args = iter(zip(values, signature.args)), []
+            for kind in kinds:
+                value, of = next(given)
+                if kind == "r":
+                    row, array = (
+                        context.cast(builder, *next(given), types.intp),
+                        context.make_array(of)(context, builder, value),
+                    )
+                    at = cgutils.get_item_pointer(
+                        context, builder, of, array, [row, row.type(0)], boundscheck=context.enable_boundscheck
+                    )
+                    args.append(at)
+                elif kind == "v":
+                    args.append(
+                        value if of == _VECTOR else _splat(builder, context.cast(builder, value, of, types.float32))
+                    )
+                else:
+                    word = context.cast(builder, value, of, types.uint64)
+                    args.append(builder.bitcast(word, _BITS) if kind == "m" else word)
+            outcome = emit(builder, *args)
+            return context.get_dummy_value() if result is types.void else outcome
+
+        typers: dict[int, Any] = {
+            1: lambda _, a: (result(a), generate),
+            2: lambda _, a, b: (result(a, b), generate),
+            3: lambda _, a, b, c: (result(a, b, c), generate),
+        }
+        typer = typers[len(kinds) + kinds.count("r")]
+        typer.__name__ = typer.__qualname__ = f"lanes_{emit.__name__}"
+        return intrinsic(typer)
+
+    return define
+
+
+@_operation(_VECTOR, "v")
+def spread(builder: Any, a: Any) -> Any:
+    return a
+
+
+@_operation(_VECTOR, "vv")
+def add(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fadd(a, b)
+
+
+@_operation(_VECTOR, "vv")
+def subtract(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fsub(a, b)
+
+
+@_operation(_VECTOR, "vv")
+def multiply(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fmul(a, b)
+
+
+@_operation(_VECTOR, "vv")
+def divide(builder: Any, a: Any, b: Any) -> Any:
+    return builder.fdiv(a, b)
+
+
+def _larger(builder: Any, a: Any, b: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", a, b), a, b)
+
+
+larger = _operation(_VECTOR, "vv")(_larger)
+
+
+@_operation(_VECTOR, "mvv")
+def choose(builder: Any, chains: Any, inside: Any, outside: Any) -> Any:
+    return builder.select(chains, inside, outside)
+
+
+@_operation(_VECTOR, "vmv")
+def add_where(builder: Any, total: Any, chains: Any, amount: Any) -> Any:
+    return builder.select(chains, builder.fadd(total, amount), total)
+
+
+@_operation(types.uint64, "vv")
+def below(builder: Any, a: Any, b: Any) -> Any:
+    return builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(64))
+
+
+@_operation(_VECTOR, "v")
+def exp(builder: Any, x: Any) -> Any:
+    """To a relative 1e-6, with x held within ±80 so that results are normal floats."""
+    x = _larger(builder, builder.fneg(_larger(builder, builder.fneg(x), _FLOATS(-80.0))), _FLOATS(-80.0))
+    biased = builder.fptosi(builder.fadd(builder.fmul(x, _floats(1 / np.log(2))), _FLOATS(127.5)), _INTS)
+    whole = builder.fsub(builder.sitofp(biased, _FLOATS), _FLOATS(127.0))
+    rest = builder.fsub(x, builder.fmul(whole, _floats(np.log(2))))
+    series = _polynomial(builder, rest, [1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1])
+    return builder.fmul(series, builder.bitcast(builder.shl(biased, _INTS(23)), _FLOATS))
+
+
+@_operation(_VECTOR, "v")
+def log(builder: Any, x: Any) -> Any:
+    """For positive normal floats, to an absolute 1e-6."""
+    bits = builder.bitcast(x, _INTS)
+    power = builder.ashr(builder.sub(bits, _INTS(0x3F3504F3)), _INTS(23))  # leaves a factor within sqrt(2) of 1
+    factor = builder.bitcast(builder.sub(bits, builder.shl(power, _INTS(23))), _FLOATS)
+    ratio = builder.fdiv(builder.fsub(factor, _FLOATS(1.0)), builder.fadd(factor, _FLOATS(1.0)))
+    series = _polynomial(builder, builder.fmul(ratio, ratio), [2 / 7, 2 / 5, 2 / 3, 2])
+    return builder.fadd(builder.fmul(ratio, series), builder.fmul(builder.sitofp(power, _FLOATS), _floats(np.log(2))))
+
+
+@_operation(_VECTOR, "k")
+def uniform(builder: Any, key: Any) -> Any:
+    """Numbers strictly between 0 and 1: a hash of a fresh random key and the lane."""
+    low, high = (
+        _splat(builder, builder.trunc(half, ir.IntType(32))) for half in (key, builder.lshr(key, key.type(32)))
+    )
+    bits = builder.add(low, _INTS([(lane * 0x9E3779B9) & 0xFFFFFFFF for lane in range(LANES)]))
+    bits = builder.mul(builder.xor(bits, builder.lshr(bits, _INTS(16))), _INTS(0x21F0AAAD))
+    bits = builder.mul(builder.xor(builder.xor(bits, high), builder.lshr(bits, _INTS(15))), _INTS(0x735A2D97))
+    bits = builder.mul(builder.xor(bits, builder.lshr(bits, _INTS(15))), _INTS(0x2C1B3C6D))
+    odd = builder.or_(builder.lshr(bits, _INTS(8)), _INTS(1))
+    return builder.fmul(builder.sitofp(odd, _FLOATS), _FLOATS(2.0**-24))
+
+
+@_operation(_VECTOR, "r")
+def load(builder: Any, row: Any) -> Any:
+    return builder.load(builder.bitcast(row, _FLOATS.as_pointer()), align=4)
+
+
+@_operation(types.void, "rv")
+def store(builder: Any, row: Any, value: Any) -> None:
+    builder.store(value, builder.bitcast(row, _FLOATS.as_pointer()), align=4)
+
+
+@_operation(types.void, "rv")
+def tally_into(builder: Any, row: Any, value: Any) -> None:
+    """Add the lanes to a row of BATCHES floats."""
+    at = builder.bitcast(row, ir.VectorType(ir.FloatType(), BATCHES).as_pointer())
+    picks = (ir.VectorType(ir.IntType(32), BATCHES)(list(range(a, a + BATCHES))) for a in range(0, LANES, BATCHES))
+    total, *others = (builder.shuffle_vector(value, value, pick) for pick in picks)
+    for other in others:
+        total = builder.fadd(total, other)
+    builder.store(builder.fadd(builder.load(at, align=4), total), at, align=4)
+
+
+@helper
+def false_in(state: np.ndarray, literal: int) -> np.uint64:
+    """The chains in which a literal is false."""
+    return state[np.uint32(literal >> 1)] ^ np.uint64((literal & 1) - 1)

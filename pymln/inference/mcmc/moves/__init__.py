@@ -1,0 +1,1 @@
+"""Moves, each of which leaves the true distribution unchanged."""

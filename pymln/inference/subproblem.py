@@ -1,0 +1,91 @@
+"""Dividing a network into the parts that are worth solving, and into jobs that can run apart."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.network import Network
+
+_SIZE_PER_PART, _MOST_PARTS = 400_000, 32  # size counts literals, and ten per atom
+
+# Gives pairs (variable, constant that it mentions). Only some moves need them, so they are passed unevaluated.
+Mentions = Callable[[], tuple[np.ndarray, np.ndarray]]
+
+
+def no_mentions() -> tuple[np.ndarray, np.ndarray]:
+    return np.empty(0, np.int64), np.empty(0, np.int64)
+
+
+def mentions_within(mentions: Mentions, keep: np.ndarray) -> Mentions:
+    """The mentions of `network.restrict(keep)`."""
+
+    def narrowed() -> tuple[np.ndarray, np.ndarray]:
+        variable, constant = mentions()
+        return (np.cumsum(keep) - 1)[variable[keep[variable]]], constant[keep[variable]]
+
+    return narrowed
+
+
+class Subproblem(NamedTuple):
+    """A network to work on, which is part of a larger one."""
+
+    network: Network
+    weights: np.ndarray
+    wanted: np.ndarray  # bool[feature]
+    mentions: Mentions
+    variables: np.ndarray  # their numbers in the larger network
+    features: np.ndarray
+
+    @staticmethod
+    def whole(network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions) -> Subproblem:
+        numbers = (np.arange(count, dtype=np.int32) for count in (network.n_vars, network.n_features))
+        return Subproblem(network, weights, wanted, mentions, *numbers)
+
+    def within(self, keep: np.ndarray) -> Subproblem:
+        """`keep` is a mask over the larger network's variables."""
+        keep = keep[self.variables]
+        network, kept = self.network.restrict(keep)
+        mentions = mentions_within(self.mentions, keep)
+        return Subproblem(
+            network, self.weights[kept], self.wanted[kept], mentions, self.variables[keep], self.features[kept]
+        )
+
+    def portable(self) -> Subproblem:
+        """Without a reference to the whole grounding."""
+        return self._replace(mentions=partial(tuple, self.mentions()))  # type: ignore[arg-type]
+
+    @property
+    def atoms(self) -> np.ndarray:
+        return self.features[: self.network.n_atoms]
+
+
+def relevant_part(network: Network, wanted_atoms: np.ndarray) -> np.ndarray:
+    """The variables linked to a wanted atom, or to a hard clause, since any of those may hide a contradiction."""
+    if wanted_atoms.all():
+        return np.ones(network.n_vars, bool)
+    component, count = network.components()
+    relevant = np.zeros(count, bool)
+    relevant[component[network.var_of[wanted_atoms]]] = True
+    relevant[component[network.clause_variable()[network.n_soft :]]] = True
+    return relevant[component]
+
+
+def split(task: Subproblem) -> list[Subproblem]:
+    """Groups of whole components. They depend on the network alone, so results do not depend on where they run."""
+    network = task.network
+    if len(network.clauses.lits) + 10 * network.n_atoms < 2 * _SIZE_PER_PART:
+        return [task]
+    component, count = network.components()
+    size = np.bincount(component[network.var_of[network.clauses.lits >> 1]], minlength=count)
+    size += 10 * np.bincount(component[network.var_of], minlength=count)
+    before = np.cumsum(size) - size
+    part = (before // max(_SIZE_PER_PART, size.sum() // _MOST_PARTS))[component]
+    keep, tasks = np.zeros(int(task.variables.max()) + 1, bool), []
+    for number in np.unique(part):
+        keep[task.variables] = part == number
+        tasks.append(task.within(keep))
+    return tasks

@@ -1,0 +1,1 @@
+"""The formulas and evidence that stand for a table."""

@@ -1,0 +1,1 @@
+"""Learning weights one chunk at a time."""

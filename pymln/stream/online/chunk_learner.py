@@ -1,0 +1,148 @@
+"""Predicting and learning one database at a time, each time from the weights so far."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.api.answering import beliefs_about
+from pymln.grounding.evidence import Evidence
+from pymln.grounding.grounder import Grounding, ground_open
+from pymln.grounding.network import Clauses, Counts
+from pymln.learning.likelihood import Likelihood
+from pymln.learning.newton import minimise
+from pymln.learning.objective import Prior
+from pymln.learning.options import LearningOptions
+from pymln.learning.training import Training, likelihood
+from pymln.logic.database import Database
+from pymln.logic.model import Model, Rule
+from pymln.logic.parameters import Parameters
+from pymln.stream.online.ensemble import Habit, Weights
+from pymln.stream.online.skip_rules import Score
+from pymln.syntax.writer import rule_text
+
+Constants = Mapping[str, Sequence[str]]
+
+_OPTIONS = LearningOptions(min_gain=0.05)
+_LEAST_PROBABILITY = 1e-6
+
+
+class Grounded(NamedTuple):
+    """A chunk with its query atoms unknown, and the weights laid out for its constants."""
+
+    grounding: Grounding
+    weights: Weights
+    given: np.ndarray  # the model's own weights
+
+    def marginals(self, predicate: str, changes: np.ndarray) -> np.ndarray:
+        """An axis per argument of the predicate."""
+        table, weights = self.grounding.atoms.tables[predicate], self.grounding.counts.weights(self.given + changes)
+        return beliefs_about(self.grounding, weights, table.codes, Clauses.join([]), _OPTIONS).mean.reshape(table.shape)
+
+
+class Learner:
+    """All predicates but those in `query` are closed. `detailed` lists the formulas that some habits do without."""
+
+    def __init__(
+        self, model: Model, query: Sequence[str], habits: Sequence[Habit], detailed: Collection[str] = ()
+    ) -> None:
+        self.model, self.query, self.habits, self.detailed = model, query, habits, detailed
+        asked = {kind for name in query for kind in model.predicate(name).types}
+        told = {kind for p in model.predicates.values() if p.name not in query for kind in p.types}
+        values = {p.types[at] for p in map(model.predicate, query) for at in p.exclusive}
+        self.lasting_types = sorted(values | model.plus_types() | (asked - told))
+
+    def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
+        evidence = self.evidence(weights, database, first)
+        parameters, weights = self._lay_out(weights, evidence)
+        return Grounded(ground_open(evidence, parameters, self.query), weights, parameters.values(0.0))
+
+    def learn(self, weights: Weights, database: Database, first: Constants, pace: float) -> Weights:
+        """Learn from a database that includes the query atoms. `pace` scales the habits' rates of forgetting."""
+        evidence = self.evidence(weights, database, first)
+        parameters, weights = self._lay_out(weights, evidence)
+        return self._fit(weights, parameters, likelihood([Training(evidence, parameters, self.query, _OPTIONS)]), pace)
+
+    def learn_again(self, grounded: Grounded, labels: Database, pace: float) -> Weights:
+        """`learn` without grounding again. The labels must be complete, bring no constant, and face no hard formula."""
+        grounding = grounded.grounding
+        evidence = self.evidence(grounded.weights, labels, grounding.atoms.evidence.constants)
+        observed = Training(evidence, grounding.parameters, self.query, _OPTIONS).observed(grounding.atoms)
+        objective = Likelihood(grounding.network, grounding.counts, observed, _OPTIONS, cache(grounding.atoms.mentions))
+        return self._fit(grounded.weights, grounding.parameters, objective, pace)
+
+    def learned_model(self, weights: Weights) -> Model:
+        parameters, weights = self._lay_out(weights, self.evidence(weights, Database(), {}))
+        return parameters.learned_model(parameters.values(0.0) + weights.mixed())
+
+    def evidence(self, weights: Weights, database: Database, first: Constants) -> Evidence:
+        """Each type lists its constants in `first`, then those that have weights, which so keep their places."""
+        known = self.model.constants
+        ordered = {k: dict.fromkeys((*first.get(k, ()), *weights.constants.get(k, ()), *known[k])) for k in known}
+        return Evidence(replace(self.model, constants=ordered), database)
+
+    def _lay_out(self, weights: Weights, evidence: Evidence) -> tuple[Parameters, Weights]:
+        parameters = Parameters(evidence.model, evidence.constants, learning=True)
+        seen: Counter[str] = Counter()
+        shapes = {}
+        for span in parameters.spans:
+            seen[text := _text(span.rule)] += 1
+            shapes[f"{seen[text]} {text}"] = list(span.shape)
+        return parameters, weights.laid_out(shapes, {kind: evidence.constants[kind] for kind in self.lasting_types})
+
+    def _fit(self, weights: Weights, parameters: Parameters, whole: Likelihood, pace: float) -> Weights:
+        given, fixed = parameters.values(0.0), ~parameters.trainable()
+        detail = np.zeros(parameters.size, bool)
+        for span in parameters.spans:
+            detail[span.indexes] = span.rule.place.text in self.detailed
+        for habit, changes, curvature in zip(self.habits, weights.changes, weights.curvature):
+            objective = whole if habit.detailed else _without(whole, detail)
+            precision = np.where(fixed, np.inf, habit.precision + curvature)
+            prior = Prior(given + habit.weight_kept**pace * changes, precision)
+            fit = minimise(objective, prior, replace(_OPTIONS, iterations=habit.steps), inner=habit.products)
+            changes[:] = fit.theta - given
+            assert fit.curvature is not None
+            curvature *= habit.curvature_kept**pace
+            curvature[objective.parameters] += habit.curvature_added * fit.curvature
+        weights.count_chunk()
+        return weights
+
+
+def _without(whole: Likelihood, left_out: np.ndarray) -> Likelihood:
+    """The objective if the weights marked in `left_out` are zero."""
+    feature, parameter, value, (features, _) = whole.counts
+    kept = np.flatnonzero(~left_out[whole.parameters][parameter])
+    numbers = whole.parameters[parameter[kept]].astype(np.int32)
+    counts = Counts(feature[kept], numbers, value[kept], (features, len(left_out)))
+    return Likelihood(whole.network, counts, whole.observed, whole.options, whole.mentions)
+
+
+def score(
+    weights: Weights, chances: Callable[[np.ndarray], np.ndarray], now: np.ndarray, labels: np.ndarray, compare: bool
+) -> Score:
+    """Charge each habit its loss, and with `compare`, set the model against an earlier self.
+
+    `chances(changes)` gives float64[labelled row, class], which is `now` for the mixed weights.
+    """
+
+    def losses(table: np.ndarray) -> np.ndarray:
+        of_label = np.where(labels < table.shape[1], table[np.arange(len(labels)), labels % table.shape[1]], 0)
+        return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))
+
+    if len(weights.changes) > 1:
+        weights.add_losses([losses(chances(changes)).sum() for changes in weights.changes])
+    before = chances(weights.mixed(earlier=True)) if compare else now
+    errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
+    lost = losses(now)
+    return Score(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
+
+
+def _text(rule: Rule) -> str:
+    if "stream key" not in rule.memo:
+        rule.memo["stream key"] = rule_text(rule, {})
+    return rule.memo["stream key"]

@@ -1,0 +1,87 @@
+"""CSV as spreadsheets save it: any common separator, a title above the header, empty rows and columns."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+
+from pymln.logic.constants import NUMBER
+from pymln.stream.tables.table import Column, Record, Table, check_width, fitted
+from pymln.support.errors import MLNError, Place
+from pymln.support.shell import log
+
+_SEPARATORS = "\t;,|"  # on a tie the comma loses to the first two, as it may be a decimal mark
+_SAMPLE_LINES = 100
+_SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\n])"?[\s,;]*', re.IGNORECASE)  # Excel's first line
+
+
+def read_csv(lines: Iterator[str], file: str, header: bool | None) -> Table:
+    opening = list(islice(lines, _SAMPLE_LINES))
+    if hint := opening and _SEPARATOR_HINT.fullmatch(opening[0]):
+        separator, opening[0] = hint[1], "\n"
+    else:
+        separator = max(_SEPARATORS, key=lambda candidate: _regularity(opening, candidate))
+    records = _records(chain(opening, lines), separator, file)
+    sample = list(islice(records, _SAMPLE_LINES))
+    if not sample:
+        raise MLNError("the file holds no table", Place(file, 1))
+    start = _first_full_row(sample)
+    line, first = sample[start]
+    place = Place(file, line)
+    check_width(len(first), place)
+    if start:
+        log.info(f"{file}: the table starts at line {line}; the lines above it are skipped.")
+    width = 1 + max(_filled(cells[: len(first)])[-1] for _, cells in sample[start:])
+    if width < 2:
+        raise MLNError("found one column only; separate columns by commas, semicolons, tabs or |", place)
+    names = [cell.strip() for cell in first[:width]]
+    if header is None and _looks_like_data(names):
+        raise MLNError("this row looks like data, not column names; say which with --no-header or --header", place)
+    if header is False:
+        names = [""] * width
+    columns = [Column(name or f"Column{index + 1}") for index, name in enumerate(names)]
+    body = chain(sample[start + (header is not False) :], records)
+    rows = ((n, cells if len(cells) == width else fitted(cells, width, Place(file, n))) for n, cells in body)
+    return Table(columns, rows, file, separator)
+
+
+def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:
+    """The rows that hold anything."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    line = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise MLNError(f"{error}; is a closing quote missing?", Place(file, line)) from None
+
+
+def _regularity(lines: list[str], separator: str) -> int:
+    """How many rows agree on a length, when split at this separator."""
+    lengths: Counter[int] = Counter()
+    with suppress(MLNError):
+        lengths.update(len(cells) for _, cells in _records(lines, separator, "") if len(cells) > 1)
+    return max(lengths.values(), default=0)
+
+
+def _filled(cells: list[str]) -> list[int]:
+    return [index for index, cell in enumerate(cells) if cell.strip()] or [0]
+
+
+def _first_full_row(sample: list[Record]) -> int:
+    """Titles and notes fill few cells, and stop short of the table's last column."""
+    filled = [_filled(cells) for _, cells in sample]
+    count, last = (sorted(measure)[len(filled) // 2] for measure in (map(len, filled), (row[-1] for row in filled)))
+    return next((at for at, row in enumerate(filled) if 2 * len(row) >= count and row[-1] >= last), 0)
+
+
+def _looks_like_data(names: list[str]) -> bool:
+    numbers = [name for name in names if NUMBER.fullmatch(name.replace(",", "."))]
+    counted_off = len(numbers) > 2 and numbers == list(map(str, range(len(numbers))))  # as pandas names columns
+    return 2 * len(numbers) >= len(names) and not counted_off
