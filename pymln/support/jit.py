@@ -44,6 +44,11 @@ def helper(function: Function) -> Function:
     return cast(Function, compiled(function))
 
 
+def view_helper(function: Function) -> Function:
+    """A helper that returns a slice of an array. Numba allows that only by pasting its body into the caller."""
+    return cast(Function, _njit(inline="always")(function))
+
+
 class _CompileNotice(event.Listener):
     text = "Compiling for this machine, once; later runs start at once."
     said = False
