@@ -7,11 +7,13 @@ from math import prod
 
 import numpy as np
 
+from pymln.support.hashing import EMPTY_DIGEST, mix, next_slot, slot_of_digest, table_size
 from pymln.support.jit import as_int, kernel
 from pymln.support.prefetch import AHEAD, prefetch
 
 Column = np.ndarray | int  # one number stands for a column that repeats it
 _DENSE_FLOOR = 1 << 16
+_SLOTS_PER_ROW = 2.5
 
 
 @kernel
@@ -47,11 +49,10 @@ def owners(start: np.ndarray) -> np.ndarray:
 def _probe(table: np.ndarray, keys: np.ndarray, probes: np.ndarray, insert: bool, found: np.ndarray) -> None:
     mask, words, first_words = len(table) - 1, len(keys), keys[0]
     for index in range(len(found)):  # until its turn, a row's place in `found` holds its slot
-        digest = np.uint64(0)
+        digest = EMPTY_DIGEST
         for word in range(words):
-            digest = (digest ^ np.uint64(probes[word, index])) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(32)
-        found[index] = as_int(digest >> np.uint64(1)) & mask
+            digest = mix(digest, probes[word, index])
+        found[index] = slot_of_digest(digest, mask)
     for index in range(len(found)):
         prefetch(table, found[min(index + 2 * AHEAD, len(found) - 1)])
         prefetch(first_words, table[found[min(index + AHEAD, len(found) - 1)]])
@@ -62,7 +63,7 @@ def _probe(table: np.ndarray, keys: np.ndarray, probes: np.ndarray, insert: bool
                 word += 1
             if word == words:
                 break
-            slot = (slot + 1) & mask
+            slot = next_slot(slot, mask)
         if insert and table[slot] < 0:
             table[slot] = index
         found[index] = table[slot]
@@ -99,7 +100,7 @@ class Lookup:
             self.same = self.table[key]
         else:
             self.keys = _pack(columns, sizes, count)
-            self.table = np.full(2 << int(count + count // 4).bit_length(), -1, np.int32)
+            self.table = np.full(table_size(count, _SLOTS_PER_ROW), -1, np.int32)
             self.same = np.empty(count, np.int32)
             _probe(self.table, self.keys, self.keys, True, self.same)
 

@@ -7,8 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
+from pymln.support.hashing import EMPTY_DIGEST, mix, next_slot, slot_of_digest, table_size
 from pymln.support.jit import as_int, kernel
 from pymln.support.prefetch import AHEAD, prefetch
+
+_SLOTS_PER_CLAUSE = 1.5
 
 
 class Normalised(NamedTuple):
@@ -33,7 +36,7 @@ def normalise(raw: Clauses, var_of: np.ndarray, split_units: bool) -> Normalised
 def merge(clauses: Clauses) -> tuple[Clauses, np.ndarray]:
     """Drop repeated clauses, in place. Returns the rest, and the new number of each old clause."""
     number = np.empty(clauses.size, np.int32)
-    table = np.full(2 << (clauses.size * 3 // 4).bit_length(), -1, np.int32)
+    table = np.full(table_size(clauses.size, _SLOTS_PER_CLAUSE), -1, np.int32)
     count = _merge(*clauses, table, number) if clauses.size else 0
     return Clauses(clauses.start[: count + 1], clauses.lits[: clauses.start[count]]), number
 
@@ -108,11 +111,10 @@ def _normalise(
 def _merge(start: np.ndarray, lits: np.ndarray, table: np.ndarray, number: np.ndarray) -> int:
     mask = len(table) - 1
     for clause in range(len(number)):  # until its turn, a clause's place in `number` holds its slot
-        digest = np.uint64(0)
+        digest = EMPTY_DIGEST
         for position in range(start[clause], start[clause + 1]):
-            digest = (digest + np.uint64(lits[position] + 1)) * np.uint64(0x9E3779B97F4A7C15)
-            digest ^= digest >> np.uint64(29)
-        number[clause] = as_int(digest >> np.uint64(1)) & mask
+            digest = mix(digest, lits[position] + 1)  # a leading 0 would leave no trace
+        number[clause] = slot_of_digest(digest, mask)
     count = end = 0
     for clause in range(len(number)):
         prefetch(table, number[min(clause + 2 * AHEAD, len(number) - 1)])
@@ -127,7 +129,7 @@ def _merge(start: np.ndarray, lits: np.ndarray, table: np.ndarray, number: np.nd
                     index += 1
                 if first + index == end:
                     break
-            slot = (slot + 1) & mask
+            slot = next_slot(slot, mask)
         if table[slot] < 0:
             table[slot] = count
             for index in range(end - first):
