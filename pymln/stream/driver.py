@@ -7,22 +7,14 @@ import os
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import IO, Any, Protocol
 
 from pymln.stream import outputs
-from pymln.stream.checkpoint import load_checkpoint, save_checkpoint
-from pymln.stream.database_learner import IncrementalState
-from pymln.stream.features.attributes import Attribute
-from pymln.stream.features.recent_rows import Memory
-from pymln.stream.features.scales import Scale
-from pymln.stream.features.schema import Schema
-from pymln.stream.online.ensemble import Weights
-from pymln.stream.online.skip_rules import AutoRule, DistanceRule
+from pymln.stream.checkpoint import Progress, load_checkpoint, save_checkpoint
 from pymln.stream.outputs import Tally
 from pymln.stream.results import ChunkResult
-from pymln.stream.table_learner import TableState
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, atomic_write, check_outputs
 from pymln.support.shell import log
@@ -62,33 +54,6 @@ class Destinations:
             outputs.plot_format(self.plot)
 
 
-@dataclass
-class Progress:
-    """What a checkpoint holds."""
-
-    settings: str  # a digest of all that shapes the results, apart from the data
-    data: str = ""  # a digest of the chunks done
-    tallies: list[Tally] = field(default_factory=list)
-    classes: list[str] = field(default_factory=list)
-    journal_bytes: int = 0
-    state: Any = None
-
-
-_STATE_TYPES = (
-    Progress,
-    Tally,
-    IncrementalState,
-    TableState,
-    Schema,
-    Attribute,
-    Scale,
-    Memory,
-    Weights,
-    AutoRule,
-    DistanceRule,
-)
-
-
 def run(
     stream: Stream,
     chunks: Iterable[Any],
@@ -98,6 +63,7 @@ def run(
     show: Callable[[ChunkResult, Tally], None],
 ) -> list[Tally]:
     """Predict and learn each chunk, then write the outputs. `show` gets each result and the total so far."""
+    # Checkpoints hold a digest of this text, so the names and the order of `settings` are part of their format.
     recipe = repr([settings, bool(to.predictions), *(Path(file).read_bytes() for file in model_files)])
     progress = Progress(_digest("", recipe.encode()))
     chunks = iter(chunks)
@@ -126,7 +92,7 @@ def _digest(earlier: str, more: bytes) -> str:
 
 
 def _resume(path: PathLike, settings: str, stream: Stream, chunks: Iterator[Any]) -> Progress:
-    progress: Progress = load_checkpoint(path, _STATE_TYPES)
+    progress = load_checkpoint(path)
     advice = "delete it to start afresh, or choose another name"
     if progress.settings != settings:
         raise MLNError(f"this checkpoint was made with other options or formulas; {advice}", Place(str(path)))
