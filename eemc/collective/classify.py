@@ -11,7 +11,7 @@ from scipy.special import logit
 
 import pymln
 from eemc.blas import serial_blas
-from eemc.collective.facts import Facts
+from eemc.collective.facts import GraphFacts
 from eemc.collective.formulas import PRIOR_STDDEV, declarations, model_text
 from eemc.collective.signals import compute_signals
 from eemc.pipeline import Pipeline
@@ -41,7 +41,7 @@ class Collective:
 
     def _classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
         task, signals = self.task, compute_signals(self.task, scorer)
-        facts = Facts(task, signals, relational=bool(self.rules))
+        facts = GraphFacts(task, signals, relational=bool(self.rules))
         options = {} if pipeline.seed is None else {"seed": pipeline.seed}
         examples = facts.about_examples()
         learned = self._learn(facts, examples, options) if len(signals.examples) else self.mln
@@ -77,7 +77,7 @@ class Collective:
                     hint = suggestion(pymln.constant_text(name), list(constants)[:10_000])
                     raise MLNError(f"there is no {kind} {name}{hint}", Place(os.fspath(rules)))
 
-    def _learn(self, facts: Facts, examples: pymln.Database, options: dict[str, Any]) -> pymln.MLN:
+    def _learn(self, facts: GraphFacts, examples: pymln.Database, options: dict[str, Any]) -> pymln.MLN:
         # The user's file can bring in other nodes, whose labels must count as unknown rather than false.
         others = not set(map(pymln.constant_text, self.mln.constants("node"))).issubset(
             facts.nodes[facts.example_nodes]
@@ -87,7 +87,7 @@ class Collective:
             training, query=["Label"], prior_stddev=PRIOR_STDDEV, unit_clauses=False, with_em=others, **options
         )
 
-    def _nearest_allowed(self, facts: Facts, margins: np.ndarray, options: dict[str, Any]) -> np.ndarray:
+    def _nearest_allowed(self, facts: GraphFacts, margins: np.ndarray, options: dict[str, Any]) -> np.ndarray:
         """Thresholds can break a hard formula; the best world under the margins and those formulas alone cannot."""
         model = pymln.MLN.parse(declarations(self.task) + "1 Label(n, l) * Score(n, l)").including(*self.rules).model
         constraints = pymln.MLN(replace(model, rules=[model.rules[0], *(rule for rule in model.rules if rule.hard)]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 from pathlib import Path
 
-from eemc.collective.facts import Facts
+from eemc.collective.facts import GraphFacts
 from eemc.collective.formulas import PRIOR_STDDEV, model_text
 from eemc.collective.signals import compute_signals
 from eemc.scoring.scorer import Scorer
@@ -21,7 +21,7 @@ def write_evidence(task: Task, scorer: Scorer, folder: Path, bins: int | None) -
     signals = compute_signals(task, scorer)
     if not len(signals.examples):
         raise MLNError("weights cannot be learned unless some label has two examples")
-    facts = Facts(task, signals, relational=True, bins=bins)
+    facts = GraphFacts(task, signals, relational=True, bins=bins)
     model, train, test, learned, result = (str(folder / name) for name in (*FILES, "learned.mln", "labels.result"))
     # The files belong together, so the largest goes first: it is the one that a full disk or Ctrl-C would stop.
     facts.about_unknown().save(test)

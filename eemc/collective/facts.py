@@ -16,7 +16,7 @@ from pymln.support.errors import MLNError
 _DECIMALS = 4
 
 
-class Facts:
+class GraphFacts:
     """Builds databases. `relational` ones name the nodes and hold `Edge` and `Known`, for the user's formulas."""
 
     def __init__(self, task: Task, signals: Signals, relational: bool, bins: int | None = None) -> None:

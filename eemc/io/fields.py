@@ -22,7 +22,7 @@ _DECIMAL_COMMA_EDGE = re.compile(r"[^,\s]+\s+[^,\s]+\s+\d+,\d+")
 _NEEDS_QUOTES = re.compile(r'^[#%{]|[\s,;"]')
 
 
-class Table:
+class FieldFile:
     """`rows[i]` holds the fields of the i-th line that has any, without empty ones at the end."""
 
     def __init__(self, path: PathLike, first_fields: Container[object] = ()) -> None:

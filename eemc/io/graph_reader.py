@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 
 from eemc.graph import Graph
-from eemc.io.fields import PREAMBLE_ROWS, Fields, Table
+from eemc.io.fields import PREAMBLE_ROWS, FieldFile, Fields
 from eemc.io.matlab import is_matlab, read_matrix
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike
@@ -30,14 +30,14 @@ def read_graph(path: PathLike) -> Graph:
     """An edge list of `node node [weight]` lines, or the matrix `network` of a `.mat` file. Node names are text."""
     try:
         if not is_matlab(path):
-            return _read_edge_list(Table(path))
+            return _read_edge_list(FieldFile(path))
         graph = Graph.from_matrix(read_matrix(path, "network"))
         return Graph(list(map(str, graph.nodes)), graph.adjacency)
     except MLNError as error:
         raise MLNError(error.message, error.place or Place(os.fspath(path))) from None
 
 
-def _read_edge_list(table: Table) -> Graph:
+def _read_edge_list(table: FieldFile) -> Graph:
     header = _take_header(table)
     rows = _edge_columns(table, header) if header else table.rows
     for index, row in enumerate(rows):
@@ -73,7 +73,7 @@ def _read_edge_list(table: Table) -> Graph:
     return graph if weighted else graph.unweighted()
 
 
-def _take_header(table: Table) -> Fields:
+def _take_header(table: FieldFile) -> Fields:
     """Remove the header and any title above it. Both use names that no later row does."""
     top = table.rows[:PREAMBLE_ROWS]
     uses = Counter(chain.from_iterable(row[:2] for row in table.rows))
@@ -104,7 +104,7 @@ def _names_columns(row: Fields, below: list[Fields]) -> bool:
     return len(below) > 1 and all(name.isdigit() for later in below for name in later[:2])
 
 
-def _edge_columns(table: Table, header: Fields) -> list[Fields]:
+def _edge_columns(table: FieldFile, header: Fields) -> list[Fields]:
     """The rows, cut down to source, target and any weight."""
     source, target, weight = (
         next((column for column, name in enumerate(header) if pattern.fullmatch(name)), None)
@@ -125,7 +125,7 @@ def _edge_columns(table: Table, header: Fields) -> list[Fields]:
     return [tuple(row[column] for column in columns if column < len(row)) for row in table.rows]
 
 
-def _weights(table: Table, rows: list[Fields]) -> np.ndarray:
+def _weights(table: FieldFile, rows: list[Fields]) -> np.ndarray:
     texts = {index: row[2] if len(row) > 2 else "" for index, row in enumerate(rows) if len(row) > 1}
     with_commas = [index for index, text in texts.items() if "," in text]
     if with_commas and all(_THOUSANDS.fullmatch(texts[index]) for index in with_commas):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Container
 
 from eemc.graph import Graph
-from eemc.io.fields import PREAMBLE_ROWS, Table
+from eemc.io.fields import PREAMBLE_ROWS, FieldFile
 from eemc.io.matlab import is_matlab, read_matrix
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike
@@ -22,7 +22,7 @@ def read_labels(path: PathLike, graph: Graph) -> dict[str, list[str]]:
 
     The graph's node names tell a header from a row, and which separator is meant.
     """
-    labels = _read_group(path, graph) if is_matlab(path) else _read_lines(Table(path, graph.position), graph)
+    labels = _read_group(path, graph) if is_matlab(path) else _read_lines(FieldFile(path, graph.position), graph)
     if not labels:
         raise MLNError("found no labels; expected lines of 'node label [label ...]'", Place(os.fspath(path)))
     return labels
@@ -39,7 +39,7 @@ def _read_group(path: PathLike, graph: Graph) -> dict[str, list[str]]:
     return labels
 
 
-def _read_lines(table: Table, graph: Graph) -> dict[str, list[str]]:
+def _read_lines(table: FieldFile, graph: Graph) -> dict[str, list[str]]:
     node_column, label_columns = _take_header(table, graph)
     table.check_comments(graph.position)
     labels: dict[str, dict[str, None]] = {}
@@ -58,7 +58,7 @@ def _read_lines(table: Table, graph: Graph) -> dict[str, list[str]]:
     return {node: list(names) for node, names in labels.items()}
 
 
-def _take_header(table: Table, graph: Graph) -> tuple[int, Container[int]]:
+def _take_header(table: FieldFile, graph: Graph) -> tuple[int, Container[int]]:
     """Remove the header and any title, which stand above the first node of the graph. Return the columns."""
     top, width = table.rows[:PREAMBLE_ROWS], max(map(len, table.rows), default=0)
     first_node = next((index for index, row in enumerate(top) if row[0] in graph.position), len(top))
@@ -85,11 +85,11 @@ def _take_header(table: Table, graph: Graph) -> tuple[int, Container[int]]:
     return 0, range(1, width)
 
 
-def _is_unlike_later_rows(table: Table, index: int, column: int) -> bool:
+def _is_unlike_later_rows(table: FieldFile, index: int, column: int) -> bool:
     return not any(table.rows[index][column] in row for row in table.rows[index + 1 :])
 
 
-def _warn_of_lists(table: Table, classes: list[str]) -> None:
+def _warn_of_lists(table: FieldFile, classes: list[str]) -> None:
     known = set(classes)
     lists = (name for name in classes if len(parts := re.split(r"[\s,;|]+", name)) > 1 and known.issuperset(parts))
     if name := next(lists, None):

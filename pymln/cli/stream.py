@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
-from pymln.stream.options import MODELS, SELECTIVE_RULES, Options
+from pymln.stream.options import MODELS, SELECTIVE_RULES, StreamOptions
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
@@ -34,7 +34,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("tables").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
-    add("--chunk", type=int, metavar="ROWS", help=f"rows per chunk (default: {Options.chunk})")
+    add("--chunk", type=int, metavar="ROWS", help=f"rows per chunk (default: {StreamOptions.chunk})")
     add(
         "--model",
         choices=MODELS,
@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("selective learning").add_argument
     add("--selective", choices=SELECTIVE_RULES, help="the rule for skipping chunks (default: off)")
-    add("--threshold", type=float, metavar="SHARE", help=f"of the kl rule (default: {Options.threshold})")
+    add("--threshold", type=float, metavar="SHARE", help=f"of the kl rule (default: {StreamOptions.threshold})")
 
     add = parser.add_argument_group("outputs").add_argument
     add("--predictions", metavar="FILE", help="CSV: row, actual, predicted and a probability per class")
@@ -67,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_intermixed_args(argv)
-    names = {part.name for part in fields(Options)}
+    names = {part.name for part in fields(StreamOptions)}
     given = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
     if "threshold" in given and given.get("selective") != "kl":
         raise MLNError("--threshold goes with --selective kl")
@@ -77,14 +77,14 @@ def main(argv: list[str]) -> None:
         for name in [*given, *["print_model"] * arguments.print_model]:
             if name not in _FOR_DATABASES_TOO:
                 raise MLNError(f"--{name.replace('_', '-')} is for tables, and does not go with -i")
-        _stream_databases(arguments, Options(**given))
+        _stream_databases(arguments, StreamOptions(**given))
     elif len(arguments.data) > 1 or arguments.data[0].lower().endswith(".db"):
         raise MLNError("give one table, or give -i MODEL.mln and -q PREDICATE with a list of .db files")
     else:
-        _stream_table(arguments, Options(**given))
+        _stream_table(arguments, StreamOptions(**given))
 
 
-def _stream_table(arguments: argparse.Namespace, options: Options) -> None:
+def _stream_table(arguments: argparse.Namespace, options: StreamOptions) -> None:
     from pymln.stream.table_learner import TableLearner
     from pymln.stream.tables.opening import open_table
 
@@ -97,7 +97,7 @@ def _stream_table(arguments: argparse.Namespace, options: Options) -> None:
             _run(arguments, learner, chunks, asdict(options), [learner.knowledge.path] * bool(options.mln))
 
 
-def _stream_databases(arguments: argparse.Namespace, options: Options) -> None:
+def _stream_databases(arguments: argparse.Namespace, options: StreamOptions) -> None:
     from pymln import MLN, Database
     from pymln.stream.database_learner import IncrementalLearner
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.objective import Local, Sum
+from pymln.learning.objective import LossAtPoint, Sum
 from pymln.learning.training import Training, likelihood
 from pymln.support.dask_client import submit
 from pymln.support.shell import log
@@ -20,7 +20,7 @@ from pymln.support.shell import log
 class _Held:
     """Tells Dask how much a result weighs, so that tasks go to it and not it to them."""
 
-    def __init__(self, objective: Likelihood, point: Local | None = None, warnings: Sequence[str] = ()) -> None:
+    def __init__(self, objective: Likelihood, point: LossAtPoint | None = None, warnings: Sequence[str] = ()) -> None:
         self.objective, self.point, self.warnings = objective, point, warnings
 
     def __sizeof__(self) -> int:
@@ -71,7 +71,7 @@ class RemoteSum(Sum):
         )
         return self.client.gather([submit(self.client, question, each, *extra) for each, extra in zip(held, extras)])
 
-    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+    def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         steps = zip(self.held, self._places)
         held = [submit(self.client, _evaluate, each, self._undo, theta[place], effort) for each, place in steps]
         self.held, self._undo = held, False
@@ -82,10 +82,10 @@ class RemoteSum(Sum):
 
 
 def _describe(held: _Held) -> tuple:
-    return held.objective.parameters, held.objective.reach, held.objective.volume, held.warnings
+    return held.objective.parameters, held.objective.largest_count, held.objective.n_groundings, held.warnings
 
 
-def _statistics(held: _Held) -> Local:
+def _statistics(held: _Held) -> LossAtPoint:
     assert held.point is not None
     return held.point._replace(times_hessian=np.zeros_like)
 

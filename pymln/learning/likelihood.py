@@ -11,7 +11,7 @@ import numpy as np
 from pymln.grounding.network import Clauses, Counts, Network
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.subproblem import Mentions, mentions_within, no_mentions
-from pymln.learning.objective import Local, compact
+from pymln.learning.objective import LossAtPoint, compact
 from pymln.learning.options import LearningOptions
 from pymln.learning.pivots import local_counts, pivots
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
@@ -59,15 +59,15 @@ class Likelihood:
                 self._samplers.append(moments)
 
     @cached_property
-    def reach(self) -> np.ndarray:
-        reach = np.ones(len(self.parameters))
+    def largest_count(self) -> np.ndarray:
+        largest_count = np.ones(len(self.parameters))
         if self._squares is not self.counts:
-            reach[:] = 0
-            np.maximum.at(reach, self.counts.parameter, np.abs(self.counts.value))
-        return reach
+            largest_count[:] = 0
+            np.maximum.at(largest_count, self.counts.parameter, np.abs(self.counts.value))
+        return largest_count
 
     @cached_property
-    def volume(self) -> np.ndarray:
+    def n_groundings(self) -> np.ndarray:
         return np.bincount(self.counts.parameter, np.abs(self.counts.value), len(self.parameters))
 
     def fork(self) -> Likelihood:
@@ -101,7 +101,7 @@ class Likelihood:
         apart = network._replace(clauses=Clauses.join([]), origin=network.origin[:0])
         return Likelihood(apart, counts, self.observed, LearningOptions(), keep_parameters=True)
 
-    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+    def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         if not effort and self._samplers and not self.hidden:
             return self._pseudo.at(theta)
         weights = self.counts.weights(theta)
@@ -130,16 +130,16 @@ class Likelihood:
             return product + self.counts.totals(sum(share / nudge * change for share, change in zip(shares, moved)))  # type: ignore[arg-type]
 
         if not sampled:
-            return Local(value, gradient, diagonal, times_hessian)
+            return LossAtPoint(value, gradient, diagonal, times_hessian)
         gradient += sampled[0].gradient - (sampled[1].gradient if self.hidden else 0)
         noise = sum(point.noise for point in sampled)  # type: ignore[misc]
-        return Local(np.nan, gradient, diagonal + sampled[0].diagonal, times_hessian, noise)  # type: ignore[arg-type]
+        return LossAtPoint(np.nan, gradient, diagonal + sampled[0].diagonal, times_hessian, noise)  # type: ignore[arg-type]
 
-    def _at_best_worlds(self, worlds: list[np.ndarray]) -> Local:
+    def _at_best_worlds(self, worlds: list[np.ndarray]) -> LossAtPoint:
         """The perceptron's loss, in which best worlds stand for expectations."""
         from pymln.inference.best_world.solve import best_world
 
         best = [self.network.features(best_world(self.network, w, self.mentions, self.options).world) for w in worlds]
         excess = best[0] - (best[1] if self.hidden else self._data)
         flat = np.zeros(len(self.parameters))
-        return Local(float((worlds[0] * excess).sum()), self.counts.totals(excess), flat, np.zeros_like)
+        return LossAtPoint(float((worlds[0] * excess).sum()), self.counts.totals(excess), flat, np.zeros_like)

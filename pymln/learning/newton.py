@@ -7,7 +7,7 @@ from math import inf, isnan
 
 import numpy as np
 
-from pymln.learning.objective import Fit, Local, Objective, Prior
+from pymln.learning.objective import Fit, LossAtPoint, Objective, Prior
 from pymln.learning.options import LearningOptions
 from pymln.support.shell import progress
 
@@ -35,14 +35,14 @@ class _Posterior:
         self.free = np.isfinite(precision)
         self.precision = np.where(self.free, precision, 0.0)
 
-    def at(self, theta: np.ndarray, effort: int) -> Local:
+    def at(self, theta: np.ndarray, effort: int) -> LossAtPoint:
         point, away = self.objective.at(theta, effort), theta - self.mean
         value = point.value + _dot(self.precision * away, away) / 2
         return point._replace(value=value, gradient=(point.gradient + self.precision * away) * self.free)
 
     def solve(
         self,
-        point: Local,
+        point: LossAtPoint,
         target: np.ndarray,
         damping: np.ndarray | float,
         inner: int,
@@ -122,7 +122,7 @@ class _Descent:
                 and time.monotonic() < deadline
             ):
                 here, steps = self.here, self.inner if self.options.optimiser == "cg" else 1
-                brake = self.damping * np.abs(here.gradient) * self.posterior.objective.reach
+                brake = self.damping * np.abs(here.gradient) * self.posterior.objective.largest_count
                 step = -self.posterior.solve(
                     here, here.gradient, brake, steps, 0.05 if here.noise is None else 0.01, self.rates
                 )
@@ -157,7 +157,7 @@ class _Descent:
         if not self._judge(step, there, (before + after) / 2 + max(after, 0) / 2, 3 * noise):
             self.here = self.posterior.at(self.theta, self.effort)  # a lagging or unlucky gradient may be to blame
 
-    def _judge(self, step: np.ndarray, there: Local, change: float, slack: float) -> bool:
+    def _judge(self, step: np.ndarray, there: LossAtPoint, change: float, slack: float) -> bool:
         """Take the step or not, and set the damping by how well its gain was foreseen."""
         slope = _dot(self.here.gradient, step)
         if isnan(change) or change > slack:
@@ -171,7 +171,7 @@ class _Descent:
 
 def _rates(objective: Objective, options: LearningOptions) -> np.ndarray:
     """What the perceptron divides each weight's gradient by."""
-    return np.maximum(objective.volume, 1e-12) if options.per_weight_rates else np.ones(len(objective.parameters))
+    return np.maximum(objective.n_groundings, 1e-12) if options.per_weight_rates else np.ones(len(objective.parameters))
 
 
 def _perceptron(

@@ -10,7 +10,7 @@ import numpy as np
 from pymln.grounding.network import Counts
 
 
-class Local(NamedTuple):
+class LossAtPoint(NamedTuple):
     """A loss around one point."""
 
     value: float  # nan where it is sampled
@@ -33,14 +33,14 @@ class Objective(Protocol):
     parameters: np.ndarray
 
     @property
-    def reach(self) -> np.ndarray:
+    def largest_count(self) -> np.ndarray:
         """Per weight, the largest count that one feature has for it."""
 
     @property
-    def volume(self) -> np.ndarray:
+    def n_groundings(self) -> np.ndarray:
         """Per weight, its number of groundings."""
 
-    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+    def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         """`effort` is the number of samples per chain, where the loss is sampled.
 
         With an effort of 0 the pseudo-likelihood stands in for those parts, unless some atoms are hidden.
@@ -55,7 +55,7 @@ class Fit(NamedTuple):
     converged: bool
     iterations: int
     loss: float  # including the prior; nan where it is sampled
-    curvature: np.ndarray | None = None  # `Local.diagonal` at the end, for the objective's parameters
+    curvature: np.ndarray | None = None  # `LossAtPoint.diagonal` at the end, for the objective's parameters
 
 
 def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
@@ -73,16 +73,16 @@ class Sum:
 
     def __init__(self, parts: Sequence[Objective]) -> None:
         self.parts = parts
-        self._lay_out(*zip(*((part.parameters, part.reach, part.volume) for part in parts)))
+        self._lay_out(*zip(*((part.parameters, part.largest_count, part.n_groundings) for part in parts)))
 
     def _lay_out(
-        self, parameters: Sequence[np.ndarray], reaches: Sequence[np.ndarray], volumes: Sequence[np.ndarray]
+        self, parameters: Sequence[np.ndarray], largest_counts: Sequence[np.ndarray], groundings: Sequence[np.ndarray]
     ) -> None:
         self.parameters = np.unique(np.concatenate(parameters))
         self._places = [np.searchsorted(self.parameters, own) for own in parameters]
-        self.volume, self.reach = self._total(volumes), np.zeros(len(self.parameters))
-        for reach, place in zip(reaches, self._places):
-            self.reach[place] = np.maximum(self.reach[place], reach)
+        self.n_groundings, self.largest_count = self._total(groundings), np.zeros(len(self.parameters))
+        for largest_count, place in zip(largest_counts, self._places):
+            self.largest_count[place] = np.maximum(self.largest_count[place], largest_count)
 
     def _total(self, vectors: Sequence[np.ndarray | None]) -> np.ndarray:
         total = np.zeros(len(self.parameters))
@@ -91,14 +91,16 @@ class Sum:
                 total[place] += vector
         return total
 
-    def at(self, theta: np.ndarray, effort: int = 1) -> Local:
+    def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         points = [part.at(theta[place], effort) for part, place in zip(self.parts, self._places)]
         return self._add(points, lambda vector: [p.times_hessian(vector[at]) for p, at in zip(points, self._places)])
 
-    def _add(self, points: Sequence[Local], products: Callable[[np.ndarray], Sequence[np.ndarray]]) -> Local:
+    def _add(
+        self, points: Sequence[LossAtPoint], products: Callable[[np.ndarray], Sequence[np.ndarray]]
+    ) -> LossAtPoint:
         value, gradient, diagonal, _, noise = zip(*points)
         error = None if all(draw is None for draw in noise) else self._total(noise)
-        return Local(
+        return LossAtPoint(
             sum(value), self._total(gradient), self._total(diagonal), lambda v: self._total(products(v)), error
         )
 

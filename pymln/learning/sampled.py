@@ -13,7 +13,7 @@ from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.mcmc.restarts import send_outliers_home
 from pymln.inference.subproblem import Mentions
-from pymln.learning.objective import Local
+from pymln.learning.objective import LossAtPoint
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import TRUE, UNKNOWN
 
@@ -58,7 +58,7 @@ class SampledMoments:
     def undo(self) -> None:
         self.chains.state[:] = self._before
 
-    def at(self, weights: np.ndarray, effort: int) -> Local:
+    def at(self, weights: np.ndarray, effort: int) -> LossAtPoint:
         chains, options, weights = self.chains, self.options, weights[self.features]
         self._before = chains.state.copy()
         mixture = Mixture(
@@ -100,7 +100,7 @@ class SampledMoments:
             return self._spread(centred @ (part @ centred) if covariance is None else covariance @ part)
 
         variance = np.einsum("ij,ij->i", centred, centred)
-        return Local(np.nan, self._spread(mean), self._spread(variance), times_hessian, self._spread(noise))
+        return LossAtPoint(np.nan, self._spread(mean), self._spread(variance), times_hessian, self._spread(noise))
 
     def _spread(self, values: np.ndarray) -> np.ndarray:
         full = np.zeros(self.size)

@@ -12,7 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
 from pymln.stream.features.attributes import Attribute
-from pymln.stream.options import Options
+from pymln.stream.options import StreamOptions
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.arrays import cell_text, chunk_of, columns_of
 from pymln.stream.tables.table import Cells, Chunk, Column
@@ -110,7 +110,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def _start(self, columns: list[Column], name: object) -> None:
         target = Column(str(self.target or name or "Class"), "nominal")
         self.learner_: TableLearner = TableLearner(
-            [*columns, target], Options(**self.get_params() | {"target": None, "decimal": "."})
+            [*columns, target], StreamOptions(**self.get_params() | {"target": None, "decimal": "."})
         )
         self._labels: dict[str, Any] = {}  # the user's own objects, by the text that stands for them
         self._waiting: list[list[Cells]] = []

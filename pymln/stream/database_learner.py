@@ -17,15 +17,15 @@ from pymln.logic.constants import atom_text, constant_text
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, only_about
 from pymln.logic.parameters import with_unit_clauses
 from pymln.stream.features.attributes import NO_VALUE
-from pymln.stream.online.chunk_learner import Grounded, Learner, score
-from pymln.stream.online.ensemble import Habit, Weights
+from pymln.stream.online.chunk_learner import ChunkLearner, Grounded, score
+from pymln.stream.online.ensemble import UpdatePolicy, Weights
 from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Histograms, make_rule
-from pymln.stream.options import Options
+from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.support.errors import MLNError
 from pymln.syntax.writer import evidence_lines, model_lines
 
-_HABITS = [Habit(1, 0.3, 0.9, steps=10, products=10)]
+_UPDATE_POLICIES = [UpdatePolicy(1, 0.3, 0.9, steps=10, products=10)]
 _TRUTH_VALUES = ["False", "True"]
 
 
@@ -51,10 +51,12 @@ class IncrementalLearner:
         self.query = list(dict.fromkeys(as_list(query)))
         if not self.query:
             raise MLNError("name the predicates to predict")
-        self._learner = Learner(with_unit_clauses(mln.model), self.query, _HABITS)
+        self._learner = ChunkLearner(with_unit_clauses(mln.model), self.query, _UPDATE_POLICIES)
         refuse_unknown_numbers(mln.model, self.query, "to be predicted")
-        options = Options(selective=selective, threshold=threshold)
-        self.state = IncrementalState(Weights.empty(_HABITS), make_rule(options.selective, options.threshold), {})
+        options = StreamOptions(selective=selective, threshold=threshold)
+        self.state = IncrementalState(
+            Weights.empty(_UPDATE_POLICIES), make_rule(options.selective, options.threshold), {}
+        )
 
     @property
     def mln(self) -> MLN:
@@ -87,7 +89,7 @@ class IncrementalLearner:
             )
         learned = labelled and (state.rule is None or state.rule.should_learn(self._histograms(whole), found))
         if learned:
-            state.weights = self._learner.learn(state.weights, database, {}, pace=1)
+            state.weights = self._learner.learn(state.weights, database, {}, periods=1)
         rows, predicted = [f"{state.chunks}:{name}" for name in names], [classes[row.argmax()] for row in chances]
         return ChunkResult(state.chunks, len(truth), learned, rows, actual, predicted, classes, chances)
 

@@ -13,7 +13,7 @@ SELECTIVE_RULES = ("off", "kl", "auto")
 
 
 @dataclass(frozen=True)
-class Options:
+class StreamOptions:
     model: str = "default"
     chunk: int = 500
     mln: str | None = None  # the path of a knowledge file, or the name of one that ships with pymln

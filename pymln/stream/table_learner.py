@@ -19,10 +19,10 @@ from pymln.stream.model.knowledge import read_knowledge
 from pymln.stream.model.program import ROW, Program, write_program
 from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.model.row_facts import RowFacts
-from pymln.stream.online.chunk_learner import Constants, Grounded, Learner, score
-from pymln.stream.online.ensemble import HABITS, ROWS_PER_PACE, Weights
-from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Histograms, Score, make_rule
-from pymln.stream.options import Options
+from pymln.stream.online.chunk_learner import ChunkLearner, Constants, Grounded, score
+from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Weights
+from pymln.stream.online.skip_rules import AutoRule, ChunkScore, DistanceRule, Histograms, make_rule
+from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.stream.tables.cells import NO_NUMBER
 from pymln.stream.tables.opening import open_table
@@ -66,10 +66,12 @@ class _Rows(NamedTuple):
 
 
 class TableLearner:
-    def __init__(self, columns: Sequence[Column], options: Options, separator: str = ",") -> None:
+    def __init__(self, columns: Sequence[Column], options: StreamOptions, separator: str = ",") -> None:
         self.columns, self.options, self.separator = columns, options, separator
         self.knowledge = read_knowledge(options.mln)
-        self.state = TableState(Weights.empty(HABITS[options.model]), make_rule(options.selective, options.threshold))
+        self.state = TableState(
+            Weights.empty(UPDATE_POLICIES[options.model]), make_rule(options.selective, options.threshold)
+        )
         self._program: Program | None = None
 
     @property
@@ -207,7 +209,7 @@ class TableLearner:
             model, self._definitions = split_definitions(model, given, target.name)
             for name in model.constants[program.class_type]:
                 target.code(constant_text(name))
-            self._learner = Learner(model, [target.name], HABITS[self.options.model], program.detailed)
+            self._learner = ChunkLearner(model, [target.name], UPDATE_POLICIES[self.options.model], program.detailed)
             self._program = program
         for view in program.views.values():  # a knowledge file may give a column the classes' own type
             for text in self.schema.attributes[view.attribute].values if view.value_type == program.class_type else ():
@@ -231,7 +233,7 @@ class TableLearner:
     def _marginals(self, grounded: Grounded, rows: _Rows, changes: np.ndarray) -> np.ndarray:
         return grounded.marginals(self.schema.target.name, changes)[: rows.size, : len(self.schema.target.values)]
 
-    def _score(self, grounded: Grounded, rows: _Rows, alone: np.ndarray, labels: np.ndarray) -> Score:
+    def _score(self, grounded: Grounded, rows: _Rows, alone: np.ndarray, labels: np.ndarray) -> ChunkScore:
         state, known = self.state, labels != NO_VALUE
         if self._has_chain:
             errors = [np.sum(linked(alone, weight).argmax(axis=1)[known] != labels[known]) for weight in CHAIN_WEIGHTS]
@@ -245,13 +247,15 @@ class TableLearner:
         known, target = labels != NO_VALUE, self.schema.target
         answers = RowFacts(int(known.sum()))
         answers.add_codes(target.name, target, labels[known])
-        pace = len(answers.rows) / ROWS_PER_PACE
+        periods = len(answers.rows) / ROWS_PER_PERIOD
         if grounded and known.all() and not any(rule.hard for rule in self._learner.model.rules):
-            self.state.weights = self._learner.learn_again(grounded, answers.database(), pace)
+            self.state.weights = self._learner.learn_again(grounded, answers.database(), periods)
         else:
             self._compile()
             database, constants = self._evidence(rows.select(known), self.schema)
-            self.state.weights = self._learner.learn(self.state.weights, database + answers.database(), constants, pace)
+            self.state.weights = self._learner.learn(
+                self.state.weights, database + answers.database(), constants, periods
+            )
 
     def _histograms(self, rows: _Rows, labels: np.ndarray) -> Histograms:
         histograms = {self.schema.target.name: np.bincount(labels[labels != NO_VALUE])}
@@ -272,7 +276,7 @@ class TableLearner:
 
 def stream_table(path: PathLike, **options: Any) -> Iterator[ChunkResult]:
     """Predict each chunk of a CSV or ARFF file, then learn from it. The options are those of `pymln stream`."""
-    settings = Options(**options)
+    settings = StreamOptions(**options)
     with open_table(path, settings.header) as table:
         learner = TableLearner(table.columns, settings, table.separator)
         yield from map(learner.step, table.chunks(settings.chunk))

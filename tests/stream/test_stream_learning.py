@@ -15,7 +15,7 @@ from pymln.cli.stream import main
 from pymln.stream import stream_table
 from pymln.stream.features import attributes
 from pymln.stream.model.row_chain import linked
-from pymln.stream.options import MODELS, Options
+from pymln.stream.options import MODELS, StreamOptions
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.opening import open_table
 
@@ -130,7 +130,7 @@ def test_counters_and_ids_stop_adding_weights(save, monkeypatch):
     counter = np.arange(3000)
     path = save(count=counter**2, code=[f"k{n // 2}" for n in counter], y=counter % 2)
     with open_table(path) as table:
-        learner = TableLearner(table.columns, Options(chunk=100))
+        learner = TableLearner(table.columns, StreamOptions(chunk=100))
         sizes = [learner.step(chunk) and learner.state.weights.changes.size for chunk in table.chunks(100)]
     assert sizes[-1] == sizes[-8] > sizes[0]
 

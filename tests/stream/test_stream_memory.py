@@ -10,7 +10,7 @@ from pymln.stream.features.knn import NEIGHBOUR_COUNTS, neighbour_shares
 from pymln.stream.features.lazy_tree import region_shares
 from pymln.stream.features.recent_rows import NEIGHBOUR_ROWS, REGION_ROWS, Memory
 from pymln.stream.features.scales import fit_scale
-from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Score, homogeneity
+from pymln.stream.online.skip_rules import AutoRule, ChunkScore, DistanceRule, homogeneity
 
 
 def test_neighbours_agree_with_scikit_learn():
@@ -70,8 +70,8 @@ def test_the_kl_rule_fires_at_its_threshold(margin, learns):
 @pytest.mark.parametrize("change", ["none", "data", "loss", "improving"])
 def test_the_auto_rule_skips_only_while_nothing_moves(change):
     rule, counts, losses = AutoRule(), np.array([250, 250]), np.tile([0.2, 0.8], 250)
-    decisions = [rule.should_learn({"a": counts}, Score(losses, 0, 0)) for _ in range(12)]
+    decisions = [rule.should_learn({"a": counts}, ChunkScore(losses, 0, 0)) for _ in range(12)]
     assert decisions[0] and not decisions[-1]
     moved = {"a": counts + (change == "data") * np.array([100, -100])}
-    score = Score(losses + 0.3 * (change == "loss"), *[40 * (change == "improving")] * 2)
+    score = ChunkScore(losses + 0.3 * (change == "loss"), *[40 * (change == "improving")] * 2)
     assert rule.should_learn(moved, score) == (change != "none")

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.io import arff
 
 from pymln.stream.features.schema import infer_schema
-from pymln.stream.options import Options
+from pymln.stream.options import StreamOptions
 from pymln.stream.tables.opening import MAX_LINE_LENGTH, open_table
 from pymln.support.errors import MLNError
 
@@ -38,7 +38,7 @@ ARFF = """% a comment
 def read(path, content, **options):
     """Attribute name -> values, with None where missing."""
     path.write_bytes(content.encode() if isinstance(content, str) else content)
-    given_options, schema, found = Options(**options), None, {}
+    given_options, schema, found = StreamOptions(**options), None, {}
     with open_table(path, given_options.header) as table:
         for chunk in table.chunks(given_options.chunk):
             schema = schema or infer_schema(table.columns, chunk, given_options, table.separator)

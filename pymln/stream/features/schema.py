@@ -12,7 +12,7 @@ import numpy as np
 from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
 from pymln.stream.features.attributes import Attribute, flags
 from pymln.stream.features.recent_rows import SHARE_PREDICATES
-from pymln.stream.options import Options
+from pymln.stream.options import StreamOptions
 from pymln.stream.tables.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number
 from pymln.stream.tables.table import Chunk, Column
 from pymln.support.errors import MLNError, Place, suggestion
@@ -35,7 +35,7 @@ class Schema:
     target: Attribute
 
 
-def infer_schema(columns: Sequence[Column], chunk: Chunk, options: Options, separator: str = ",") -> Schema:
+def infer_schema(columns: Sequence[Column], chunk: Chunk, options: StreamOptions, separator: str = ",") -> Schema:
     target = find_column(columns, options.target, chunk.file) if options.target else len(columns) - 1
     ignored, nominal = ({find_column(columns, n, chunk.file) for n in ns} for ns in (options.ignore, options.nominal))
     used = [index for index in range(len(columns)) if index != target and index not in ignored]

@@ -15,7 +15,7 @@ SHIPPED = ("airline", "covtype", "led", "poker")
 _DECLARATION = re.compile(r"^[ \t]*(\w+)[ \t]*\([ \t]*row[ \t]*,[ \t]*(\w+)[ \t]*(!?)[ \t]*\)[ \t]*$", re.MULTILINE)
 
 
-class Knowledge(NamedTuple):
+class KnowledgeFile(NamedTuple):
     """What must be known of the file before the declarations that it relies on can be generated."""
 
     path: Path | None
@@ -23,9 +23,9 @@ class Knowledge(NamedTuple):
     value_types: dict[str, str]  # for each `Predicate(row, type)` that it declares, the type with its `!`, if any
 
 
-def read_knowledge(name: str | None) -> Knowledge:
+def read_knowledge(name: str | None) -> KnowledgeFile:
     if name is None:
-        return Knowledge(None, set(), {})
+        return KnowledgeFile(None, set(), {})
     path = Path(name)
     if not path.is_file():
         if path.name != str(name) or path.stem not in SHIPPED:
@@ -33,4 +33,4 @@ def read_knowledge(name: str | None) -> Knowledge:
         path = Path(str(resources.files("pymln.mln_files") / f"{path.stem}.mln"))
     text = without_comments(read_text(path), str(path))
     declared = {predicate: kind + mark for predicate, kind, mark in _DECLARATION.findall(text)}
-    return Knowledge(path, set(re.findall(r"\w+", text)), declared)
+    return KnowledgeFile(path, set(re.findall(r"\w+", text)), declared)

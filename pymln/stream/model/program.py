@@ -11,7 +11,7 @@ from pymln.stream.features.attributes import Attribute
 from pymln.stream.features.recent_rows import SHARE_PREDICATES
 from pymln.stream.features.scales import Scale
 from pymln.stream.features.schema import VIEW_SUFFIXES, Schema
-from pymln.stream.model.knowledge import Knowledge
+from pymln.stream.model.knowledge import KnowledgeFile
 
 ROW = "row"
 PAIRED_ATTRIBUTES = 10
@@ -35,7 +35,7 @@ class Program(NamedTuple):
 
 
 def write_program(
-    schema: Schema, scales: Sequence[Scale | None], ranking: Sequence[int], model: str, knowledge: Knowledge
+    schema: Schema, scales: Sequence[Scale | None], ranking: Sequence[int], model: str, knowledge: KnowledgeFile
 ) -> Program:
     """A real attribute gets its formulas once it has a scale, and a nominal one once it has a value."""
     target = schema.target.name
@@ -64,7 +64,7 @@ def write_program(
     return Program("\n".join([*declarations, "", *simple, *detailed, ""]), views, class_type, frozenset(detailed))
 
 
-def _views(schema: Schema, knowledge: Knowledge) -> Iterator[tuple[str, View]]:
+def _views(schema: Schema, knowledge: KnowledgeFile) -> Iterator[tuple[str, View]]:
     for index, attribute in enumerate(schema.attributes):
         for suffix in ("", *VIEW_SUFFIXES) if attribute.is_real else ("",):
             name = attribute.name + suffix

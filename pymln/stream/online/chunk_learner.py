@@ -22,8 +22,8 @@ from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
 from pymln.logic.model import Model, Rule
 from pymln.logic.parameters import Parameters
-from pymln.stream.online.ensemble import Habit, Weights
-from pymln.stream.online.skip_rules import Score
+from pymln.stream.online.ensemble import UpdatePolicy, Weights
+from pymln.stream.online.skip_rules import ChunkScore
 from pymln.syntax.writer import rule_text
 
 Constants = Mapping[str, Sequence[str]]
@@ -45,13 +45,13 @@ class Grounded(NamedTuple):
         return beliefs_about(self.grounding, weights, table.codes, Clauses.join([]), _OPTIONS).mean.reshape(table.shape)
 
 
-class Learner:
-    """All predicates but those in `query` are closed. `detailed` lists the formulas that some habits do without."""
+class ChunkLearner:
+    """All predicates but those in `query` are closed. `detailed` lists the formulas that some policies do without."""
 
     def __init__(
-        self, model: Model, query: Sequence[str], habits: Sequence[Habit], detailed: Collection[str] = ()
+        self, model: Model, query: Sequence[str], policies: Sequence[UpdatePolicy], detailed: Collection[str] = ()
     ) -> None:
-        self.model, self.query, self.habits, self.detailed = model, query, habits, detailed
+        self.model, self.query, self.policies, self.detailed = model, query, policies, detailed
         asked = {kind for name in query for kind in model.predicate(name).types}
         told = {kind for p in model.predicates.values() if p.name not in query for kind in p.types}
         values = {p.types[at] for p in map(model.predicate, query) for at in p.exclusive}
@@ -62,19 +62,21 @@ class Learner:
         parameters, weights = self._lay_out(weights, evidence)
         return Grounded(ground_open(evidence, parameters, self.query), weights, parameters.values(0.0))
 
-    def learn(self, weights: Weights, database: Database, first: Constants, pace: float) -> Weights:
-        """Learn from a database that includes the query atoms. `pace` scales the habits' rates of forgetting."""
+    def learn(self, weights: Weights, database: Database, first: Constants, periods: float) -> Weights:
+        """Learn from a database that includes the query atoms. The policies forget as over this many `periods`."""
         evidence = self.evidence(weights, database, first)
         parameters, weights = self._lay_out(weights, evidence)
-        return self._fit(weights, parameters, likelihood([Training(evidence, parameters, self.query, _OPTIONS)]), pace)
+        return self._fit(
+            weights, parameters, likelihood([Training(evidence, parameters, self.query, _OPTIONS)]), periods
+        )
 
-    def learn_again(self, grounded: Grounded, labels: Database, pace: float) -> Weights:
+    def learn_again(self, grounded: Grounded, labels: Database, periods: float) -> Weights:
         """`learn` without grounding again. The labels must be complete, bring no constant, and face no hard formula."""
         grounding = grounded.grounding
         evidence = self.evidence(grounded.weights, labels, grounding.atoms.evidence.constants)
         observed = Training(evidence, grounding.parameters, self.query, _OPTIONS).observed(grounding.atoms)
         objective = Likelihood(grounding.network, grounding.counts, observed, _OPTIONS, cache(grounding.atoms.mentions))
-        return self._fit(grounded.weights, grounding.parameters, objective, pace)
+        return self._fit(grounded.weights, grounding.parameters, objective, periods)
 
     def learned_model(self, weights: Weights) -> Model:
         parameters, weights = self._lay_out(weights, self.evidence(weights, Database(), {}))
@@ -95,20 +97,20 @@ class Learner:
             shapes[f"{seen[text]} {text}"] = list(span.shape)
         return parameters, weights.laid_out(shapes, {kind: evidence.constants[kind] for kind in self.lasting_types})
 
-    def _fit(self, weights: Weights, parameters: Parameters, whole: Likelihood, pace: float) -> Weights:
+    def _fit(self, weights: Weights, parameters: Parameters, whole: Likelihood, periods: float) -> Weights:
         given, fixed = parameters.values(0.0), ~parameters.trainable()
         detail = np.zeros(parameters.size, bool)
         for span in parameters.spans:
             detail[span.indexes] = span.rule.place.text in self.detailed
-        for habit, changes, curvature in zip(self.habits, weights.changes, weights.curvature):
-            objective = whole if habit.detailed else _without(whole, detail)
-            precision = np.where(fixed, np.inf, habit.precision + curvature)
-            prior = Prior(given + habit.weight_kept**pace * changes, precision)
-            fit = minimise(objective, prior, replace(_OPTIONS, iterations=habit.steps), inner=habit.products)
+        for policy, changes, curvature in zip(self.policies, weights.changes, weights.curvature):
+            objective = whole if policy.detailed else _without(whole, detail)
+            precision = np.where(fixed, np.inf, policy.precision + curvature)
+            prior = Prior(given + policy.weight_kept**periods * changes, precision)
+            fit = minimise(objective, prior, replace(_OPTIONS, iterations=policy.steps), inner=policy.products)
             changes[:] = fit.theta - given
             assert fit.curvature is not None
-            curvature *= habit.curvature_kept**pace
-            curvature[objective.parameters] += habit.curvature_added * fit.curvature
+            curvature *= policy.curvature_kept**periods
+            curvature[objective.parameters] += policy.curvature_added * fit.curvature
         weights.count_chunk()
         return weights
 
@@ -124,8 +126,8 @@ def _without(whole: Likelihood, left_out: np.ndarray) -> Likelihood:
 
 def score(
     weights: Weights, chances: Callable[[np.ndarray], np.ndarray], now: np.ndarray, labels: np.ndarray, compare: bool
-) -> Score:
-    """Charge each habit its loss, and with `compare`, set the model against an earlier self.
+) -> ChunkScore:
+    """Charge each policy its loss, and with `compare`, set the model against an earlier self.
 
     `chances(changes)` gives float64[labelled row, class], which is `now` for the mixed weights.
     """
@@ -139,7 +141,7 @@ def score(
     before = chances(weights.mixed(earlier=True)) if compare else now
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
     lost = losses(now)
-    return Score(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
+    return ChunkScore(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
 
 
 def _text(rule: Rule) -> str:

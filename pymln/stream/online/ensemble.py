@@ -11,16 +11,16 @@ import numpy as np
 
 Shapes = dict[str, list[int]]  # formula -> the shape of its weights, in the order in which they are stored
 
-ROWS_PER_PACE = 500
+ROWS_PER_PERIOD = 500
 _MIXING_RATE = 0.005  # per nat of recent loss
 _LOSS_DECAY = 0.9
 _LONGEST_SNAPSHOT_GAP = 64
 
 
-class Habit(NamedTuple):
+class UpdatePolicy(NamedTuple):
     """How one weight vector learns. Its prior is Gaussian, and centred on its previous weights.
 
-    The rates are per ROWS_PER_PACE rows of a table, or per database.
+    The shares that it keeps are per period: ROWS_PER_PERIOD rows of a table, or one database.
     """
 
     precision: float
@@ -32,14 +32,14 @@ class Habit(NamedTuple):
     products: int = 4  # with the Hessian, in each step
 
 
-HABITS = {
-    "plain": [Habit(3)],
-    "hybrid": [Habit(3)],
+UPDATE_POLICIES = {
+    "plain": [UpdatePolicy(3)],
+    "hybrid": [UpdatePolicy(3)],
     "default": [
-        Habit(30, weight_kept=0.8, steps=2, products=2),
-        Habit(1, 1, 0.99, products=3),
-        Habit(100, 1, 1, steps=2, products=2),
-        Habit(1, 1, 0.7, detailed=False),
+        UpdatePolicy(30, weight_kept=0.8, steps=2, products=2),
+        UpdatePolicy(1, 1, 0.99, products=3),
+        UpdatePolicy(100, 1, 1, steps=2, products=2),
+        UpdatePolicy(1, 1, 0.7, detailed=False),
     ],
 }
 
@@ -48,20 +48,20 @@ HABITS = {
 class Weights:
     """Learned weights are stored as changes to the model's own, so that those of new constants start at zero."""
 
-    changes: np.ndarray  # float64[habit, weight]
-    curvature: np.ndarray  # float64[habit, weight]
+    changes: np.ndarray  # float64[policy, weight]
+    curvature: np.ndarray  # float64[policy, weight]
     older: np.ndarray  # two snapshots of `changes`
     newer: np.ndarray
-    losses: np.ndarray  # float64[habit], decaying
+    losses: np.ndarray  # float64[policy], decaying
     shapes: Shapes = field(default_factory=dict)
     constants: dict[str, list[str]] = field(default_factory=dict)  # of the types that outlive a chunk
     chunks: int = 0  # learned from
     snapshots_taken: int = 0
 
     @classmethod
-    def empty(cls, habits: Sequence[Habit]) -> Weights:
-        changes, curvature, older, newer = np.empty((4, len(habits), 0))
-        return cls(changes, curvature, older, newer, np.zeros(len(habits)))
+    def empty(cls, policies: Sequence[UpdatePolicy]) -> Weights:
+        changes, curvature, older, newer = np.empty((4, len(policies), 0))
+        return cls(changes, curvature, older, newer, np.zeros(len(policies)))
 
     def mixed(self, earlier: bool = False) -> np.ndarray:
         """The average of the vectors, or of their older snapshots, favouring those that predicted best lately."""

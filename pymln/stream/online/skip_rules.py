@@ -17,7 +17,7 @@ _WARM_UP_CHUNKS = 8
 _DECAY = 0.9
 
 
-class Score(NamedTuple):
+class ChunkScore(NamedTuple):
     losses: np.ndarray  # log loss per labelled row
     loss_avoided: float  # how much more the model of some chunks ago would have lost
     errors_avoided: int  # and how many more errors it would have made
@@ -32,7 +32,7 @@ class DistanceRule:
     totals: dict[str, np.ndarray] = field(default_factory=dict)
     distances: dict[str, float] = field(default_factory=dict)
 
-    def should_learn(self, histograms: Histograms, _: Score | None) -> bool:
+    def should_learn(self, histograms: Histograms, _: ChunkScore | None) -> bool:
         changed = False
         for name, histogram in histograms.items():
             counts = _aligned(histogram, self.totals.get(name, histogram * 0))
@@ -60,7 +60,7 @@ class AutoRule:
     excess_loss: float = 0.0  # since then
     excess_variance: float = 0.0
 
-    def should_learn(self, histograms: Histograms, score: Score | None) -> bool:
+    def should_learn(self, histograms: Histograms, score: ChunkScore | None) -> bool:
         self.chunks += 1
         if score is not None:
             self._record(score)
@@ -73,7 +73,7 @@ class AutoRule:
         self.settled_loss, self.excess_loss, self.excess_variance = self.loss / max(self.rows, 1), 0.0, 0.0
         return True
 
-    def _record(self, score: Score) -> None:
+    def _record(self, score: ChunkScore) -> None:
         self.rows = _DECAY * self.rows + len(score.losses)
         self.loss = _DECAY * self.loss + float(score.losses.sum())
         kept, self.rival = _DECAY * (score.rival == self.rival), score.rival

@@ -8,7 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pymln.stream.tables.table import Column, Record, Table, check_width, fitted
+from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -21,7 +21,7 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _KINDS = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "string": "nominal", "date": ""}
 
 
-def read_arff(lines: Iterator[str], file: str) -> Table:
+def read_arff(lines: Iterator[str], file: str) -> TableSource:
     statements = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()) and text[0] != "%")
     columns: list[Column] = []
     place = Place(file, 1)
@@ -30,7 +30,7 @@ def read_arff(lines: Iterator[str], file: str) -> Table:
         if keyword == "@data":
             if len(columns) < 2:
                 raise MLNError("a table needs at least two @attribute lines before @data", place)
-            return Table(columns, _records(statements, columns, file), file)
+            return TableSource(columns, _records(statements, columns, file), file)
         if keyword != "@relation":
             columns.append(_column(text, place))
             check_width(len(columns), place)

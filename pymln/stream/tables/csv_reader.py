@@ -10,7 +10,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from pymln.logic.constants import NUMBER
-from pymln.stream.tables.table import Column, Record, Table, check_width, fitted
+from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
 from pymln.support.shell import log
 
@@ -19,7 +19,7 @@ _SAMPLE_LINES = 100
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\n])"?[\s,;]*', re.IGNORECASE)  # Excel's first line
 
 
-def read_csv(lines: Iterator[str], file: str, header: bool | None) -> Table:
+def read_csv(lines: Iterator[str], file: str, header: bool | None) -> TableSource:
     opening = list(islice(lines, _SAMPLE_LINES))
     if hint := opening and _SEPARATOR_HINT.fullmatch(opening[0]):
         separator, opening[0] = hint[1], "\n"
@@ -46,7 +46,7 @@ def read_csv(lines: Iterator[str], file: str, header: bool | None) -> Table:
     columns = [Column(name or f"Column{index + 1}") for index, name in enumerate(names)]
     body = chain(sample[start + (header is not False) :], records)
     rows = ((n, cells if len(cells) == width else fitted(cells, width, Place(file, n))) for n, cells in body)
-    return Table(columns, rows, file, separator)
+    return TableSource(columns, rows, file, separator)
 
 
 def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from pymln.stream.tables.arff_reader import read_arff
 from pymln.stream.tables.csv_reader import read_csv
-from pymln.stream.tables.table import Table
+from pymln.stream.tables.table import TableSource
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike
 
@@ -23,7 +23,7 @@ _GZIP_MARK = b"\x1f"
 
 
 @contextmanager
-def open_table(path: PathLike, header: bool | None = None) -> Iterator[Table]:
+def open_table(path: PathLike, header: bool | None = None) -> Iterator[TableSource]:
     """`-` is standard input. `header` says whether a CSV file names its columns, where that is unclear."""
     piped = os.fspath(path) == "-"
     file = "<stdin>" if piped else os.fspath(path)
@@ -33,7 +33,7 @@ def open_table(path: PathLike, header: bool | None = None) -> Iterator[Table]:
             yield _read_table(_lines(text, file), file, header)
 
 
-def _read_table(lines: Iterator[str], file: str, header: bool | None) -> Table:
+def _read_table(lines: Iterator[str], file: str, header: bool | None) -> TableSource:
     opening = []
     for line in lines:
         opening.append(line)

@@ -30,7 +30,7 @@ class Chunk(NamedTuple):
         return Place(self.file, self.lines[row], column + 1)
 
 
-class Table(NamedTuple):
+class TableSource(NamedTuple):
     columns: list[Column]
     records: Iterator[Record]
     file: str
