@@ -15,6 +15,7 @@ from eemc.settings import METHODS, check_settings, thread_count
 from eemc.task import Task
 from pymln.support.errors import MLNError
 from pymln.support.files import PathLike
+from pymln.support.settings import Allowed
 
 if TYPE_CHECKING:
     from pymln import MLN
@@ -57,8 +58,7 @@ class EEMCClassifier(BaseEstimator):
     def fit(self, graph: Any, labels: Mapping[Any, Any]) -> Self:
         """`graph` is as for `DeepWalk.fit`; `labels` maps each labelled node to a label or a list of labels."""
         check_settings(**self.get_params(deep=False))
-        if self.method not in METHODS:
-            raise MLNError(f"method must be {' or '.join(METHODS)}, not {self.method!r}")
+        Allowed(METHODS).check("method", self.method)
         collective = self.collective and self.method == "best"
         if self.mln is not None and not collective:
             raise MLNError("formulas need the Markov logic step, which the paper's method and no-collective leave out")

@@ -7,10 +7,13 @@ from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from eemc.settings import METHODS, SETTINGS, Setting, range_problem
+from eemc.settings import METHODS, SETTINGS, Setting
+from pymln.support.settings import Allowed
 from pymln.support.shell import exit_code
 
-_TRAINING_SIZE = Setting("--train-size", int, 1, 10**9, "training nodes of the addcoeff sweep (default 1200, or half)")
+_TRAINING_SIZE = Setting(
+    "--train-size", Allowed(int, 1, 10**9), "training nodes of the addcoeff sweep (default 1200, or half)"
+)
 
 
 def run() -> None:
@@ -79,14 +82,14 @@ def _parser() -> ArgumentParser:
 
 
 def _add_setting(command: ArgumentParser, name: str, setting: Setting) -> None:
-    metavar = "N" if setting.kind is int else "X"
+    metavar = "N" if setting.allowed.kind is int else "X"
     command.add_argument(setting.flag, dest=name, type=_number(setting), metavar=metavar, help=setting.help)
 
 
 def _number(setting: Setting) -> Callable[[str], Any]:
     def number(text: str) -> Any:
-        value = setting.kind(text)
-        if problem := range_problem(setting, value):
+        value = int(text) if setting.allowed.kind is int else float(text)
+        if problem := setting.allowed.problem_with(value):
             raise ArgumentTypeError(problem)
         return value
 

@@ -2,39 +2,38 @@
 
 from __future__ import annotations
 
-from numbers import Integral, Real
 from typing import Any, NamedTuple
 
-from pymln.support.errors import MLNError
+from pymln.support.settings import Allowed
 
 
 class Setting(NamedTuple):
     flag: str
-    kind: type
-    lowest: float
-    highest: float
+    allowed: Allowed
     help: str
 
 
 METHODS = ("best", "paper")
 
 SETTINGS = {
-    "dimensions": Setting("--dimensions", int, 1, 2048, "length of each node's vector (default 128)"),
-    "walks_per_node": Setting("--walks", int, 1, 10_000, "walks from each node (default 10)"),
-    "walk_length": Setting("--length", int, 2, 10_000, "nodes in a walk (default 80)"),
-    "window": Setting("--window", int, 1, 1000, "steps to either side that count as context (default 10)"),
-    "negatives": Setting("--negatives", int, 1, 100, "negative samples per pair (default 5)"),
+    "dimensions": Setting("--dimensions", Allowed(int, 1, 2048), "length of each node's vector (default 128)"),
+    "walks_per_node": Setting("--walks", Allowed(int, 1, 10_000), "walks from each node (default 10)"),
+    "walk_length": Setting("--length", Allowed(int, 2, 10_000), "nodes in a walk (default 80)"),
+    "window": Setting("--window", Allowed(int, 1, 1000), "steps to either side that count as context (default 10)"),
+    "negatives": Setting("--negatives", Allowed(int, 1, 100), "negative samples per pair (default 5)"),
     "subsample": Setting(
-        "--subsample", float, 0, 1, "thin out nodes more frequent than this; 0 is off (default 0.001)"
+        "--subsample", Allowed(float, 0, 1), "thin out nodes more frequent than this; 0 is off (default 0.001)"
     ),
-    "p": Setting("-p", float, 1e-6, 1e6, "node2vec's return parameter (default 1)"),
-    "q": Setting("-q", float, 1e-6, 1e6, "node2vec's in-out parameter (default 1)"),
-    "addcoeff": Setting("--addcoeff", float, 0, 1, "fill each label to this share of the largest (default: tuned)"),
-    "theta": Setting("--theta", float, 0, 1, "where a virtual node lies between its parents (default 0.5)"),
-    "bins": Setting("--bins", int, 2, 100, "write scores as this many bins (default: as real values)"),
-    "splits": Setting("--splits", int, 1, 1000, "random splits to average (default 3)"),
-    "random_state": Setting("--seed", int, 0, 2**32 - 1, "random seed (default 0)"),
-    "n_jobs": Setting("--threads", int, 1, 1024, "threads (default: all cores)"),
+    "p": Setting("-p", Allowed(float, 1e-6, 1e6), "node2vec's return parameter (default 1)"),
+    "q": Setting("-q", Allowed(float, 1e-6, 1e6), "node2vec's in-out parameter (default 1)"),
+    "addcoeff": Setting(
+        "--addcoeff", Allowed(float, 0, 1), "fill each label to this share of the largest (default: tuned)"
+    ),
+    "theta": Setting("--theta", Allowed(float, 0, 1), "where a virtual node lies between its parents (default 0.5)"),
+    "bins": Setting("--bins", Allowed(int, 2, 100), "write scores as this many bins (default: as real values)"),
+    "splits": Setting("--splits", Allowed(int, 1, 1000), "random splits to average (default 3)"),
+    "random_state": Setting("--seed", Allowed(int, 0, 2**32 - 1), "random seed (default 0)"),
+    "n_jobs": Setting("--threads", Allowed(int, 1, 1024), "threads (default: all cores)"),
 }
 
 
@@ -42,16 +41,7 @@ def check_settings(**values: Any) -> None:
     """Refuse values out of range. None, which asks for a default, and names that are not settings, pass."""
     for name, value in values.items():
         if name in SETTINGS and value is not None and (name, value) != ("n_jobs", -1):
-            problem = range_problem(SETTINGS[name], value)
-            if problem:
-                raise MLNError(f"{name} {problem}")
-
-
-def range_problem(setting: Setting, value: Any) -> str | None:
-    whole = setting.kind is int
-    if isinstance(value, Integral if whole else Real) and setting.lowest <= float(value) <= setting.highest:
-        return None
-    return f"must be a {'whole ' * whole}number from {setting.lowest:.10g} to {setting.highest:.10g}, not {value}"
+            SETTINGS[name].allowed.check(name, value)
 
 
 def thread_count(n_jobs: int | None) -> int | None:

@@ -5,15 +5,14 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import fields
 from typing import Any, NoReturn
 
 from pymln.cli.flags import ACCEPTED, ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
 from pymln.learning.options import LearningOptions
 from pymln.support.errors import MLNError, suggestion
-from pymln.support.settings import as_names, problem_with
+from pymln.support.settings import as_names
 
-_LIMITS = {option.name: option.metadata for option in fields(LearningOptions)}
+_ALLOWED = LearningOptions.allowed()
 # Alchemy spells "no limit" as -1, and for time also as 0.
 _UNSET_IF_NEGATIVE = {"max_steps", "min_steps", "min_burn_in", "max_seconds", "memory", "time_limit", "prior_stddev"}
 _UNSET_IF_ZERO = {"max_seconds", "time_limit"}
@@ -109,8 +108,8 @@ class Arguments:
                 continue
             if flag.value == SWITCH:
                 value = flag.sets
-            elif flag.keyword in _LIMITS and (problem := problem_with(value, **_LIMITS[flag.keyword])):
-                raise MLNError(f"{self.command}: {name} {problem}, not {value}")
+            elif flag.keyword in _ALLOWED:
+                _ALLOWED[flag.keyword].check(f"{self.command}: {name}", value)
             value = value * _UNITS[name] if name in _UNITS else value
             keywords[flag.keyword] = value + keywords.get("time_limit", 0) if flag.keyword == "time_limit" else value
         return keywords

@@ -4,37 +4,32 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 
-from pymln.support.errors import MLNError
+from pymln.support.settings import Settings, setting
 
 MODELS = ("default", "plain", "hybrid")
 SELECTIVE_RULES = ("off", "kl", "auto")
 
 
 @dataclass(frozen=True)
-class StreamOptions:
-    model: str = "default"
-    chunk: int = 500
+class StreamOptions(Settings):
+    """A checkpoint holds a digest of these fields, by name and in this order."""
+
+    model: str = setting("default", MODELS)
+    chunk: int = setting(500, int, 1, 1_000_000)
     mln: str | None = None  # the path of a knowledge file, or the name of one that ships with pymln
-    selective: str = "off"
-    threshold: float = 0.05
+    selective: str = setting("off", SELECTIVE_RULES)
+    threshold: float = setting(0.05, float, 0, finite=False)
     ordered: bool = True  # whether neighbouring rows may share their class
     target: str | None = None
     ignore: Sequence[str] = ()
     nominal: Sequence[str] = ()
     header: bool | None = None
-    decimal: str | None = None
+    decimal: str | None = setting(None, (".", ","))
     date_format: str | None = None
 
     def __post_init__(self) -> None:
-        for name, allowed in (("model", MODELS), ("selective", SELECTIVE_RULES), ("decimal", (None, ".", ","))):
-            if getattr(self, name) not in allowed:
-                raise MLNError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {getattr(self, name)!r}")
-        if not isinstance(self.chunk, Integral) or not 1 <= self.chunk <= 1_000_000:
-            raise MLNError(f"chunk must be a number of rows from 1 to 1,000,000, not {self.chunk!r}")
-        if not self.threshold >= 0:
-            raise MLNError(f"threshold must be a share such as 0.05, not {self.threshold!r}")
+        super().__post_init__()
         for name in ("ignore", "nominal"):
             names = getattr(self, name)
             object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))

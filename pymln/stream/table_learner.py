@@ -276,7 +276,7 @@ class TableLearner:
 
 def stream_table(path: PathLike, **options: Any) -> Iterator[ChunkResult]:
     """Predict each chunk of a CSV or ARFF file, then learn from it. The options are those of `pymln stream`."""
-    settings = StreamOptions(**options)
+    settings = StreamOptions.of(options)
     with open_table(path, settings.header) as table:
         learner = TableLearner(table.columns, settings, table.separator)
         yield from map(learner.step, table.chunks(settings.chunk))

@@ -1,4 +1,4 @@
-"""Options as dataclasses that check their own values."""
+"""The one check of options' values, and dataclasses of options that apply it to themselves."""
 
 from __future__ import annotations
 
@@ -6,14 +6,57 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from math import inf
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from pymln.support.errors import MLNError, suggestion
 
 
-def setting(default: Any, kind: type | tuple[str, ...], low: float = -inf, high: float = inf) -> Any:
-    """A field that holds its default, one of the strings in `kind`, or a `kind` from `low` to `high`."""
-    return field(default=default, metadata={"kind": kind, "low": low, "high": high})
+class Allowed(NamedTuple):
+    """The values that an option takes: one of the strings in `kind`, or a `kind` from `low` to `high`."""
+
+    kind: type | tuple[str, ...]
+    low: float = -inf
+    high: float = inf
+    finite: bool = True
+
+    def problem_with(self, value: Any) -> str | None:
+        """The rest of a sentence that starts with the option's name, or None if the value is allowed."""
+        demand = self._unmet_demand(value)
+        return demand and f"must be {demand}, not {repr(value) if isinstance(value, str) else value}"
+
+    def check(self, name: str, value: Any) -> None:
+        if problem := self.problem_with(value):
+            raise MLNError(f"{name} {problem}")
+
+    def _unmet_demand(self, value: Any) -> str | None:
+        if isinstance(self.kind, tuple):
+            return None if value in self.kind else f"one of {', '.join(map(repr, self.kind))}"
+        if self.kind is bool:
+            return None if value in (False, True) else "True or False"
+        if self.kind not in (int, float):
+            return None
+        if self.kind is int and not isinstance(value, Integral):
+            return "a whole number"
+        is_number = isinstance(value, Real) and value == value
+        if not is_number or (self.finite and value in (-inf, inf)):
+            return "a finite number" if self.finite else "a number"
+        if value < self.low:
+            return f"at least {as_typed(self.low)}"
+        if value > self.high:
+            return f"at most {as_typed(self.high)}"
+        return None
+
+
+def setting(
+    default: Any, kind: type | tuple[str, ...], low: float = -inf, high: float = inf, finite: bool = True
+) -> Any:
+    """A field of `Settings` that holds its default, or a value that is `Allowed`."""
+    return field(default=default, metadata={"allowed": Allowed(kind, low, high, finite)})
+
+
+def as_typed(number: float) -> str:
+    """As a user would type it: an integer in full, and 1e-8 for 1e-08."""
+    return str(number) if isinstance(number, int) else f"{number:g}".replace("e-0", "e-")
 
 
 def as_names(names: str | Iterable[str]) -> list[str]:
@@ -21,30 +64,23 @@ def as_names(names: str | Iterable[str]) -> list[str]:
     return list(filter(None, map(str.strip, names.split(",")))) if isinstance(names, str) else list(names)
 
 
-def problem_with(value: Any, kind: type | tuple[str, ...], low: float, high: float) -> str | None:
-    if isinstance(kind, tuple):
-        return None if value in kind else f"must be one of {', '.join(kind)}"
-    if kind is bool:
-        return None if value in (False, True) else "must be True or False"
-    if kind not in (int, float):
-        return None
-    is_number = isinstance(value, Integral if kind is int else Real)
-    if not (is_number and -inf < value < inf):
-        return "must be a whole number" if kind is int else "must be a finite number"
-    return f"must be at least {low:g}" if value < low else f"must be at most {high:g}" if value > high else None
-
-
 @dataclass(frozen=True)
 class Settings:
+    """Checks the fields that were made by `setting`."""
+
     def __post_init__(self) -> None:
         for option in fields(self):
             value = getattr(self, option.name)
-            if value is not option.default and (problem := problem_with(value, **option.metadata)):
-                raise MLNError(f"{option.name} {problem}, not {value!r}")
+            if option.metadata and value is not option.default:
+                option.metadata["allowed"].check(option.name, value)
+
+    @classmethod
+    def allowed(cls) -> dict[str, Allowed]:
+        return {option.name: option.metadata["allowed"] for option in fields(cls) if option.metadata}
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> Self:
         names = [option.name for option in fields(cls)]
-        for name in keywords.keys() - names:
-            raise TypeError(f"unknown option {name}{suggestion(name, names)}")
+        if unknown := [name for name in keywords if name not in names]:
+            raise TypeError(f"unknown option {unknown[0]}{suggestion(unknown[0], names)}")
         return cls(**keywords)

@@ -89,7 +89,7 @@ def test_degenerate_graphs_give_moderate_vectors(estimator, graph):
 
 
 def test_bad_settings_and_nodes_are_named():
-    with pytest.raises(MLNError, match="window must be a whole number from 1"):
+    with pytest.raises(MLNError, match="window must be at least 1"):
         DeepWalk(window=0).fit(KITE)
     with pytest.raises(MLNError, match="node 'x' is not in the graph"):
         ProNE().fit(KITE).transform(["x"])

@@ -236,7 +236,7 @@ def test_any_text_serves_as_a_node_or_label(tmp_path):
         ({}, {"0": "a"}, "the labels name nodes like '0', and the graph like 0"),
         ({}, {0: range(MAX_LABELS + 1)}, "the limit is 2,000"),
         ({}, {0: 1, 1: "1"}, "would be the same constant"),
-        ({"addcoeff": 2}, {0: "a"}, "addcoeff must be a number from 0 to 1"),
+        ({"addcoeff": 2}, {0: "a"}, "addcoeff must be at most 1"),
         ({"method": "paper", "mln": "rules.mln"}, {0: "a"}, "formulas need the Markov logic step"),
         ({"embedding": np.ones((2, 4))}, {0: "a"}, "each of the 3 nodes"),
     ],
