@@ -13,11 +13,6 @@ from pymln.support.errors import MLNError, suggestion
 from pymln.support.settings import as_names
 
 _ALLOWED = LearningOptions.allowed()
-# Alchemy spells "no limit" as -1, and for time also as 0.
-_UNSET_IF_NEGATIVE = {"max_steps", "min_steps", "min_burn_in", "max_seconds", "memory", "time_limit", "prior_stddev"}
-_UNSET_IF_ZERO = {"max_seconds", "time_limit"}
-_UNITS = {"-dMaxMin": 60, "-dMaxHour": 3600, "-memLimit": 1024}
-_FOR_ONE_LEARNER = {"-dNumIter": False, "-cgMinLLChange": False, "-gMaxIter": True, "-gConvThresh": True}
 _NUMBER = re.compile(r"-[0-9.]")
 
 
@@ -36,14 +31,22 @@ def _switch(word: str) -> bool:
     return on
 
 
-_HOW_TO_READ: dict[str, dict[str, Any]] = {  # by a flag's name, or else by its kind of value
+_READ_AS: dict[str, dict[str, Any]] = {  # by a flag's kind of value
     SWITCH: {"type": _switch, "nargs": "?", "const": True},
     NAMES: {"type": as_names, "action": "extend"},
-    "-e": {"type": as_names, "action": "extend", "nargs": "?", "const": []},
-    "-q": {"action": "append"},
     "N": {"type": int},
     "X": {"type": float},
 }
+
+
+def _how_to_read(flag: Flag) -> dict[str, Any]:
+    """Keywords for argparse."""
+    how = dict(_READ_AS.get(flag.value, {}))
+    if flag.may_be_bare:
+        how.update(nargs="?", const=[])
+    if flag.repeats:
+        how.update(action="append")
+    return how
 
 
 def flags_of(command: str, acts: Callable[[str], bool] = lambda name: True) -> list[Flag]:
@@ -66,7 +69,7 @@ class Arguments:
                 dest=flag.name,
                 metavar="on|off" if flag.value == SWITCH else flag.value,
                 help=flag.meaning.replace("%", "%%") if flag.fate == ACTS else argparse.SUPPRESS,
-                **_HOW_TO_READ.get(flag.name) or _HOW_TO_READ.get(flag.value, {}),
+                **_how_to_read(flag),
             )
         self.given: dict[str, Any] = vars(self._parser.parse_args(self._with_values_attached(words)))
         for name, value in self.given.items():
@@ -101,15 +104,17 @@ class Arguments:
         for name, flag in self.flags.items():
             if not flag.keyword or (value := self.get(name)) is None or value is False:
                 continue
-            generative = keywords.get("generative", False)
-            if _FOR_ONE_LEARNER.get(name, generative) != generative:
+            if flag.generative not in (None, keywords.get("generative", False)):
                 continue
-            if (flag.keyword in _UNSET_IF_NEGATIVE and value < 0) or (flag.keyword in _UNSET_IF_ZERO and value == 0):
+            if flag.unset_if and flag.unset_if(value):
                 continue
             if flag.value == SWITCH:
                 value = flag.sets
             elif flag.keyword in _ALLOWED:
                 _ALLOWED[flag.keyword].check(f"{self.command}: {name}", value)
-            value = value * _UNITS[name] if name in _UNITS else value
-            keywords[flag.keyword] = value + keywords.get("time_limit", 0) if flag.keyword == "time_limit" else value
+            if flag.unit != 1:
+                value *= flag.unit
+            if flag.adds:
+                value += keywords.get(flag.keyword, 0)
+            keywords[flag.keyword] = value
         return keywords

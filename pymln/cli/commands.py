@@ -16,6 +16,8 @@ from pymln.support.shell import log
 if TYPE_CHECKING:
     from pymln.logic.query import Query
 
+_FORMULAS_LISTED = 20
+
 
 def _query(given: Arguments) -> Query:
     from pymln.syntax.query_reader import read_query
@@ -108,9 +110,13 @@ def check(words: list[str]) -> None:
 def explain(words: list[str]) -> None:
     own = [
         Flag("-atom", TEXT, INFER, "the ground atom to explain"),
-        Flag("-top", "N", INFER, "how many ground formulas to list (20); 0 for all"),
+        Flag("-top", "N", INFER, f"how many ground formulas to list ({_FORMULAS_LISTED}); 0 for all"),
     ]
     flags = own + flags_of("infer", lambda name: name not in ("-r", "-m", "-a", "-exact", "-errors", "-truth"))
     given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
     mln, db = pymln.MLN.load(*given.need("-i")), pymln.Database.load(*given.get("-e", []))
-    print(mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(given.get("-top", 20)))
+    print(
+        mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(
+            given.get("-top", _FORMULAS_LISTED)
+        )
+    )

@@ -2,7 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+from pymln.inference.options import DEFAULT_WIDTH
+from pymln.learning.options import (
+    DISCRIMINATIVE_MIN_GAIN,
+    DISCRIMINATIVE_STDDEV,
+    GENERATIVE_ITERATIONS,
+    GENERATIVE_MIN_GAIN,
+    GENERATIVE_STDDEV,
+    LEARNING_WIDTH,
+    LearningOptions,
+)
+from pymln.support.memory import USABLE_SHARE
+from pymln.support.settings import as_typed
 
 INFER, LEARN, BOTH = ("infer",), ("learnwts",), ("infer", "learnwts")
 SWITCH, NAMES, TEXT = "[on|off]", "A,B", "TEXT"
@@ -17,6 +31,31 @@ class Flag(NamedTuple):
     keyword: str = ""  # of the Python API; flags without one are read by the command itself
     sets: object = True  # what a switch gives its keyword
     fate: str = ACTS
+    may_be_bare: bool = False  # NAMES that may be left out
+    repeats: bool = False  # each use adds a value to a list
+    unset_if: Callable[[float], bool] | None = None  # the values that stand for the default
+    unit: int = 1  # in the keyword's units
+    adds: bool = False  # to what other flags give the keyword
+    generative: bool | None = None  # if it counts for one kind of learning only
+
+
+def _negative(value: float) -> bool:
+    """Alchemy spells "no limit" as -1."""
+    return value < 0
+
+
+def _not_positive(value: float) -> bool:
+    """For time, Alchemy also spells "no limit" as 0."""
+    return value <= 0
+
+
+def _option(name: str, value: str, commands: tuple[str, ...], meaning: str, keyword: str) -> Flag:
+    """A flag whose `meaning` has `{}` where its keyword's default goes."""
+    return Flag(name, value, commands, meaning.format(as_typed(getattr(LearningOptions, keyword))), keyword)
+
+
+def _time_limit(name: str, meaning: str, seconds: int) -> Flag:
+    return Flag(name, "X", LEARN, meaning, "time_limit", unset_if=_not_positive, unit=seconds, adds=True)
 
 
 def _idle(fate: str, why: str, commands: tuple[str, ...], flags: str) -> list[Flag]:
@@ -28,9 +67,15 @@ def _idle(fate: str, why: str, commands: tuple[str, ...], flags: str) -> list[Fl
 # Where two switches set one keyword, the later row wins, as in Alchemy.
 FLAGS = [
     Flag("-i", NAMES, BOTH, "model files, read in order"),
-    Flag("-e", NAMES, INFER, "evidence files, read in order"),
+    Flag("-e", NAMES, INFER, "evidence files, read in order", may_be_bare=True),
     Flag("-r", "FILE", INFER, "the result file"),
-    Flag("-q", TEXT, INFER, "queries: predicates, atoms with or without variables, or conjunctions of ground literals"),
+    Flag(
+        "-q",
+        TEXT,
+        INFER,
+        "queries: predicates, atoms with or without variables, or conjunctions of ground literals",
+        repeats=True,
+    ),
     Flag("-f", "FILE", INFER, "a file of queries"),
     Flag("-errors", "FILE", INFER, "also write each atom's standard error"),
     Flag("-truth", NAMES, INFER, "score the result against the true atoms in these files"),
@@ -51,40 +96,80 @@ FLAGS = [
     Flag("-m", SWITCH, BOTH, "the most probable world: its true atoms; in learning, the voted perceptron on it"),
     Flag("-a", SWITCH, BOTH, "the same as -m, but lists all atoms, with 0 or 1"),
     Flag("-exact", SWITCH, INFER, "prove that the most probable world is optimal", "prove"),
-    Flag("-exactWidth", "N", BOTH, "widest component to solve exactly (20; 12 in learning); 0 for none", "exact_width"),
-    Flag("-precision", "X", INFER, "stop sampling at this standard error (0.005)", "precision"),
-    Flag("-maxSteps", "N", BOTH, "most steps of each chain, or iterations of -bp", "max_steps"),
-    Flag("-minSteps", "N", BOTH, "fewest steps of each chain", "min_steps"),
-    Flag("-burnMinSteps", "N", BOTH, "fewest steps to discard first", "min_burn_in"),
     Flag(
-        "-maxSeconds", "X", BOTH, "time limit for sampling, search or proof, in place of the work bound", "max_seconds"
+        "-exactWidth",
+        "N",
+        BOTH,
+        f"widest component to solve exactly ({DEFAULT_WIDTH}; {LEARNING_WIDTH} in learning); 0 for none",
+        "exact_width",
+    ),
+    _option("-precision", "X", INFER, "stop sampling at this standard error ({})", "precision"),
+    Flag("-maxSteps", "N", BOTH, "most steps of each chain, or iterations of -bp", "max_steps", unset_if=_negative),
+    Flag("-minSteps", "N", BOTH, "fewest steps of each chain", "min_steps", unset_if=_negative),
+    Flag("-burnMinSteps", "N", BOTH, "fewest steps to discard first", "min_burn_in", unset_if=_negative),
+    Flag(
+        "-maxSeconds",
+        "X",
+        BOTH,
+        "time limit for sampling, search or proof, in place of the work bound",
+        "max_seconds",
+        unset_if=_not_positive,
     ),
     Flag("-numChains", "N", BOTH, "chains, rounded up to a multiple of 64 and to at least 128", "chains"),
-    Flag("-seed", "N", BOTH, "random seed (2350877)", "seed"),
-    Flag("-tries", "N", BOTH, "rounds of search for the most probable world (1)", "tries"),
-    Flag("-mwsMaxSteps", "N", BOTH, "most MaxWalkSAT flips per component (1000000)", "max_flips"),
-    Flag("-convThresh", "X", INFER, "-bp has settled when no probability changes by more (1e-4) ...", "tolerance"),
-    Flag("-convIterations", "N", INFER, "... for this many iterations (20)", "calm_iterations"),
+    _option("-seed", "N", BOTH, "random seed ({})", "seed"),
+    _option("-tries", "N", BOTH, "rounds of search for the most probable world ({})", "tries"),
+    _option("-mwsMaxSteps", "N", BOTH, "most MaxWalkSAT flips per component ({})", "max_flips"),
+    _option("-convThresh", "X", INFER, "-bp has settled when no probability changes by more ({}) ...", "tolerance"),
+    _option("-convIterations", "N", INFER, "... for this many iterations ({})", "calm_iterations"),
     Flag("-lazy", SWITCH, BOTH, "with -m or -a, ground only the clauses that matter; otherwise no effect", "lazy"),
-    Flag("-memLimit", "N", BOTH, "memory to plan for, in kB (80% of what there is)", "memory"),
+    Flag(
+        "-memLimit",
+        "N",
+        BOTH,
+        f"memory to plan for, in kB ({USABLE_SHARE:.0%} of what there is)",
+        "memory",
+        unset_if=_negative,
+        unit=1024,
+    ),
     Flag("-scheduler", "ADDRESS", BOTH, "spread the work over a Dask cluster", "scheduler"),
     Flag("-g", SWITCH, LEARN, "generative learning: maximise the pseudo-likelihood", "generative"),
     Flag("-d", SWITCH, LEARN, "discriminative learning (the default)", "generative", False),
     Flag("-dCG", SWITCH, LEARN, "Newton steps by conjugate gradients (the default)", "optimiser", "cg"),
     Flag("-dNewton", SWITCH, LEARN, "diagonal Newton steps", "optimiser", "newton"),
     Flag("-dVP", SWITCH, LEARN, "voted perceptron", "optimiser", "perceptron"),
-    Flag("-dNumIter", "N", LEARN, "most iterations of -d", "iterations"),
-    Flag("-gMaxIter", "N", LEARN, "most iterations of -g (10000)", "iterations"),
-    Flag("-cgMinLLChange", "X", LEARN, "-d has converged when it can gain less than this (1e-8)", "min_gain"),
-    Flag("-gConvThresh", "X", LEARN, "-g has converged at this relative gain per iteration (1e-11)", "min_gain"),
-    Flag("-dMaxSec", "X", LEARN, "time limit for learning, in seconds", "time_limit"),
-    Flag("-dMaxMin", "X", LEARN, "... plus minutes", "time_limit"),
-    Flag("-dMaxHour", "X", LEARN, "... plus hours", "time_limit"),
+    Flag("-dNumIter", "N", LEARN, "most iterations of -d", "iterations", generative=False),
+    Flag("-gMaxIter", "N", LEARN, f"most iterations of -g ({GENERATIVE_ITERATIONS})", "iterations", generative=True),
+    Flag(
+        "-cgMinLLChange",
+        "X",
+        LEARN,
+        f"-d has converged when it can gain less than this ({as_typed(DISCRIMINATIVE_MIN_GAIN)})",
+        "min_gain",
+        generative=False,
+    ),
+    Flag(
+        "-gConvThresh",
+        "X",
+        LEARN,
+        f"-g has converged at this relative gain per iteration ({as_typed(GENERATIVE_MIN_GAIN)})",
+        "min_gain",
+        generative=True,
+    ),
+    _time_limit("-dMaxSec", "time limit for learning, in seconds", seconds=1),
+    _time_limit("-dMaxMin", "... plus minutes", seconds=60),
+    _time_limit("-dMaxHour", "... plus hours", seconds=3600),
     Flag("-dLearningRate", "X", LEARN, "a fixed rate for -dVP, which otherwise follows the curvature", "learning_rate"),
-    Flag("-dMomentum", "X", LEARN, "share of the last step to add to each step (0)", "momentum"),
+    _option("-dMomentum", "X", LEARN, "share of the last step to add to each step ({})", "momentum"),
     Flag("-dNoPW", SWITCH, LEARN, "one rate for all weights in -dVP", "per_weight_rates", False),
-    Flag("-priorMean", "X", LEARN, "prior mean for formulas without a weight (0)", "prior_mean"),
-    Flag("-priorStdDev", "X", LEARN, "prior standard deviation (2; 100 with -g)", "prior_stddev"),
+    _option("-priorMean", "X", LEARN, "prior mean for formulas without a weight ({})", "prior_mean"),
+    Flag(
+        "-priorStdDev",
+        "X",
+        LEARN,
+        f"prior standard deviation ({as_typed(DISCRIMINATIVE_STDDEV)}; {as_typed(GENERATIVE_STDDEV)} with -g)",
+        "prior_stddev",
+        unset_if=_negative,
+    ),
     Flag("-noPrior", SWITCH, LEARN, "no prior", "prior", False),
     Flag("-noAddUnitClauses", SWITCH, LEARN, "add no unit clause per predicate", "unit_clauses", False),
     Flag("-gNoEqualPredWt", SWITCH, LEARN, "with -g, weigh atoms equally, not predicates", "equal_predicates", False),

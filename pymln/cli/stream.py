@@ -53,7 +53,11 @@ def _parser() -> argparse.ArgumentParser:
     add("-q", dest="query", metavar="PREDICATES", help="the predicates to predict, separated by commas")
 
     add = parser.add_argument_group("selective learning").add_argument
-    add("--selective", choices=SELECTIVE_RULES, help="the rule for skipping chunks (default: off)")
+    add(
+        "--selective",
+        choices=SELECTIVE_RULES,
+        help=f"the rule for skipping chunks (default: {StreamOptions.selective})",
+    )
     add("--threshold", type=float, metavar="SHARE", help=f"of the kl rule (default: {StreamOptions.threshold})")
 
     add = parser.add_argument_group("outputs").add_argument

@@ -12,7 +12,7 @@ import numpy as np
 from pymln.grounding.evidence import Evidence
 from pymln.learning import newton
 from pymln.learning.objective import Fit, Objective, Prior, Sum
-from pymln.learning.options import LearningOptions
+from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
 from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
 from pymln.logic.model import Model
@@ -20,7 +20,6 @@ from pymln.logic.parameters import Parameters, with_unit_clauses
 from pymln.support.dask_client import client_for, on_cluster
 from pymln.support.errors import MLNError
 
-_PRIOR_STDDEV = {False: 2.0, True: 100.0}  # by whether learning is generative
 _STATEMENTS_PER_SHARD, _MOST_SHARDS = 2000, 256
 
 
@@ -57,7 +56,7 @@ class Learner:
     def prior(self) -> Prior:
         """Centred on the model's weights. Weights of one clause share its variance, as if they were one."""
         options = self.options
-        stddev = options.prior_stddev or _PRIOR_STDDEV[options.generative]
+        stddev = options.prior_stddev or (GENERATIVE_STDDEV if options.generative else DISCRIMINATIVE_STDDEV)
         precision = self.parameters.sharing() / stddev**2 if options.prior else np.zeros(self.parameters.size)
         precision[~self.parameters.trainable()] = np.inf
         return Prior(self.parameters.values(options.prior_mean), precision)

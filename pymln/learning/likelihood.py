@@ -12,14 +12,13 @@ from pymln.grounding.network import Clauses, Counts, Network
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.subproblem import Mentions, mentions_within, no_mentions
 from pymln.learning.objective import LossAtPoint, compact
-from pymln.learning.options import LearningOptions
+from pymln.learning.options import LEARNING_WIDTH, LearningOptions
 from pymln.learning.pivots import local_counts, pivots
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
 
 if TYPE_CHECKING:
     from pymln.learning.sampled import SampledMoments
 
-LEARNING_WIDTH = 12  # elimination runs hundreds of times here, so it has to be cheaper than in inference
 _NUDGE = 1e-6
 _HIDDEN_CURVATURE = 0.9  # less than all of it is taken off, so that the Hessian seldom turns indefinite
 

@@ -8,11 +8,10 @@ from math import inf, isnan
 import numpy as np
 
 from pymln.learning.objective import Fit, LossAtPoint, Objective, Prior
-from pymln.learning.options import LearningOptions
+from pymln.learning.options import DISCRIMINATIVE_MIN_GAIN, LearningOptions
 from pymln.support.shell import progress
 
 _ITERATIONS = {"cg": 200, "newton": 2000, "perceptron": 2000}
-_MIN_GAIN = 1e-8
 _FIRST_DAMPING, _MOST_DAMPING = 0.25, 1e8
 _FIRST_EFFORT, _MOST_EFFORT = 2, 256
 _NOISE_FLOOR, _NOISE_PER_WEIGHT = 0.01, 5e-4  # nats; the weights' own statistical error is 0.5 each
@@ -102,7 +101,7 @@ class _Descent:
         self, posterior: _Posterior, theta: np.ndarray, options: LearningOptions, inner: int, effort: int
     ) -> None:
         self.posterior, self.theta, self.options, self.inner, self.effort = posterior, theta, options, inner, effort
-        self.min_gain = _MIN_GAIN if options.min_gain is None else options.min_gain
+        self.min_gain = DISCRIMINATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
         self.quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
         self.rates = _rates(posterior.objective, options) if options.optimiser == "perceptron" else None
         self.here, self.last = posterior.at(theta, effort), np.zeros(len(theta))
@@ -194,6 +193,6 @@ def _perceptron(
             theta, done = np.clip(theta + step, -1e15, 1e15), done + 1
             average = average + (theta - average) / done
             remaining = _dot(point.gradient, point.gradient / (point.diagonal + posterior.precision + 1e-12)) / 2
-            converged = remaining <= (_MIN_GAIN if options.min_gain is None else options.min_gain)
+            converged = remaining <= (DISCRIMINATIVE_MIN_GAIN if options.min_gain is None else options.min_gain)
             show(done / limit, f"loss {point.value:.6g}")
     return average if options.use_map and not converged else theta, converged, done

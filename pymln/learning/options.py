@@ -7,6 +7,12 @@ from dataclasses import dataclass
 from pymln.inference.options import Options
 from pymln.support.settings import setting
 
+# What an option of None stands for, where that depends on the kind of learning.
+LEARNING_WIDTH = 12  # elimination runs hundreds of times here, so it has to be cheaper than in inference
+DISCRIMINATIVE_MIN_GAIN, GENERATIVE_MIN_GAIN = 1e-8, 1e-11
+DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV = 2.0, 100.0
+GENERATIVE_ITERATIONS = 10_000
+
 
 @dataclass(frozen=True)
 class LearningOptions(Options):

@@ -14,12 +14,11 @@ from scipy.optimize import minimize
 from pymln.grounding.indexing import Lookup, offsets
 from pymln.grounding.network import Counts, Network
 from pymln.learning.objective import Fit, Prior
-from pymln.learning.options import LearningOptions
+from pymln.learning.options import GENERATIVE_ITERATIONS, GENERATIVE_MIN_GAIN, LearningOptions
 from pymln.learning.pivots import local_counts, pivots
 from pymln.support.jit import kernel
 from pymln.support.shell import progress
 
-_ITERATIONS, _MIN_GAIN = 10_000, 1e-11
 _RESCALE_EVERY = 60
 
 
@@ -81,7 +80,7 @@ def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
     columns = data.counts[:, free].T.tocsr()
     mean, precision, squares = prior.mean[free], prior.precision[free], columns.power(2)
     deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
-    limit = _ITERATIONS if options.iterations is None else options.iterations
+    limit = GENERATIVE_ITERATIONS if options.iterations is None else options.iterations
     unit = 1 / max(float(data.weight.sum()), 1e-300)
 
     def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
@@ -96,7 +95,7 @@ def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
             raise StopIteration
 
     done, converged, scale = 0, not len(free), np.ones(len(free))
-    tolerance = _MIN_GAIN if options.min_gain is None else options.min_gain
+    tolerance = GENERATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
     with progress("learning") as show:
         while done < limit and not converged and time.monotonic() < deadline:
             bend = data.loss(theta)[2] + 1e-4 * np.repeat(data.weight, np.diff(data.start))

@@ -9,7 +9,7 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-_USABLE_SHARE = 0.8
+USABLE_SHARE = 0.8
 _ASSUMED_BYTES = 16 << 30
 
 
@@ -32,7 +32,7 @@ def _usable() -> int:
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         with suppress(OSError, ValueError):
             limits.append(int(Path("/sys/fs/cgroup", name).read_text()))
-    return int(_USABLE_SHARE * min(limit for limit in limits if limit > 0))
+    return int(USABLE_SHARE * min(limit for limit in limits if limit > 0))
 
 
 def size_text(size: float) -> str:
