@@ -10,15 +10,13 @@ from unicodedata import normalize
 
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, read_text
+from pymln.support.separators import BLANKS, mask_quotes, sniff_separator
 from pymln.support.shell import log
 
 Fields = tuple[str, ...]
 
 PREAMBLE_ROWS = 10  # a header, with any title above it, is looked for this far down
 _SAMPLE_LINES = 200
-_BLANKS = " "  # as a separator: any run of spaces and tabs
-_QUOTED = re.compile(r'"[^"]*"')
-_DECIMAL_COMMA_EDGE = re.compile(r"[^,\s]+\s+[^,\s]+\s+\d+,\d+")
 _NEEDS_QUOTES = re.compile(r'^[#%{]|[\s,;"]')
 
 
@@ -36,8 +34,8 @@ class FieldFile:
         starts = [line.lstrip()[:1] for line in self._lines]
         self._comments = [index for index, start in enumerate(starts) if start and start in "#%"]
         filled = [index for index, start in enumerate(starts) if start not in "#%"]
-        sample = filled[:: len(filled) // _SAMPLE_LINES + 1]
-        self.separator = _choose_separator([self._lines[index].strip() for index in sample], first_fields)
+        sample = [self._lines[index].strip() for index in filled[:: len(filled) // _SAMPLE_LINES + 1]]
+        self.separator = sniff_separator(sample, ragged=True, first_fields=first_fields)
         rows = [self._fields(index) for index in filled]
         self._indices = [index for index, row in zip(filled, rows) if row]
         self.rows = [row for row in rows if row]
@@ -74,7 +72,7 @@ class FieldFile:
         """Refuse to skip as a comment a line that starts with a node's name, such as a hashtag."""
         for index in self._comments:
             line = self._lines[index]
-            name = line.split(None if self.separator == _BLANKS else self.separator)[0].strip()
+            name = line.split(None if self.separator == BLANKS else self.separator)[0].strip()
             if len(name) > 1 and name in nodes:
                 place = Place(self.file, index + 1, 1, line)
                 raise MLNError(f'this line reads as a comment, but {name} is a node; write it as "{name}"', place)
@@ -97,21 +95,17 @@ def join_fields(fields: Sequence[object]) -> str:
     return " ".join('"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text for text in texts)
 
 
-def _mask_quotes(line: str) -> str:
-    return _QUOTED.sub(lambda found: "x" * len(found[0]), line)
-
-
 def _split(line: str, separator: str) -> Fields:
-    if " # " in line and separator == _BLANKS:
-        line = line[: _mask_quotes(line + " # ").index(" # ")]
+    if " # " in line and separator == BLANKS:
+        line = line[: mask_quotes(line + " # ").index(" # ")]
     if '"' in line:
-        if separator == _BLANKS:
+        if separator == BLANKS:
             line = re.sub(r'("[^"]*")|\t', lambda found: found[1] or " ", line)
         # A strict reader would notice an unclosed quote itself, but would refuse spaces after a closed one.
         fields = next(csv.reader([line.strip(" ")], delimiter=separator, skipinitialspace=True))
         if line.count('"') % 2 and not any('"' in field for field in fields):
             raise csv.Error
-    elif separator == _BLANKS:
+    elif separator == BLANKS:
         return tuple(line.split())
     else:
         fields = line.split(separator)
@@ -119,26 +113,3 @@ def _split(line: str, separator: str) -> Fields:
     while fields and not fields[-1]:
         fields.pop()
     return tuple(fields)
-
-
-def _choose_separator(lines: list[str], first_fields: Container[object]) -> str:
-    """The one that finds most of the expected first fields; then tab, semicolon or comma if most lines have it."""
-    bare = [_mask_quotes(line).partition(" # ")[0] for line in lines]
-    bare = [line.partition(" {")[0] if line.endswith("}") else line for line in bare]  # NetworkX's edge attributes
-    separated = [line for line in bare if re.search(r"[\s,;]", line)]
-
-    def is_usual(separator: str) -> bool:
-        having = [line for line in separated if separator in line]
-        if separator == "\t" and not any(re.search(r"\S +\S|\t\t", line) for line in having):
-            return False  # blanks read these lines alike, and lines with spaces too
-        if separator == "," and all(_DECIMAL_COMMA_EDGE.fullmatch(line) for line in having):
-            return False
-        return 2 * len(having) >= len(separated) and bool(having)
-
-    def merit(separator: str) -> tuple[int, bool]:
-        splits = (line.split(None if separator == _BLANKS else separator, 1) for line in lines)
-        found = sum(len(parts) > 1 and parts[0].strip(' "') in first_fields for parts in splits)
-        return found, separator == _BLANKS or is_usual(separator)
-
-    mostly_tabs = 2 * sum("\t" in line for line in separated) > len(separated)
-    return max(("\t", _BLANKS, ";", ",") if mostly_tabs else (";", ",", "\t", _BLANKS), key=merit)

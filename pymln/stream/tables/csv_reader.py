@@ -4,17 +4,15 @@ from __future__ import annotations
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from itertools import chain, islice
 
 from pymln.logic.constants import NUMBER
 from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
+from pymln.support.separators import sniff_separator, table_rows
 from pymln.support.shell import log
 
-_SEPARATORS = "\t;,|"  # on a tie the comma loses to the first two, as it may be a decimal mark
 _SAMPLE_LINES = 100
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\n])"?[\s,;]*', re.IGNORECASE)  # Excel's first line
 
@@ -24,7 +22,7 @@ def read_csv(lines: Iterator[str], file: str, header: bool | None) -> TableSourc
     if hint := opening and _SEPARATOR_HINT.fullmatch(opening[0]):
         separator, opening[0] = hint[1], "\n"
     else:
-        separator = max(_SEPARATORS, key=lambda candidate: _regularity(opening, candidate))
+        separator = sniff_separator(opening)
     records = _records(chain(opening, lines), separator, file)
     sample = list(islice(records, _SAMPLE_LINES))
     if not sample:
@@ -51,7 +49,7 @@ def read_csv(lines: Iterator[str], file: str, header: bool | None) -> TableSourc
 
 def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:
     """The rows that hold anything."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    reader = table_rows(lines, separator)
     line = 1
     try:
         for cells in reader:
@@ -60,14 +58,6 @@ def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record
             line = reader.line_num + 1
     except csv.Error as error:
         raise MLNError(f"{error}; is a closing quote missing?", Place(file, line)) from None
-
-
-def _regularity(lines: list[str], separator: str) -> int:
-    """How many rows agree on a length, when split at this separator."""
-    lengths: Counter[int] = Counter()
-    with suppress(MLNError):
-        lengths.update(len(cells) for _, cells in _records(lines, separator, "") if len(cells) > 1)
-    return max(lengths.values(), default=0)
 
 
 def _filled(cells: list[str]) -> list[int]:
