@@ -1,6 +1,6 @@
 """A matrix row as one SIMD value inside Numba kernels.
 
-Loops over a row reload it for every use and test for aliasing; a value of this type stays in registers.
+Loops over a row reload it for every use and test for aliasing; a vector stays in registers.
 """
 
 from __future__ import annotations
@@ -11,9 +11,9 @@ import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
-from numba.extending import models, register_model
 
 from pymln.support.prefetch import emit_prefetch
+from pymln.support.vectors import FloatVector, emit_load, emit_splat, emit_store
 
 intrinsic: Any = extending.intrinsic  # its stubs keep the typing context as an argument, which callers do not pass
 
@@ -29,24 +29,11 @@ def aligned_rows(count: int, width: int) -> np.ndarray:
     return memory[first : first + count * width].reshape(count, width)
 
 
-class Row(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Row{width}")
-
-
-@register_model(Row)
-class _RowModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, row: Row) -> None:
-        super().__init__(manager, row, ir.VectorType(_FLOAT, row.width))
-
-
 def _address(context: Any, builder: Any, matrix_type: Any, matrix: Any, index: Any, width: int) -> Any:
     array = context.make_array(matrix_type)(context, builder, matrix)
     if context.enable_boundscheck:
         cgutils.do_boundscheck(context, builder, index, builder.extract_value(array.shape, 0))
-    first = builder.gep(array.data, [builder.mul(index, index.type(width))])
-    return builder.bitcast(first, ir.VectorType(_FLOAT, width).as_pointer())
+    return builder.gep(array.data, [builder.mul(index, index.type(width))])
 
 
 @intrinsic(prefer_literal=True)
@@ -54,9 +41,10 @@ def load(_: Any, matrix: Any, index: Any, width: Any) -> Any:
     """`matrix[index]`; `width` is a compile-time constant."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, matrix, values[0], values[1], width.literal_value), align=4)
+        first = _address(context, builder, matrix, values[0], values[1], width.literal_value)
+        return emit_load(builder, first, width.literal_value)
 
-    return Row(width.literal_value)(matrix, types.intp, width), emit
+    return FloatVector(width.literal_value)(matrix, types.intp, width), emit
 
 
 @intrinsic(prefer_literal=True)
@@ -64,8 +52,7 @@ def prefetch(_: Any, matrix: Any, index: Any, width: Any) -> Any:
     """Start fetching `matrix[index]` into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = _address(context, builder, matrix, values[0], values[1], width.literal_value)
-        first = builder.bitcast(address, _FLOAT.as_pointer())
+        first = _address(context, builder, matrix, values[0], values[1], width.literal_value)
         for offset in range(0, width.literal_value, _LANES):
             emit_prefetch(builder, builder.gep(first, [_INDEX(offset)]))
 
@@ -77,7 +64,7 @@ def store(_: Any, matrix: Any, index: Any, row: Any) -> Any:
     """`matrix[index] = row`"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        builder.store(values[2], _address(context, builder, matrix, values[0], values[1], row.width), align=4)
+        emit_store(builder, _address(context, builder, matrix, values[0], values[1], row.width), values[2])
 
     return types.void(matrix, types.intp, row), emit
 
@@ -87,8 +74,7 @@ def add_scaled(_: Any, total: Any, scale: Any, row: Any) -> Any:
     """`total + scale * row`"""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        first = builder.insert_element(values[2].type(None), values[1], _INDEX(0))
-        scales = builder.shuffle_vector(first, first, ir.VectorType(_INDEX, row.width)(None))
+        scales = emit_splat(builder, values[1], row.width)
         return builder.fadd(values[0], builder.fmul(scales, values[2], flags=["fast"]), flags=["fast"])
 
     return row(total, types.float32, row), emit

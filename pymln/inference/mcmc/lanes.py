@@ -13,33 +13,16 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic
 
 from pymln.support.jit import helper
+from pymln.support.vectors import FloatVector, emit_load, emit_splat, emit_store
 
 LANES = 64
 BATCHES = 16  # lanes whose numbers differ by a multiple of this share one tally
 ALL, NONE = np.uint64(2**64 - 1), np.uint64(0)
 _FLOATS, _INTS, _BITS = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(1)))
-
-
-class _Vector(types.Type):
-    def __init__(self) -> None:
-        super().__init__("Lanes")
-
-
-@register_model(_Vector)
-class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _FLOATS)
-
-
-_VECTOR = _Vector()
-
-
-def _splat(builder: Any, value: Any) -> Any:
-    single = builder.insert_element(ir.VectorType(value.type, 1)(None), value, ir.IntType(32)(0))
-    return builder.shuffle_vector(single, single, _INTS(None))
+_VECTOR = FloatVector(LANES)
 
 
 def _floats(number: float) -> Any:
@@ -75,7 +58,9 @@ def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
                     args.append(at)
                 elif kind == "v":
                     args.append(
-                        value if of == _VECTOR else _splat(builder, context.cast(builder, value, of, types.float32))
+                        value
+                        if of == _VECTOR
+                        else emit_splat(builder, context.cast(builder, value, of, types.float32), LANES)
                     )
                 else:
                     word = context.cast(builder, value, of, types.uint64)
@@ -168,7 +153,8 @@ def log(builder: Any, x: Any) -> Any:
 def uniform(builder: Any, key: Any) -> Any:
     """Numbers strictly between 0 and 1: a hash of a fresh random key and the lane."""
     low, high = (
-        _splat(builder, builder.trunc(half, ir.IntType(32))) for half in (key, builder.lshr(key, key.type(32)))
+        emit_splat(builder, builder.trunc(half, ir.IntType(32)), LANES)
+        for half in (key, builder.lshr(key, key.type(32)))
     )
     bits = builder.add(low, _INTS([(lane * 0x9E3779B9) & 0xFFFFFFFF for lane in range(LANES)]))
     bits = builder.mul(builder.xor(bits, builder.lshr(bits, _INTS(16))), _INTS(0x21F0AAAD))
@@ -180,23 +166,22 @@ def uniform(builder: Any, key: Any) -> Any:
 
 @_operation(_VECTOR, "r")
 def load(builder: Any, row: Any) -> Any:
-    return builder.load(builder.bitcast(row, _FLOATS.as_pointer()), align=4)
+    return emit_load(builder, row, LANES)
 
 
 @_operation(types.void, "rv")
 def store(builder: Any, row: Any, value: Any) -> None:
-    builder.store(value, builder.bitcast(row, _FLOATS.as_pointer()), align=4)
+    emit_store(builder, row, value)
 
 
 @_operation(types.void, "rv")
 def tally_into(builder: Any, row: Any, value: Any) -> None:
     """Add the lanes to a row of BATCHES floats."""
-    at = builder.bitcast(row, ir.VectorType(ir.FloatType(), BATCHES).as_pointer())
     picks = (ir.VectorType(ir.IntType(32), BATCHES)(list(range(a, a + BATCHES))) for a in range(0, LANES, BATCHES))
     total, *others = (builder.shuffle_vector(value, value, pick) for pick in picks)
     for other in others:
         total = builder.fadd(total, other)
-    builder.store(builder.fadd(builder.load(at, align=4), total), at, align=4)
+    emit_store(builder, row, builder.fadd(emit_load(builder, row, BATCHES), total))
 
 
 @helper
