@@ -15,8 +15,8 @@ from pymln.stream.features.recent_rows import DETAILED_ATTRIBUTES, Memory
 from pymln.stream.features.scales import Scale, fit_scale
 from pymln.stream.features.schema import Schema, infer_schema
 from pymln.stream.model.defined_predicates import split_definitions, with_helpers
-from pymln.stream.model.knowledge import read_knowledge
-from pymln.stream.model.program import ROW, Program, write_program
+from pymln.stream.model.knowledge import ROW, read_knowledge
+from pymln.stream.model.program import Program, write_program
 from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.model.row_facts import RowFacts
 from pymln.stream.online.chunk_learner import ChunkLearner, Constants, Grounded, score

@@ -64,6 +64,36 @@ def parse_model(text: str) -> Model:
     return reader.finish()
 
 
+def declarations_in(text: str, file: str) -> Iterator[Predicate]:
+    """The statements that have the form of a predicate declaration, for a file that cannot be read as a model yet.
+
+    Included files are not opened, and bad statements are left for `load_model` to report.
+    """
+    for snippet in _statements(text, file):
+        if not NAME.match(snippet.text.lstrip()) or snippet.text.count("(") > 1:  # spares parsing the formulas
+            continue
+        try:
+            tree = snippet.parse("mln")
+        except MLNError:
+            continue
+        if tree.data == "weighted":
+            weight, utility, formula, period = tree.children
+            if not (weight or utility or period) and (predicate := _as_declaration(snippet, formula)):
+                yield predicate
+
+
+def _as_declaration(snippet: Snippet, tree: Any) -> Predicate | None:
+    """The predicate that a formula would declare, if it were the first to use the name."""
+    if kind_of(tree) not in ("call", "NAME"):
+        return None
+    name, *args = getattr(tree, "children", [tree])
+    marked = tuple(index for index, arg in enumerate(args) if kind_of(arg) == "exclusive")
+    types = [arg.children[0] if index in marked else arg for index, arg in enumerate(args)]
+    if name in BUILTIN_PREDICATES or any(kind_of(kind) != "NAME" for kind in types):
+        return None
+    return Predicate(str(name), tuple(map(str, types)), marked, snippet.place(name))
+
+
 def _statements(text: str, file: str) -> Iterator[Snippet]:
     lines = without_comments(text, file, _IN_COMMENT).split("\n")
     first = last = -1
@@ -195,18 +225,13 @@ class _Reader:
 
     def _declaration(self, snippet: Snippet, tree: Any) -> bool:
         """Declare a predicate if the statement does that. Repeating a declaration word for word is harmless."""
-        if kind_of(tree) not in ("call", "NAME"):
+        if (predicate := _as_declaration(snippet, tree)) is None:
             return False
-        name, *args = getattr(tree, "children", [tree])
-        marked = tuple(index for index, arg in enumerate(args) if kind_of(arg) == "exclusive")
-        types = [arg.children[0] if index in marked else arg for index, arg in enumerate(args)]
-        if name in BUILTIN_PREDICATES or any(kind_of(kind) != "NAME" for kind in types):
-            return False
-        predicate = Predicate(str(name), tuple(map(str, types)), marked, snippet.place(name))
+        name = predicate.name
         if name in self.model.predicates:
-            return bool(args) and self.model.predicates[name][:3] == predicate[:3]
+            return bool(predicate.types) and self.model.predicates[name][:3] == predicate[:3]
         if FUNCTION_TABLE_PREFIX + name in self.model.predicates:
-            raise snippet.error(name, f"{name} is already declared as a function")
+            raise MLNError(f"{name} is already declared as a function", predicate.place)
         self._declare(predicate)
         return True
 

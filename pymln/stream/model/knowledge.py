@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import read_text
+from pymln.syntax.mln_reader import declarations_in
 from pymln.syntax.parsing import without_comments
 
 SHIPPED = ("airline", "covtype", "led", "poker")
-_DECLARATION = re.compile(r"^[ \t]*(\w+)[ \t]*\([ \t]*row[ \t]*,[ \t]*(\w+)[ \t]*(!?)[ \t]*\)[ \t]*$", re.MULTILINE)
+ROW = "row"  # the type of a table's rows
 
 
 class KnowledgeFile(NamedTuple):
@@ -31,6 +32,11 @@ def read_knowledge(name: str | None) -> KnowledgeFile:
         if path.name != str(name) or path.stem not in SHIPPED:
             raise MLNError(f"no such file; the knowledge that ships with pymln is {', '.join(SHIPPED)}", Place(name))
         path = Path(str(resources.files("pymln.mln_files") / f"{path.stem}.mln"))
-    text = without_comments(read_text(path), str(path))
-    declared = {predicate: kind + mark for predicate, kind, mark in _DECLARATION.findall(text)}
-    return KnowledgeFile(path, set(re.findall(r"\w+", text)), declared)
+    text = read_text(path)
+    words = set(re.findall(r"\w+", without_comments(text, str(path))))
+    value_types = {}
+    for predicate in declarations_in(text, str(path)):
+        match predicate.types, predicate.exclusive:
+            case (first, kind), () | (1,) if first == ROW:
+                value_types[predicate.name] = f"{kind}!" if predicate.exclusive else kind
+    return KnowledgeFile(path, words, value_types)

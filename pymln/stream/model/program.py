@@ -11,9 +11,8 @@ from pymln.stream.features.attributes import Attribute
 from pymln.stream.features.recent_rows import SHARE_PREDICATES
 from pymln.stream.features.scales import Scale
 from pymln.stream.features.schema import VIEW_SUFFIXES, Schema
-from pymln.stream.model.knowledge import KnowledgeFile
+from pymln.stream.model.knowledge import ROW, KnowledgeFile
 
-ROW = "row"
 PAIRED_ATTRIBUTES = 10
 MAX_PAIR_WEIGHTS = 50_000
 _TYPICAL_COARSE_BINS = 12
