@@ -11,9 +11,7 @@ import numpy as np
 
 from eemc.io.fields import join_fields
 from pymln.support.files import PathLike, atomic_write
-
-_FORMULA = re.compile(r"\s*[=+@-]")
-_NUMBER = re.compile(r"[+-]?[0-9]+(\.[0-9]+)?")
+from pymln.support.spreadsheets import inert
 
 
 def write_word2vec(path: PathLike, nodes: Sequence[Hashable], vectors: np.ndarray) -> None:
@@ -33,8 +31,8 @@ def write_labels(path: PathLike, labels: Mapping[Hashable, Sequence[Hashable]]) 
 def write_probabilities(
     path: PathLike, nodes: Sequence[Hashable], classes: Sequence[Hashable], probabilities: np.ndarray
 ) -> None:
-    rows = ([_as_text(node), *row.round(6).tolist()] for node, row in zip(nodes, probabilities))
-    write_csv(path, ["node", *map(_as_text, classes)], rows)
+    rows = ([inert(node), *row.round(6).tolist()] for node, row in zip(nodes, probabilities))
+    write_csv(path, ["node", *map(inert, classes)], rows)
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
@@ -42,9 +40,3 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[obj
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)
-
-
-def _as_text(name: Hashable) -> str:
-    """An apostrophe stops a spreadsheet from running a name as a formula."""
-    text = str(name)
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text

@@ -13,9 +13,9 @@ from pymln.logic.constants import NUMBER
 from pymln.stream.results import ChunkResult
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, atomic_write
+from pymln.support.spreadsheets import inert
 
 _PLOT_FORMATS = ("png", "svg", "pdf")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 @dataclass
@@ -71,16 +71,11 @@ def write_predictions(path: PathLike, journal: IO[bytes], classes: Sequence[str]
         for line in journal:
             rows, actual, predicted, probabilities = json.loads(line)
             columns = [*zip(*probabilities), *[[0.0] * len(rows)] * len(classes)]
-            writer.writerows(zip(rows, map(_inert, actual), map(_inert, predicted), *(columns[at] for at in order)))
+            writer.writerows(zip(rows, map(inert, actual), map(inert, predicted), *(columns[at] for at in order)))
 
 
 def _natural(label: str) -> tuple[float, str]:
     return float(label) if NUMBER.fullmatch(label) else float("inf"), label
-
-
-def _inert(text: str) -> str:
-    """An apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if text.startswith(_FORMULA_STARTS) and not NUMBER.fullmatch(text) else text
 
 
 def plot_format(path: PathLike) -> str:

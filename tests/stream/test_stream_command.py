@@ -121,7 +121,7 @@ def test_a_full_disk_or_a_bad_row_leaves_earlier_outputs_whole(monkeypatch):
     def full_disk(text):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(outputs, "_inert", full_disk)
+    monkeypatch.setattr(outputs, "inert", full_disk)
     with pytest.raises(OSError, match="No space"):
         main(["t.csv", *OUTPUTS])
     Path("t.csv").write_text(Path("t.csv").read_text() + "big,p,1,late\n")
