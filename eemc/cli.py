@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from eemc.settings import METHODS, SETTINGS, Setting
 from pymln.support.settings import Allowed
-from pymln.support.shell import exit_code
+from pymln.support.shell import exit_code, leave
 
 _TRAINING_SIZE = Setting(
     "--train-size", Allowed(int, 1, 10**9), "training nodes of the addcoeff sweep (default 1200, or half)"
@@ -17,7 +16,7 @@ _TRAINING_SIZE = Setting(
 
 
 def run() -> None:
-    sys.exit(main())
+    leave(main)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from pymln.stream.options import MODELS, SELECTIVE_RULES, StreamOptions
 from pymln.support.errors import MLNError
+from pymln.support.settings import as_names
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
@@ -107,7 +108,7 @@ def _stream_databases(arguments: argparse.Namespace, options: StreamOptions) -> 
 
     for path in arguments.data:
         open(path, "rb").close()  # a misspelt last file should not cost the whole run
-    mln, query = MLN.load(*arguments.models.split(",")), [name.strip() for name in arguments.query.split(",")]
+    mln, query = MLN.load(*as_names(arguments.models)), as_names(arguments.query)
     settings = {name: getattr(options, name) for name in _FOR_DATABASES_TOO}
     learner = IncrementalLearner(mln, query, **settings)
     _run(arguments, learner, map(Database.load, arguments.data), {"query": query, **settings}, mln.model.files)
