@@ -19,6 +19,7 @@ from pymln.grounding.normalise import translate
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
 from pymln.logic.query import Query
+from pymln.logic.variables import name_in_rule
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.writer import rule_text
 
@@ -129,7 +130,7 @@ def _terms_of(query: ClauseQuery, frame: Frame, problem: Problem, atom: int, blo
         change = holds(atom) - sum(map(holds, others)) / len(others)
         if change and ALWAYS not in lits:
             _, statement, constants = problem.parameters.locate(int(parameter[row]))
-            names = {variable.partition("#")[0]: value for variable, value in query.binding(frame, row).items()}
+            names = {name_in_rule(variable): value for variable, value in query.binding(frame, row).items()}
             free = {variable: value for variable, value in names.items() if variable not in quantified}
             text = rule_text(rule, free | dict(zip(rule.slots, constants)))
             condition = [each ^ 1 for each in lits if each >= 0 and each >> 1 not in block]

@@ -30,9 +30,10 @@ from pymln.logic.formulas import (
     variables_in,
 )
 from pymln.logic.parameters import Span
+from pymln.logic.variables import internal_variable, is_constant_slot, is_internal, name_in_rule
 from pymln.support.errors import MLNError
 
-_ROW = " row"  # columns of our own have names that no variable can have
+_ROW = internal_variable("row")
 _MOST_SPLIT_LITERALS = 4
 
 
@@ -73,7 +74,7 @@ class ClauseQuery:
             self._add_literal(literal)
         for atom in dict.fromkeys(numeric_atoms(self.rule.feature)):
             relation, _, value = self.evidence.facts(atom.function)
-            self._numeric[atom] = f" value {len(self._numeric)}", value  # type: ignore[assignment]
+            self._numeric[atom] = internal_variable(f"value {len(self._numeric)}"), value  # type: ignore[assignment]
             self.conditions.append(Match(relation, self._arguments(atom.function, atom.args), self._numeric[atom][0]))
         self.width = sum(self._width(entry) for entry in self.open)
         self.batch = max(1, 8 * BATCH // max(8, self.width))
@@ -109,7 +110,7 @@ class ClauseQuery:
         if isinstance(term, Const):
             return domain.index[term.name]
         if (term, domain) not in self._results:
-            result = self._results[term, domain] = f" result {len(self._results)}"
+            result = self._results[term, domain] = internal_variable(f"result {len(self._results)}")
             self.domain_of[result] = domain
             if term.function in BUILTIN_FUNCTIONS:
                 self._add_builtin(EQUALS, (Var(result), term), True)
@@ -276,12 +277,12 @@ class ClauseQuery:
         return values
 
     def binding(self, frame: Frame, row: int) -> dict[str, str]:
-        named = (name for name in self.domain_of if name in frame.columns and not name.startswith(" "))
+        named = (name for name in self.domain_of if name in frame.columns and not is_internal(name))
         return {name: self.domain_of[name].names[frame.columns[name][row]] for name in named}
 
     def binding_text(self, frame: Frame, row: int) -> str:
         binding = self.binding(frame, row)
-        pairs = [f"{name.partition('#')[0]} = {value}" for name, value in binding.items() if name[0] != "$"]
+        pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
         return f" for {', '.join(pairs)}" if pairs else ""
 
 

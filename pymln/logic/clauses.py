@@ -20,11 +20,11 @@ from pymln.logic.formulas import (
     variables_in,
 )
 from pymln.logic.model import Rule
+from pymln.logic.variables import name_in_rule, renamed_apart
 from pymln.support.errors import MLNError
 
 MAX_CLAUSES = 20_000
 MAX_LITERALS = 1_000_000
-_RENAMED = "#"
 
 
 class Literal(NamedTuple):
@@ -52,7 +52,7 @@ class ClauseForm(NamedTuple):
 
 
 def type_of(rule: Rule, variable: str) -> str:
-    return rule.types[variable.partition(_RENAMED)[0]]
+    return rule.types[name_in_rule(variable)]
 
 
 def clause_form(rule: Rule, constants: Mapping[str, Sequence[str]] | None = None) -> ClauseForm:
@@ -150,7 +150,7 @@ class _Converter:
         return self._either(converted) if disjunction == positive else self._both(converted)
 
     def _quantified(self, formula: Quantified, positive: bool, scope: dict[str, Term]) -> list[Clause]:
-        renamed = {name: f"{name}{_RENAMED}{next(self.fresh)}" for name in formula.variables}
+        renamed = {name: renamed_apart(name, next(self.fresh)) for name in formula.variables}
         universals = self.universals
         body = self.clauses(formula.body, positive, scope | {old: Var(new) for old, new in renamed.items()})
         if formula.existential != positive:

@@ -23,6 +23,7 @@ from pymln.logic.formulas import (
     negation,
 )
 from pymln.logic.model import Model, Predicate, Row, Rule
+from pymln.logic.variables import constant_slot
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, read_text
 from pymln.syntax.formula_reader import FormulaReader, kind_of
@@ -184,7 +185,7 @@ class _Reader:
         if weight and period:
             raise snippet.error(period, "a formula has either a weight or a final period, not both")
         found = list(_CONSTANT_ARGUMENT.finditer(snippet.text))
-        slot_at = {match.start(1): f"${index}" for index, match in enumerate(found)}
+        slot_at = {match.start(1): constant_slot(index) for index, match in enumerate(found)}
         reader = FormulaReader(self.model, snippet, tree, slot_at)
         reusable = not reader.plus and not utility and all(slot in reader.types for slot in slot_at.values())
         if slot_at and not reusable:

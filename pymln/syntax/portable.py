@@ -19,6 +19,7 @@ from pymln.logic.formulas import (
     Var,
     negation,
 )
+from pymln.logic.variables import internal_variable
 
 _STRICT_OPPOSITE = {"greaterThanEq": "lessThan", "lessThanEq": "greaterThan"}
 _DUAL = {"^": "v", "v": "^"}
@@ -64,7 +65,7 @@ def portable_clause(clause: Clause) -> Clause:
             if isinstance(term, Apply):
                 term = Apply(term.function, tuple(flat(term.args)))
                 if term.function not in BUILTIN_FUNCTIONS:
-                    term = results.setdefault(term, Var(f" {len(results)}"))
+                    term = results.setdefault(term, Var(internal_variable(str(len(results)))))
             yield term
 
     literals = [literal._replace(args=tuple(flat(literal.args))) for literal in clause]
