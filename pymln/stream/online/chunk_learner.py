@@ -20,7 +20,7 @@ from pymln.learning.objective import Prior
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
-from pymln.logic.model import Model, Rule
+from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.stream.online.ensemble import UpdatePolicy, Weights
 from pymln.stream.online.skip_rules import ChunkScore
@@ -56,6 +56,7 @@ class ChunkLearner:
         told = {kind for p in model.predicates.values() if p.name not in query for kind in p.types}
         values = {p.types[at] for p in map(model.predicate, query) for at in p.exclusive}
         self.lasting_types = sorted(values | model.plus_types() | (asked - told))
+        self._texts = {rule: rule_text(rule, {}) for rule in model.rules}
 
     def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
         evidence = self.evidence(weights, database, first)
@@ -93,7 +94,8 @@ class ChunkLearner:
         seen: Counter[str] = Counter()
         shapes = {}
         for span in parameters.spans:
-            seen[text := _text(span.rule)] += 1
+            text = self._texts.get(span.rule) or rule_text(span.rule, {})  # Parameters may have split a rule
+            seen[text] += 1
             shapes[f"{seen[text]} {text}"] = list(span.shape)
         return parameters, weights.laid_out(shapes, {kind: evidence.constants[kind] for kind in self.lasting_types})
 
@@ -142,9 +144,3 @@ def score(
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
     lost = losses(now)
     return ChunkScore(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
-
-
-def _text(rule: Rule) -> str:
-    if "stream key" not in rule.memo:
-        rule.memo["stream key"] = rule_text(rule, {})
-    return rule.memo["stream key"]
