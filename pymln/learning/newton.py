@@ -7,12 +7,11 @@ from math import inf, isnan
 
 import numpy as np
 
-from pymln.learning.objective import Fit, Local, Objective, Prior
-from pymln.learning.options import LearningOptions
+from pymln.learning.objective import Fit, LossAtPoint, Objective, Prior
+from pymln.learning.options import DISCRIMINATIVE_MIN_GAIN, LearningOptions
 from pymln.support.shell import progress
 
 _ITERATIONS = {"cg": 200, "newton": 2000, "perceptron": 2000}
-_MIN_GAIN = 1e-8
 _FIRST_DAMPING, _MOST_DAMPING = 0.25, 1e8
 _FIRST_EFFORT, _MOST_EFFORT = 2, 256
 _NOISE_FLOOR, _NOISE_PER_WEIGHT = 0.01, 5e-4  # nats; the weights' own statistical error is 0.5 each
@@ -35,14 +34,14 @@ class _Posterior:
         self.free = np.isfinite(precision)
         self.precision = np.where(self.free, precision, 0.0)
 
-    def at(self, theta: np.ndarray, effort: int) -> Local:
+    def at(self, theta: np.ndarray, effort: int) -> LossAtPoint:
         point, away = self.objective.at(theta, effort), theta - self.mean
         value = point.value + _dot(self.precision * away, away) / 2
         return point._replace(value=value, gradient=(point.gradient + self.precision * away) * self.free)
 
     def solve(
         self,
-        point: Local,
+        point: LossAtPoint,
         target: np.ndarray,
         damping: np.ndarray | float,
         inner: int,
@@ -102,7 +101,7 @@ class _Descent:
         self, posterior: _Posterior, theta: np.ndarray, options: LearningOptions, inner: int, effort: int
     ) -> None:
         self.posterior, self.theta, self.options, self.inner, self.effort = posterior, theta, options, inner, effort
-        self.min_gain = _MIN_GAIN if options.min_gain is None else options.min_gain
+        self.min_gain = DISCRIMINATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
         self.quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
         self.rates = _rates(posterior.objective, options) if options.optimiser == "perceptron" else None
         self.here, self.last = posterior.at(theta, effort), np.zeros(len(theta))
@@ -122,7 +121,7 @@ class _Descent:
                 and time.monotonic() < deadline
             ):
                 here, steps = self.here, self.inner if self.options.optimiser == "cg" else 1
-                brake = self.damping * np.abs(here.gradient) * self.posterior.objective.reach
+                brake = self.damping * np.abs(here.gradient) * self.posterior.objective.largest_count
                 step = -self.posterior.solve(
                     here, here.gradient, brake, steps, 0.05 if here.noise is None else 0.01, self.rates
                 )
@@ -157,7 +156,7 @@ class _Descent:
         if not self._judge(step, there, (before + after) / 2 + max(after, 0) / 2, 3 * noise):
             self.here = self.posterior.at(self.theta, self.effort)  # a lagging or unlucky gradient may be to blame
 
-    def _judge(self, step: np.ndarray, there: Local, change: float, slack: float) -> bool:
+    def _judge(self, step: np.ndarray, there: LossAtPoint, change: float, slack: float) -> bool:
         """Take the step or not, and set the damping by how well its gain was foreseen."""
         slope = _dot(self.here.gradient, step)
         if isnan(change) or change > slack:
@@ -171,7 +170,7 @@ class _Descent:
 
 def _rates(objective: Objective, options: LearningOptions) -> np.ndarray:
     """What the perceptron divides each weight's gradient by."""
-    return np.maximum(objective.volume, 1e-12) if options.per_weight_rates else np.ones(len(objective.parameters))
+    return np.maximum(objective.n_groundings, 1e-12) if options.per_weight_rates else np.ones(len(objective.parameters))
 
 
 def _perceptron(
@@ -194,6 +193,6 @@ def _perceptron(
             theta, done = np.clip(theta + step, -1e15, 1e15), done + 1
             average = average + (theta - average) / done
             remaining = _dot(point.gradient, point.gradient / (point.diagonal + posterior.precision + 1e-12)) / 2
-            converged = remaining <= (_MIN_GAIN if options.min_gain is None else options.min_gain)
+            converged = remaining <= (DISCRIMINATIVE_MIN_GAIN if options.min_gain is None else options.min_gain)
             show(done / limit, f"loss {point.value:.6g}")
     return average if options.use_map and not converged else theta, converged, done

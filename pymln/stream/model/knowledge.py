@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import read_text
+from pymln.syntax.mln_reader import declarations_in
 from pymln.syntax.parsing import without_comments
 
 SHIPPED = ("airline", "covtype", "led", "poker")
-_DECLARATION = re.compile(r"^[ \t]*(\w+)[ \t]*\([ \t]*row[ \t]*,[ \t]*(\w+)[ \t]*(!?)[ \t]*\)[ \t]*$", re.MULTILINE)
+ROW = "row"  # the type of a table's rows
 
 
-class Knowledge(NamedTuple):
+class KnowledgeFile(NamedTuple):
     """What must be known of the file before the declarations that it relies on can be generated."""
 
     path: Path | None
@@ -23,14 +24,19 @@ class Knowledge(NamedTuple):
     value_types: dict[str, str]  # for each `Predicate(row, type)` that it declares, the type with its `!`, if any
 
 
-def read_knowledge(name: str | None) -> Knowledge:
+def read_knowledge(name: str | None) -> KnowledgeFile:
     if name is None:
-        return Knowledge(None, set(), {})
+        return KnowledgeFile(None, set(), {})
     path = Path(name)
     if not path.is_file():
         if path.name != str(name) or path.stem not in SHIPPED:
             raise MLNError(f"no such file; the knowledge that ships with pymln is {', '.join(SHIPPED)}", Place(name))
         path = Path(str(resources.files("pymln.mln_files") / f"{path.stem}.mln"))
-    text = without_comments(read_text(path), str(path))
-    declared = {predicate: kind + mark for predicate, kind, mark in _DECLARATION.findall(text)}
-    return Knowledge(path, set(re.findall(r"\w+", text)), declared)
+    text = read_text(path)
+    words = set(re.findall(r"\w+", without_comments(text, str(path))))
+    value_types = {}
+    for predicate in declarations_in(text, str(path)):
+        match predicate.types, predicate.exclusive:
+            case (first, kind), () | (1,) if first == ROW:
+                value_types[predicate.name] = f"{kind}!" if predicate.exclusive else kind
+    return KnowledgeFile(path, words, value_types)
