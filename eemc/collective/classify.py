@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,8 @@ from pymln.support.files import PathLike
 
 _ATOMS_PER_BLOCK = 250_000  # without the user's formulas, nodes are independent, and blocks bound the memory
 _LEAST_MARGIN, _MOST_LOG_ODDS = 0.01, 30.0
+# Formulas are told apart by their text, so this one's variables are unlike those that a user would write.
+_MARGIN_FORMULA = "Label(eemc_node,eemc_label) * Score(eemc_node,eemc_label)"
 
 
 class Collective:
@@ -89,8 +90,9 @@ class Collective:
 
     def _nearest_allowed(self, facts: GraphFacts, margins: np.ndarray, options: dict[str, Any]) -> np.ndarray:
         """Thresholds can break a hard formula; the best world under the margins and those formulas alone cannot."""
-        model = pymln.MLN.parse(declarations(self.task) + "1 Label(n, l) * Score(n, l)").including(*self.rules).model
-        constraints = pymln.MLN(replace(model, rules=[model.rules[0], *(rule for rule in model.rules if rule.hard)]))
+        whole = pymln.MLN.parse(f"{declarations(self.task)}1 {_MARGIN_FORMULA}").including(*self.rules)
+        soft = [text for text, weight in whole.weights().items() if weight != np.inf and text != _MARGIN_FORMULA]
+        constraints = whole.without(*soft)
         world = constraints.map(facts.with_scores(margins), query=["Label"], **options)
         return facts.label_values(world, self.task.unknown) > 0
 

@@ -58,6 +58,12 @@ class MLN:
         """This model, followed by further .mln files."""
         return MLN(load_model(paths, self.model))
 
+    def without(self, *formulas: str) -> MLN:
+        """This model less some formulas, named as `weights` names them, with any spacing."""
+        from pymln.api.editing import without_formulas
+
+        return MLN(without_formulas(self.model, formulas))
+
     def __str__(self) -> str:
         from pymln.syntax.writer import model_lines
 

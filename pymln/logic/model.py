@@ -101,6 +101,17 @@ class Rule:
             memo={},
         )
 
+    def without_constant_slots(self) -> Rule:
+        """This rule with the slots filled on which all rows agree. Grounding needs a lone row to have no slots."""
+        if self.plus or not self.slots:
+            return self
+        varies = [len(set(column)) > 1 for column in zip(*(row.constants for row in self.rows))]
+        if all(varies):
+            return self
+        same = {slot: name for slot, name, differs in zip(self.slots, self.rows[0].constants, varies) if not differs}
+        kept = [index for index, differs in enumerate(varies) if differs]
+        return self.bound(same, [Row(tuple(row.constants[index] for index in kept), *row[1:]) for row in self.rows])
+
 
 @dataclass(frozen=True, eq=False)
 class Model:

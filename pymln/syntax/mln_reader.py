@@ -143,7 +143,7 @@ class _Reader:
 
     def finish(self) -> Model:
         for shape in self.shapes:
-            self.model.rules.extend(_without_constant_slots(rule) for rule in shape.rules)
+            self.model.rules.extend(rule.without_constant_slots() for rule in shape.rules)
         real_valued = self.model.real_valued()
         for rule in self.model.rules:
             for name in sorted(rule.predicates() & real_valued):
@@ -304,14 +304,3 @@ def _with_signs(formula: Formula, signs: tuple[bool, ...]) -> Formula:
         return negation(plain) if atom.starred and not next(remaining) else plain
 
     return map_atoms(formula, signed) if signs else formula
-
-
-def _without_constant_slots(rule: Rule) -> Rule:
-    if rule.plus or not rule.slots:
-        return rule
-    varies = [len(set(column)) > 1 for column in zip(*(row.constants for row in rule.rows))]
-    if all(varies):
-        return rule
-    same = {slot: name for slot, name, differs in zip(rule.slots, rule.rows[0].constants, varies) if not differs}
-    kept = [index for index, differs in enumerate(varies) if differs]
-    return rule.bound(same, [Row(tuple(row.constants[index] for index in kept), *row[1:]) for row in rule.rows])

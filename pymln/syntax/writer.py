@@ -177,7 +177,13 @@ def model_lines(model: Model) -> Iterator[str]:
 def weighted_formulas(model: Model) -> list[tuple[str, float]]:
     """The text of each formula or copy, in order, with its weight: inf if it is hard, and nan if it has none."""
     copies = [(c.row.order, c.text, inf if rule.hard else c.weight) for rule in model.rules for c in _copies(rule)]
-    return [copy[1:] for copy in sorted(copies, key=itemgetter(0))]
+    hard = {text for _, text, weight in copies if weight == inf}  # stating it again does not soften a formula
+    return [(text, inf if text in hard else weight) for _, text, weight in sorted(copies, key=itemgetter(0))]
+
+
+def copy_texts(rule: Rule) -> list[str]:
+    """The texts that `weighted_formulas` gives a rule's rows, or its learned copies."""
+    return [copy.text for copy in _copies(rule)]
 
 
 def _template(text: str) -> str:
