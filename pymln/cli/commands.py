@@ -23,7 +23,9 @@ def _query(given: Arguments) -> Query:
     from pymln.syntax.query_reader import read_query
 
     sources = [("-q", text) for text in given.get("-q", ())]
-    return read_query(sources + [(path, read_text(path)) for path in _present(given.get("-f"))])
+    if path := given.get("-f"):
+        sources.append((path, read_text(path)))
+    return read_query(sources)
 
 
 def _present(*paths: str | None) -> list[str]:
@@ -53,7 +55,7 @@ def infer(words: list[str]) -> None:
     if isinstance(result, pymln.World):
         result.save(target, true_only=not given.get("-a"))
     else:
-        for path in _present(given.get("-errors")):
+        if path := given.get("-errors"):
             result.save_errors(path)
         result.save(target)
     for name, score in scores.items():
@@ -74,7 +76,7 @@ def learnwts(words: list[str]) -> None:
     given.given |= Arguments("learnwts -infer", "", inner_flags, inner_words).given
     models, target, options = given.need("-i"), given.need("-o"), given.keywords()
     paths = given.need("-t", "-l") or []
-    for listing in _present(given.get("-l")):
+    if listing := given.get("-l"):
         names = filter(None, map(str.strip, read_text(listing).split("\n")))
         paths += [name if Path(name).exists() else str(Path(listing).parent / name) for name in names]
     if given.get("-m") or given.get("-a"):

@@ -79,9 +79,11 @@ def main(argv: list[str]) -> None:
     if arguments.models or arguments.query:
         if not (arguments.models and arguments.query):
             raise MLNError("a stream of databases needs both -i MODEL.mln and -q PREDICATE")
-        for name in [*given, *["print_model"] * arguments.print_model]:
-            if name not in _FOR_DATABASES_TOO:
-                raise MLNError(f"--{name.replace('_', '-')} is for tables, and does not go with -i")
+        for_tables = [name for name in given if name not in _FOR_DATABASES_TOO]
+        if arguments.print_model:
+            for_tables.append("print_model")
+        if for_tables:
+            raise MLNError(f"--{for_tables[0].replace('_', '-')} is for tables, and does not go with -i")
         _stream_databases(arguments, StreamOptions(**given))
     elif len(arguments.data) > 1 or arguments.data[0].lower().endswith(".db"):
         raise MLNError("give one table, or give -i MODEL.mln and -q PREDICATE with a list of .db files")
@@ -99,7 +101,7 @@ def _stream_table(arguments: argparse.Namespace, options: StreamOptions) -> None
         if arguments.print_model:
             print(learner.program_text(next(chunks)), end="")
         else:
-            _run(arguments, learner, chunks, asdict(options), [learner.knowledge.path] * bool(options.mln))
+            _run(arguments, learner, chunks, asdict(options), [learner.knowledge.path] if options.mln else [])
 
 
 def _stream_databases(arguments: argparse.Namespace, options: StreamOptions) -> None:

@@ -143,7 +143,9 @@ def with_unit_clauses(model: Model) -> Model:
     """Add `P(a1, ...)` for each predicate that has no such clause."""
     covered = model.real_valued()
     for rule in model.rules:
-        for clause, _ in clause_form(rule).items if rule.feature is None else ():
+        if rule.feature is not None:
+            continue
+        for clause, _ in clause_form(rule).items:
             if len(clause) == 1 and clause[0].positive and not clause[0].some:
                 free = {arg.name for arg in clause[0].args if isinstance(arg, Var)} - set(rule.slots)
                 if len(free) == len(clause[0].args):

@@ -121,7 +121,8 @@ class TableLearner:
         """The model that this first chunk calls for, before any learning."""
         self._remember(self._observe(chunk), self._read_labels(chunk), learning=True)
         lines = [*self._legend(), self._compile().text]
-        lines += chain_lines(self.schema.target.name, self._chain_weight) if self._has_chain else []
+        if self._has_chain:
+            lines += chain_lines(self.schema.target.name, self._chain_weight)
         return "\n".join([*lines, read_text(self.knowledge.path) if self.knowledge.path else ""])
 
     def model_lines(self) -> Iterator[str]:
@@ -132,7 +133,8 @@ class TableLearner:
         model = self._learner.learned_model(self.state.weights)
         model.rules.extend(rule for rules in self._definitions.values() for rule in rules)
         yield from model_lines(model)
-        yield from chain_lines(self.schema.target.name, self._chain_weight) if self._has_chain else ()
+        if self._has_chain:
+            yield from chain_lines(self.schema.target.name, self._chain_weight)
 
     def is_whole(self, chunk: Chunk) -> bool:
         return len(chunk.lines) == self.options.chunk
@@ -212,8 +214,9 @@ class TableLearner:
             self._learner = ChunkLearner(model, [target.name], UPDATE_POLICIES[self.options.model], program.detailed)
             self._program = program
         for view in program.views.values():  # a knowledge file may give a column the classes' own type
-            for text in self.schema.attributes[view.attribute].values if view.value_type == program.class_type else ():
-                self.schema.target.code(text)
+            if view.value_type == program.class_type:
+                for text in self.schema.attributes[view.attribute].values:
+                    self.schema.target.code(text)
         return program
 
     def _evidence(self, rows: _Rows, schema: Schema) -> tuple[Database, Constants]:

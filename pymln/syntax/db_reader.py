@@ -109,14 +109,17 @@ def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int,
         function = kind == FUNCTION
         key = (ids[first + function].astype(np.int64) << 32) | (arity + function) << 2 | valued << 1 | function
         order = np.argsort(key, kind="stable")
-        for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1) if len(order) else ():
+        at = stop
+        if not len(order):
+            continue
+        for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
             code = int(key[rows[0]])
             name, width, form = code >> 32, (code & 0xFFFFFFFF) >> 2, code & 3
             columns = np.arange(1, width + 1 + (form == 2))
-            columns[:1] -= form == 1
+            if form == 1:
+                columns[0] = 0  # a function's result comes before its name
             state = np.where(function[rows], np.int8(TRUE), kind[rows])
             groups[name, width, form].append(_Lines(offset[rows], state, ids[first[rows, None] + columns]))
-        at = stop
     return groups, unusual
 
 

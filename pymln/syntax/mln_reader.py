@@ -146,7 +146,8 @@ class _Reader:
             self.model.rules.extend(rule.without_constant_slots() for rule in shape.rules)
         real_valued = self.model.real_valued()
         for rule in self.model.rules:
-            for name in sorted(rule.predicates() & real_valued):
+            if numbers := rule.predicates() & real_valued:
+                name = min(numbers)
                 raise MLNError(f"{name} is a number in one formula, so it cannot be true or false here", rule.place)
         return self.model
 

@@ -64,7 +64,9 @@ def _records(statements: Iterator[tuple[int, str]], columns: list[Column], file:
 
 def _spread(text: str, zeros: list[str], place: Place) -> list[str]:
     cells = zeros.copy()
-    for field in _fields(text, _SPARSE_FIELD, place) if text.strip() else ():
+    if not text.strip():
+        return cells
+    for field in _fields(text, _SPARSE_FIELD, place):
         if int(field[1]) >= len(cells):
             raise MLNError(f"there is no attribute {field[1]}: they count from 0 to {len(cells) - 1}", place)
         cells[int(field[1])] = _unquoted(field[2])
