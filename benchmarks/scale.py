@@ -52,10 +52,10 @@ def clustering_quality(folder: Path, result: str) -> str:
 def grounding_rate(folder: Path, query: str) -> str:
     from pymln import MLN, Database
 
-    problem = MLN.load(folder / "model.mln")._problem(Database.load(folder / "evidence.db"), query, {})
+    mln, db = MLN.load(folder / "model.mln"), Database.load(folder / "evidence.db")
     MLN.parse("P\nQ\n1 P v Q").infer(query="P")  # loads the kernels
     began = time.perf_counter()
-    grounding = problem.grounder(None).ground()
+    grounding = mln.ground(db, query).grounding
     seconds, clauses = time.perf_counter() - began, len(grounding.counts.value)
     size = sum(array.nbytes for array in (*grounding.network.clauses, *grounding.counts[:3]))
     rate = f"{clauses / seconds / 1e6:.1f} million a second"

@@ -8,17 +8,19 @@ from pymln.support.exports import on_first_use
 
 if TYPE_CHECKING:
     from pymln.api.database import Database
+    from pymln.api.ground_model import GroundModel
     from pymln.api.mln import MLN
     from pymln.api.results import Marginals, World
     from pymln.logic.constants import constant, constant_text
     from pymln.support.errors import MLNError
 
-__all__ = ["MLN", "Database", "MLNError", "Marginals", "World", "constant", "constant_text"]
+__all__ = ["MLN", "Database", "GroundModel", "MLNError", "Marginals", "World", "constant", "constant_text"]
 
 # Names load on first use, so that `import pymln` and `--help` stay quick.
 _HOME = {
     "MLN": "api.mln",
     "Database": "api.database",
+    "GroundModel": "api.ground_model",
     "MLNError": "support.errors",
     "Marginals": "api.results",
     "World": "api.results",

@@ -43,7 +43,7 @@ class Collective:
     def _classify(self, pipeline: Pipeline, scorer: Scorer) -> tuple[Prediction, pymln.MLN]:
         task, signals = self.task, compute_signals(self.task, scorer)
         facts = GraphFacts(task, signals, relational=bool(self.rules))
-        options = {} if pipeline.seed is None else {"seed": pipeline.seed}
+        options: dict[str, Any] = {} if pipeline.seed is None else {"seed": pipeline.seed}
         examples = facts.about_examples()
         learned = self._learn(facts, examples, options) if len(signals.examples) else self.mln
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import isnan, prod
+from math import isnan
 from typing import TYPE_CHECKING, NamedTuple
 
 from pymln.inference.options import Options
@@ -51,6 +51,8 @@ class Report(NamedTuple):
 
 
 def check(model: Model, database: Database | None, problem: Problem | None, options: Options) -> Report:
+    if problem:
+        problem.question.refuse_if_empty()
     evidence = problem and problem.evidence
     if not evidence and (database is not None or model.evidence):
         from pymln.grounding.evidence import Evidence
@@ -97,30 +99,31 @@ def _without_groundings(model: Model, evidence: Evidence) -> Iterator[str]:
 
 
 def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
-    from pymln.grounding.grounder import BYTES_PER_ATOM, Grounder, TooLarge
+    from pymln.grounding.grounder import Grounder
+    from pymln.grounding.scope import clause_queries
+    from pymln.grounding.size import BYTES_PER_ATOM, TooLarge, estimate_all, has_groundings
 
-    model, warnings = problem.model, report.warnings
+    model, warnings, queried = problem.model, report.warnings, problem.question.query.predicates()
     used = {name for rule in model.rules for name in rule.predicates()}
-    unused = (model.predicates[name] for name in problem.queried if name not in used)
+    unused = (model.predicates[name] for name in queried if name not in used)
     warnings += [f"{p.place}: the query predicate {p.name} is in no formula" for p in unused]
-    grounder = Grounder(problem.evidence, problem.parameters, problem.knowledge, problem.queried, memory=options.memory)
+    scope = problem.whole_scope().bearing_on(queried)
     try:
-        atoms = len(grounder.atoms.var_of)
+        grounder = Grounder(scope, options.memory)
     except TooLarge as error:
         warnings.append(f"{error.place}: {error.message}")
-        return report._replace(atoms=sum(prod(problem.evidence.shape(name)) for name in grounder.open_atoms))
+        return report._replace(atoms=sum(scope.open_atoms().values()))
+    atoms = len(grounder.atoms.var_of)
     sizes: dict[Rule, FormulaSize] = {}
-    for span in grounder.spans:
-        size = grounder.size(span)
-        sizes[span.rule] = FormulaSize(
-            span.rule.place, len(span.rule.rows), round(size.clauses + size.units), round(size.bytes)
-        )
+    for span in scope.spans:
+        size = estimate_all(clause_queries(grounder.atoms, [span]))
+        sizes[span.rule] = FormulaSize(span.rule.place, len(span.rule.rows), round(size.rows), round(size.bytes))
     for span in problem.parameters.spans:
-        if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in problem.queried:
+        if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in queried:
             continue  # learning adds such a formula for every predicate
         if span.rule not in sizes:
             warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
-        elif not sizes[span.rule].clauses and not grounder.has_groundings(span):
+        elif not sizes[span.rule].clauses and not has_groundings(clause_queries(grounder.atoms, [span])):
             warnings.append(f"{span.rule.place}: this formula never grounds: the evidence settles all of it")
     total = atoms * BYTES_PER_ATOM + sum(size.bytes for size in sizes.values())
     report.summary.append(

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import chain
 
 from pymln.logic.formulas import Const, atoms_in, subterms
@@ -35,12 +36,12 @@ def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
 
 def find_formulas(names: Iterable[str], texts: Collection[str]) -> list[str]:
     """For each name, the one of `texts` that it spells with any spacing."""
-    by_spelling = {_unspaced(text): text for text in texts}
+    by_spelling = cache(lambda: {_unspaced(text): text for text in texts})
     found = []
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"expected the text of a formula, not {type(name).__name__}")
-        text = name if name in texts else by_spelling.get(_unspaced(name))  # only spacing tells `P v Q` from `PvQ`
+        text = name if name in texts else by_spelling().get(_unspaced(name))  # only spacing tells `P v Q` from `PvQ`
         if text is None:
             raise MLNError(f"the model has no formula {name}{suggestion(name, list(texts)[:_MOST_COMPARED])}")
         found.append(text)

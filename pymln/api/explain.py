@@ -7,17 +7,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.api.answering import beliefs_about
-from pymln.api.problem import Problem
+from pymln.api.answers import LiteralSolver
+from pymln.api.question import Question
 from pymln.api.results import conjunction_text
+from pymln.api.skeleton import Skeleton
+from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
-from pymln.grounding.grounder import Grounder
 from pymln.grounding.indexing import offsets
 from pymln.grounding.join import Frame
-from pymln.grounding.network import ALWAYS, NEVER, Clauses
+from pymln.grounding.network import ALWAYS, Clauses
 from pymln.grounding.normalise import translate
+from pymln.grounding.scope import clause_queries
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
+from pymln.logic.parameters import Parameters
 from pymln.logic.query import Query
 from pymln.logic.variables import name_in_rule
 from pymln.support.errors import MLNError, Place
@@ -68,27 +71,32 @@ class _Term(NamedTuple):
     condition: list[int]
 
 
-def explain(problem: Problem, target: Query, options: Options) -> Explanation:
+class _Subject(NamedTuple):
+    """The atom to explain, numbered as the evidence leaves it, and the weights that push it."""
+
+    atom: int
+    block: range  # the atoms of its variable
+    parameters: Parameters
+    theta: np.ndarray
+
+
+def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Options) -> Explanation:
+    grounding, atoms = skeleton.grounding, skeleton.stated_atoms
+    question = Question(atoms.evidence, target)
     pattern = target.patterns[0] if target.patterns else None
-    if pattern is None or len(target.patterns) > 1 or target.conjunctions or str in map(type, problem.arguments[0]):
+    if pattern is None or len(target.patterns) > 1 or target.conjunctions or str in map(type, question.arguments[0]):
         raise MLNError("name one ground atom to explain, such as Cancer(Bob)", pattern and pattern.place)
-    name = conjunction_text([pattern])
-    # Atoms are followed as the evidence leaves them, before hard clauses settle or merge any.
-    plain = problem.grounder(options.memory)
-    literal = problem.literal(plain.atoms, pattern)
+    name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
     if literal < 0:
         return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.")
-    terms = list(_terms(plain, problem, pattern.predicate, literal >> 1))
-    grounding = problem.grounder(options.memory).ground()
-    literal_of = np.full(len(plain.atoms.var_of), NEVER, np.int32)
-    for predicate, table in plain.atoms.tables.items():
-        literal_of[table.codes[table.codes >= 0] >> 1] = grounding.atoms.tables[predicate].codes[table.codes >= 0]
+    subject = _Subject(literal >> 1, _block(atoms, literal >> 1), grounding.scope.parameters, theta)
+    spans = [span for span in grounding.scope.spans if pattern.predicate in span.rule.predicates()]
+    terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
+    literal_of = atoms.translation_to(grounding.atoms)
     lits = np.array([each for term in terms for each in term.condition], np.int32)
     conditions = Clauses(offsets(np.array([len(t.condition) for t in terms], np.int64)), translate(lits, literal_of))
-    weights = grounding.counts.weights(problem.theta)
-    *chances, probability = beliefs_about(
-        grounding, weights, literal_of[[literal >> 1]], conditions, options
-    ).mean.tolist()
+    solver = LiteralSolver(grounding, conditions, literal_of[[subject.atom]])
+    *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
     totals: dict[tuple[Place, str, bool], float] = {}
     for term, chance in zip(terms, chances):
         totals[term.key] = totals.get(term.key, 0.0) + term.size * chance
@@ -96,30 +104,30 @@ def explain(problem: Problem, target: Query, options: Options) -> Explanation:
     soft, hard = (
         [Push(text, total, place) for (place, text, h), total in ranked if h == kind] for kind in (False, True)
     )
-    note = "Pushes compare it with the mean of its block's other values." * (len(_block(plain, literal >> 1)) > 1)
+    note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
     return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.")
 
 
-def _block(grounder: Grounder, atom: int) -> range:
-    variable = grounder.atoms.var_of[atom]
-    return range(*grounder.atoms.var_start[variable : variable + 2])
+def _block(atoms: Atoms, atom: int) -> range:
+    variable = atoms.var_of[atom]
+    return range(*atoms.var_start[variable : variable + 2])
 
 
-def _terms(grounder: Grounder, problem: Problem, predicate: str, atom: int) -> Iterator[_Term]:
-    block, count = _block(grounder, atom), 0
-    for span in (span for span in grounder.spans if predicate in span.rule.predicates()):
-        for query in grounder.queries(span):
-            for frame in query.about(predicate, problem.arguments[0]):
-                count += frame.size
-                if count > MOST_GROUNDINGS:
-                    raise MLNError(f"this atom is in more than {MOST_GROUNDINGS:,} ground formulas", span.rule.place)
-                yield from _terms_of(query, frame, problem, atom, block)
+def _terms(queries: list[ClauseQuery], predicate: str, args: list[str | int], subject: _Subject) -> Iterator[_Term]:
+    count = 0
+    for query in queries:
+        for frame in query.about(predicate, args):
+            count += frame.size
+            if count > MOST_GROUNDINGS:
+                raise MLNError(f"this atom is in more than {MOST_GROUNDINGS:,} ground formulas", query.rule.place)
+            yield from _terms_of(query, frame, subject)
 
 
-def _terms_of(query: ClauseQuery, frame: Frame, problem: Problem, atom: int, block: range) -> Iterator[_Term]:
+def _terms_of(query: ClauseQuery, frame: Frame, subject: _Subject) -> Iterator[_Term]:
+    atom, block, parameters, theta = subject
     rule, parameter = query.rule, query.parameters(frame)
     quantified = set(quantified_in(rule.formula))
-    sizes = np.ones(frame.size) if rule.hard else query.values(frame) * problem.theta[parameter]
+    sizes = np.ones(frame.size) if rule.hard else query.values(frame) * theta[parameter]
     for row, lits in enumerate(query.raw_clauses(frame).lits.reshape(frame.size, query.width).tolist()):
         own = [each for each in lits if each >> 1 in block]
 
@@ -129,7 +137,7 @@ def _terms_of(query: ClauseQuery, frame: Frame, problem: Problem, atom: int, blo
         others = [other for other in block if other != atom] or [-1]
         change = holds(atom) - sum(map(holds, others)) / len(others)
         if change and ALWAYS not in lits:
-            _, statement, constants = problem.parameters.locate(int(parameter[row]))
+            _, statement, constants = parameters.locate(int(parameter[row]))
             names = {name_in_rule(variable): value for variable, value in query.binding(frame, row).items()}
             free = {variable: value for variable, value in names.items() if variable not in quantified}
             text = rule_text(rule, free | dict(zip(rule.slots, constants)))

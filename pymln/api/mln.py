@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
+from pymln.api.keywords import InferenceKeywords, LearningKeywords, Names, listing
 from pymln.inference.options import Options
 from pymln.learning.options import LearningOptions
-from pymln.logic.database import Database
+from pymln.logic.database import Database, as_database
 from pymln.logic.model import Model
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
@@ -18,11 +19,11 @@ from pymln.syntax.mln_reader import load_model, parse_model
 if TYPE_CHECKING:
     from pymln.api.check import Report
     from pymln.api.explain import Explanation
-    from pymln.api.problem import Problem, QueryLike
+    from pymln.api.ground_model import GroundModel
+    from pymln.api.problem import Problem
+    from pymln.api.question import QueryLike
     from pymln.api.results import Marginals, World
     from pymln.learning.learner import Learner
-
-Names = str | Iterable[str]
 
 
 class Learning(NamedTuple):
@@ -79,12 +80,9 @@ class MLN:
 
     def weights(self) -> dict[str, float]:
         """The weight of each formula, or learned copy of one, by its text: inf if it is hard, nan if it has none."""
-        from pymln.syntax.writer import weighted_formulas
+        from pymln.syntax.writer import weights_by_text
 
-        weights: dict[str, float] = {}
-        for text, weight in weighted_formulas(self.model):
-            weights[text] = weights.get(text, 0.0) + weight
-        return weights
+        return weights_by_text(self.model)
 
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
@@ -95,55 +93,84 @@ class MLN:
         return Evidence(self.model, Database()).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
-        from pymln.api.problem import Problem, as_query
+        """Takes out of `keywords` those that say which atoms are unknown."""
+        from pymln.api.problem import Problem
+        from pymln.api.question import as_query
 
         closed, opened = _closed_and_open(keywords)
         listed = keywords.pop("query_evidence", False)
-        return Problem(self.model, _database(db), as_query(query), closed, opened, listed, **more)
+        return Problem.pose(self.model, as_database(db), as_query(query), closed, opened, listed, **more)
 
-    def infer(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> Marginals:
-        """The probability of each query atom. Takes `closed`, `open`, `query_evidence` and the inference options."""
-        from pymln.api.answering import infer
+    def _ground(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], whole: bool) -> GroundModel:
+        """Unless `whole`, the result leaves out what cannot bear on this query under these weights."""
+        from pymln.api.ground_model import GroundModel
+        from pymln.grounding.grounder import Grounder
 
-        return infer(self._problem(db, query, options), Options.of(options))
+        problem, options = self._problem(db, query, keywords), Options.of(keywords)
+        if not whole:
+            problem.question.refuse_if_empty()
+        scope = problem.whole_scope() if whole else problem.query_scope()
+        return GroundModel.of(problem, Grounder(scope, options.memory), options)
 
-    def map(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> World:
-        """The most probable world. Takes the same options as `infer`."""
-        from pymln.api.answering import find_world
+    @listing(InferenceKeywords)
+    def ground(
+        self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> GroundModel:
+        """Ground once, to ask many questions. `query` opens predicates, as it does in `infer`."""
+        return self._ground(db, query, dict(options), whole=True)
 
-        return find_world(self._problem(db, query, options), Options.of(options))
+    @listing(InferenceKeywords)
+    def infer(
+        self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> Marginals:
+        """The probability of each query atom."""
+        return self._ground(db, query, dict(options), whole=False).infer()
 
-    def cost(self, db: Database | None, true_atoms: Iterable[str], query: QueryLike, **options: Any) -> float:
+    @listing(InferenceKeywords)
+    def map(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> World:
+        """The most probable world."""
+        from pymln.api.most_probable import most_probable_world
+
+        keywords = dict(options)
+        return most_probable_world(self._problem(db, query, keywords), Options.of(keywords))
+
+    @listing(InferenceKeywords)
+    def cost(
+        self, db: Database | None, true_atoms: Iterable[str], query: QueryLike, **options: Unpack[InferenceKeywords]
+    ) -> float:
         """What `map` minimises, for the world in which just these query atoms are true; inf if it is impossible."""
-        from pymln.api.answering import cost
+        return self._ground(db, query, dict(options), whole=False).cost(true_atoms)
 
-        return cost(self._problem(db, query, options), true_atoms, Options.of(options))
-
-    def explain(self, db: Database | None, atom: str, query: QueryLike = (), **options: Any) -> Explanation:
+    @listing(InferenceKeywords)
+    def explain(
+        self, db: Database | None, atom: str, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> Explanation:
         """The ground formulas that push an atom up or down. `query` opens predicates, as it does in `infer`."""
-        from pymln.api.explain import explain
-        from pymln.api.problem import as_query
+        from pymln.api.question import as_query
 
         target, rest = as_query(atom), as_query(query)
-        problem = self._problem(db, rest._replace(patterns=[*target.patterns, *rest.patterns]), options)
-        return explain(problem, target, Options.of(options))
+        both = rest._replace(patterns=[*target.patterns, *rest.patterns])
+        return self._ground(db, both, dict(options), whole=False).explain(atom)
 
-    def check(self, db: Database | None = None, query: QueryLike = (), **options: Any) -> Report:
+    @listing(InferenceKeywords)
+    def check(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> Report:
         """Validate, summarise and warn of likely slips. With a query, also estimate the grounding's size."""
         from pymln.api.check import check
 
-        problem = self._problem(db, query, options, default_weight=1.0) if query else None
-        options.pop("query_evidence", None)
-        for name in chain(*_closed_and_open(options)):  # without a query they decide nothing, but may be misspelt
+        keywords: dict[str, Any] = dict(options)
+        problem = self._problem(db, query, keywords, default_weight=1.0) if query else None
+        keywords.pop("query_evidence", None)
+        for name in chain(*_closed_and_open(keywords)):  # without a query they decide nothing, but may be misspelt
             self.model.predicate(name)
-        return check(self.model, None if db is None else _database(db), problem, Options.of(options))
+        return check(self.model, None if db is None else as_database(db), problem, Options.of(keywords))
 
-    def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Any) -> MLN:
+    @listing(LearningKeywords)
+    def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LearningKeywords]) -> MLN:
         """Learn to predict the predicates in `query`, from one database or from several separate worlds.
 
         Learning starts at this model's weights and centres its prior on them.
         """
-        model, fit = self._learner(db, query, options).fit()
+        model, fit = self._learner(db, query, dict(options)).fit()
         return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss)))
 
     def _learner(self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any]) -> Learner:
@@ -154,7 +181,7 @@ class MLN:
         model, extras = self.model, [extra.model for extra in keywords.pop("per_database", ())]
         closed, opened = _closed_and_open(keywords)
         options = LearningOptions.of(keywords)
-        databases = [db] if isinstance(db, Database) else list(map(_database, db))
+        databases = [db] if isinstance(db, Database) else list(map(as_database, db))
         predicted = as_names(query)
         if not databases or len(extras) not in (0, len(databases)):
             raise MLNError("learning needs a training database, and as many extra models as databases, if any")
@@ -179,9 +206,3 @@ class MLN:
 
 def _closed_and_open(keywords: dict[str, Any]) -> tuple[list[str], list[str]]:
     return as_names(keywords.pop("closed", ())), as_names(keywords.pop("open", ()))
-
-
-def _database(db: Database | None) -> Database:
-    if db is not None and not isinstance(db, Database):
-        raise TypeError(f"expected a Database, not {type(db).__name__}; use Database.load, .parse or .from_tables")
-    return Database() if db is None else db

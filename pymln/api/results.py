@@ -9,7 +9,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 
-from pymln.api.problem import Listing, as_query
+from pymln.api.question import Listing, as_query
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import flat_index
 from pymln.logic.constants import atom_text, constant_text

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from copy import copy
 from math import prod
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ class AtomTable:
         if not self.is_open and (self.codes[:-1] == NEVER).any():  # a block's true atom has ruled some out
             self.listed = self.listed.select(self.codes[:-1] != NEVER)
             self.codes = np.append(self.codes[self.codes != NEVER], np.int32(NEVER))
+        self.settled = _settled(self.codes)
 
     def _form_blocks(self, unknown: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Settle the blocks that have no choice left. Returns the other unknown atoms by block, and block sizes."""
@@ -86,10 +87,16 @@ class AtomTable:
         entries = np.flatnonzero(np.append(world, False)[self.codes >> 1] != (self.codes & 1))
         return Relation(self.columns(entries), self.shape, len(entries))
 
-    @cached_property
-    def settled(self) -> tuple[bool, bool]:
-        """Whether some atom is known to be false, and whether some is known to be true."""
-        return bool((self.codes == NEVER).any()), bool((self.codes == ALWAYS).any())
+    def renumbered(self, literal_of: np.ndarray) -> AtomTable:
+        table = copy(self)
+        table.codes = translate(self.codes, literal_of)
+        table.settled = _settled(table.codes)
+        return table
+
+
+def _settled(codes: np.ndarray) -> tuple[bool, bool]:
+    """Whether some atom is known to be false, and whether some is known to be true."""
+    return bool((codes == NEVER).any()), bool((codes == ALWAYS).any())
 
 
 class Atoms:
@@ -105,18 +112,28 @@ class Atoms:
         self.var_start = offsets(np.concatenate([np.empty(0, np.int32), *(t.var_sizes for t in self.tables.values())]))
         self.var_of = owners(self.var_start)
 
-    def renumber(self, literal_of: np.ndarray, var_start: np.ndarray) -> None:
-        for table in self.tables.values():
-            if table.has_unknowns:
-                table.codes = translate(table.codes, literal_of)
-                table.__dict__.pop("settled", None)
-        self.var_start, self.var_of = var_start, owners(var_start)
+    def renumbered(self, literal_of: np.ndarray, var_start: np.ndarray) -> Atoms:
+        """With each atom replaced by a literal over new variables."""
+        atoms = copy(self)
+        atoms.tables = {name: t.renumbered(literal_of) if t.has_unknowns else t for name, t in self.tables.items()}
+        atoms.var_start, atoms.var_of = var_start, owners(var_start)
+        return atoms
+
+    def translation_to(self, later: Atoms) -> np.ndarray:
+        """For `translate`: the literal that each of these atoms is in `later`, which has no further unknown ones."""
+        literal_of = np.full(len(self.var_of) + 1, NEVER, np.int32)
+        for name, table in self.tables.items():
+            entries = np.flatnonzero(table.codes >= 0)
+            theirs = later.tables[name].literals(table.columns(entries), len(entries))
+            literal_of[table.codes[entries] >> 1] = theirs ^ (table.codes[entries] & 1)
+        return literal_of
 
     def literal_text(self, literal: int) -> str:
         for name, table in self.tables.items():
-            for entry in np.flatnonzero(table.codes >> 1 == literal >> 1)[:1]:
-                atom = self.evidence.atom(name, (int(column[0]) for column in table.columns(np.array([entry]))))
-                return "!" * int(table.codes[entry] != literal) + atom
+            entries = np.flatnonzero(table.codes >> 1 == literal >> 1)
+            if len(entries):
+                atom = self.evidence.atom(name, (int(column[0]) for column in table.columns(entries)))
+                return "!" * int(table.codes[entries[0]] != literal) + atom
         raise LookupError(literal)
 
     def mentions(self) -> tuple[np.ndarray, np.ndarray]:

@@ -66,6 +66,10 @@ class Builtins:
             truth = left.column == (self._numbers(right, left.domain) if left.domain else right.column)
         return defined & (truth == wanted)
 
+    def is_defined(self, term: Term, frame: Frame) -> np.ndarray:
+        """Where the term neither divides by zero nor overflows."""
+        return self._values(term, frame).column != NOT_AN_INTEGER
+
     def constant_numbers(self, term: Term, domain: Domain, frame: Frame) -> np.ndarray:
         """The term's values as constants of `domain`, or -1."""
         return self._numbers(self._values(term, frame), domain)
@@ -93,8 +97,8 @@ class Builtins:
             return values.column
         defined = values.column != NOT_AN_INTEGER
         integers = values.domain.integers[values.column * defined]
-        for row in np.flatnonzero(defined & (integers == NOT_AN_INTEGER))[:1]:
-            name = values.domain.names[values.column[row]]
+        if (not_integers := defined & (integers == NOT_AN_INTEGER)).any():
+            name = values.domain.names[values.column[not_integers.argmax()]]
             raise MLNError(f"this formula computes with {name}, which is not an integer", self.place)
         return np.where(defined, integers, NOT_AN_INTEGER)
 

@@ -64,6 +64,7 @@ class ClauseQuery:
         self.domain_of: dict[str, Domain] = {}
         self.builtins = Builtins(self.domain_of, self.rule.place)
         self.conditions: list[Condition] = []
+        self._existence: list[Condition] = []  # those that say which groundings there are, whether true or false
         self.open: list[_Open] = []
         self._results: dict[tuple[Term, Domain], str] = {}
         self._wide: dict[str, int] = {}
@@ -75,9 +76,13 @@ class ClauseQuery:
         for atom in dict.fromkeys(numeric_atoms(self.rule.feature)):
             relation, _, value = self.evidence.facts(atom.function)
             self._numeric[atom] = internal_variable(f"value {len(self._numeric)}"), value  # type: ignore[assignment]
-            self.conditions.append(Match(relation, self._arguments(atom.function, atom.args), self._numeric[atom][0]))
+            self._require(Match(relation, self._arguments(atom.function, atom.args), self._numeric[atom][0]))
         self.width = sum(self._width(entry) for entry in self.open)
         self.batch = max(1, 8 * BATCH // max(8, self.width))
+
+    def _require(self, condition: Condition) -> None:
+        self.conditions.append(condition)
+        self._existence.append(condition)
 
     def _variable(self, name: str) -> str:
         self.domain_of.setdefault(name, self.evidence.domains[type_of(self.rule, name)])
@@ -90,14 +95,12 @@ class ClauseQuery:
             numbers[self.domain_of[slot].numbers_of(axis)] = np.arange(len(axis))
             self._axis_numbers.append(numbers)
             if len(axis) < len(numbers):  # constants that learning never met have no weight
-                self.conditions.append(
-                    Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,))
-                )
+                self._require(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
         if not self.rule.plus and len(self.rule.rows) > 1:
             names = zip(*(row.constants for row in self.rule.rows))
             columns = [self.domain_of[slot].numbers_of(column) for slot, column in zip(slots, names)]
             sizes = [len(self.domain_of[slot]) for slot in slots]
-            self.conditions.append(Match(Relation(columns, sizes, len(self.rule.rows), unique=False), slots, _ROW))
+            self._require(Match(Relation(columns, sizes, len(self.rule.rows), unique=False), slots, _ROW))
 
     def _arguments(self, predicate: str, args: tuple[Term, ...], skip: int = 0) -> tuple[Argument, ...]:
         types = self.evidence.model.predicates[predicate].types[skip:]
@@ -113,11 +116,11 @@ class ClauseQuery:
             result = self._results[term, domain] = internal_variable(f"result {len(self._results)}")
             self.domain_of[result] = domain
             if term.function in BUILTIN_FUNCTIONS:
-                self._add_builtin(EQUALS, (Var(result), term), True)
+                self._require(self._builtin_has_truth(True, EQUALS, (Var(result), term)))
             else:
                 table = FUNCTION_TABLE_PREFIX + term.function
                 args = (result, *self._arguments(table, term.args, skip=1))
-                self.conditions.append(Match(self.evidence.facts(table).relation, args))
+                self._require(Match(self.evidence.facts(table).relation, args))
         return self._results[term, domain]
 
     def _without_functions(self, term: Term) -> Term:
@@ -130,7 +133,7 @@ class ClauseQuery:
             self._variable(term.name)
         return term
 
-    def _add_builtin(self, predicate: str, args: tuple[Term, ...], wanted: bool) -> None:
+    def _builtin_has_truth(self, wanted: bool, predicate: str, args: tuple[Term, ...]) -> Condition:
         args = tuple(map(self._without_functions, args))
         solvers = {}
         for target, source in (args, args[::-1]) if predicate == EQUALS and wanted else ():
@@ -143,13 +146,19 @@ class ClauseQuery:
                     every = np.arange(sizes[1] if sizes[0] else 0)
                     results = solve(Frame(len(every), {inputs[0]: every})) if len(every) else every
                     table = Relation([results, every], sizes, len(every)).select(results >= 0)
-                    return self.conditions.append(Match(table, (target.name, inputs[0])))
+                    return Match(table, (target.name, inputs[0]))
         holds = partial(self.builtins.has_truth, wanted, predicate, args)
-        self.conditions.append(Test(variables_in(*args), holds, solvers))
+        return Test(variables_in(*args), holds, solvers)
+
+    def _add_builtin(self, literal: Literal) -> None:
+        self.conditions.append(self._builtin_has_truth(not literal.positive, literal.predicate, literal.args))
+        for arg in map(self._without_functions, literal.args):
+            if isinstance(arg, Apply):
+                self._existence.append(Test(variables_in(arg), partial(self.builtins.is_defined, arg)))
 
     def _add_literal(self, literal: Literal) -> None:
         if literal.predicate in BUILTIN_PREDICATES:
-            return self._add_builtin(literal.predicate, literal.args, not literal.positive)
+            return self._add_builtin(literal)
         table, args = self.atoms.tables[literal.predicate], self._arguments(literal.predicate, literal.args)
         self._wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
         if table.has_unknowns or table.is_open:
@@ -194,6 +203,14 @@ class ClauseQuery:
     def _join(self, extra: list[Condition], keep: Collection[str]) -> Join:
         sizes = {name: len(domain) for name, domain in self.domain_of.items()}
         return Join(self.conditions + extra, sizes, keep, witness=self.rule.hard)
+
+    def all_groundings(self) -> tuple[Join, float]:
+        """Every grounding, true or false, as a join, and how many the variables left out of it make of each row."""
+        keep = self.rule.slots if self.span.axes else ()
+        used = {*keep, *(name for condition in self._existence for name in condition.variables)}
+        sizes = {name: len(domain) for name, domain in self.domain_of.items()}
+        repeats = prod(float(size) for name, size in sizes.items() if name not in used)
+        return Join(self._existence, {name: size for name, size in sizes.items() if name in used}, keep), repeats
 
     def about(self, predicate: str, atom: Sequence[Argument]) -> Iterator[Frame]:
         """Each grounding that may mention this atom's variable, once, with no variable summed out."""

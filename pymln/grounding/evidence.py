@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -68,7 +69,7 @@ class _Piece(NamedTuple):
 
 class Evidence:
     def __init__(self, model: Model, database: Database) -> None:
-        self.model = model
+        self.model, self.database = model, database
         self.real_valued = model.real_valued()
         self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
         pieces = defaultdict(list)
@@ -78,6 +79,11 @@ class Evidence:
         self.stated = set(pieces)
         self.constants = {kind: domain.names for kind, domain in self.domains.items()}
         self._facts = {name: self._combine(model.predicates[name], listed) for name, listed in pieces.items()}
+
+    def alone(self, database: Database) -> Evidence:
+        """Only what another database states, with these constants keeping their numbers."""
+        constants = {kind: dict.fromkeys(names) for kind, names in self.constants.items()}
+        return Evidence(replace(self.model, constants=constants, evidence=[]), database)
 
     def facts(self, name: str) -> Facts:
         if name not in self._facts:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
+from pymln.grounding.indexing import bucket, offsets, owners
 from pymln.support.jit import as_int, helper, kernel
 
 NEVER, ALWAYS = -2, -1
@@ -31,6 +31,10 @@ class Clauses(NamedTuple):
             return filled[0]
         lengths = np.concatenate([np.diff(part.start) for part in filled])
         return Clauses(offsets(lengths), np.concatenate([part.lits for part in filled]))
+
+    @staticmethod
+    def units(literals: np.ndarray) -> Clauses:
+        return Clauses(np.arange(len(literals) + 1), literals.astype(np.int32))
 
     @property
     def size(self) -> int:
@@ -68,6 +72,10 @@ class Network(NamedTuple):
     @property
     def n_soft(self) -> int:
         return self.clauses.size - len(self.origin)
+
+    @property
+    def n_hard(self) -> int:
+        return len(self.origin)
 
     @property
     def n_features(self) -> int:
@@ -128,6 +136,18 @@ class Counts(NamedTuple):
         totals = np.zeros(self.shape[1])
         _multiply(self.parameter, self.feature, self.value, features, totals)
         return totals
+
+    def times(self, other: Counts) -> Counts:
+        """The matrix product counts @ other."""
+        needed = np.zeros(other.shape[0], bool)
+        needed[self.parameter] = True
+        theirs = np.flatnonzero(needed[other.feature])
+        row_start, by_row = bucket(other.feature[theirs], other.shape[0])
+        start = offsets(row_start[self.parameter + 1] - row_start[self.parameter])
+        mine = owners(start)  # each of my entries meets a whole row of theirs
+        theirs = theirs[by_row[np.arange(start[-1]) + (row_start[self.parameter] - start[:-1])[mine]]]
+        value = other.value[theirs] * self.value[mine]
+        return Counts(self.feature[mine], other.parameter[theirs], value, (self.shape[0], other.shape[1]))
 
 
 class Unsatisfiable(Exception):

@@ -46,6 +46,12 @@ def translate(lits: np.ndarray, literal_of: np.ndarray) -> np.ndarray:
     return literal_of[lits >> 1] ^ (lits & 1)
 
 
+def literal_values(per_atom: np.ndarray, literals: np.ndarray) -> np.ndarray:
+    """The probability, or truth value, of each literal, settled ones included."""
+    values = np.append(per_atom, 0)[literals >> 1]
+    return np.where(literals & 1, 1 - values, values)
+
+
 @kernel
 def _normalise(
     raw_start: np.ndarray,

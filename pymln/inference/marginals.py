@@ -22,6 +22,7 @@ class Beliefs(NamedTuple):
     disagree: np.ndarray
     steps: int = 0
     settled: bool = True  # for belief propagation
+    log_z: float = np.nan  # of the components that were worked on, if all were solved exactly
 
 
 def short_of_certainty(chance: np.ndarray) -> np.ndarray:
@@ -29,40 +30,47 @@ def short_of_certainty(chance: np.ndarray) -> np.ndarray:
     return np.where((chance > 0) & (chance < 1), np.clip(chance, LEAST, 1 - LEAST), chance)
 
 
-def with_probes(network: Network, weights: np.ndarray, probes: Clauses) -> tuple[Network, np.ndarray]:
-    """Add clauses of weight 0, as the last features, so that their probabilities can be asked for."""
+def with_probes(network: Network, probes: Clauses) -> Network:
+    """Add soft clauses, as the last features. With a weight of 0, they only let their probabilities be asked for."""
     if not probes.size:
-        return network, weights
+        return network
     soft = ~network.is_hard()
-    clauses = Clauses.join([network.clauses.select(soft), probes, network.clauses.select(~soft)])
-    return network._replace(clauses=clauses), np.append(weights, np.zeros(probes.size))
+    return network._replace(clauses=Clauses.join([network.clauses.select(soft), probes, network.clauses.select(~soft)]))
 
 
-def marginals(
-    network: Network, weights: np.ndarray, wanted: np.ndarray, mentions: Mentions, options: Options
-) -> Beliefs:
-    """`wanted` is a mask over features."""
-    mean, error, disagree = (np.zeros(network.n_features, kind) for kind in (float, float, bool))
-    keep = relevant_part(network, wanted[: network.n_atoms])
-    task = Subproblem.whole(network, weights, wanted, mentions).within(keep)
-    exact = Exact(task.network, options.width())
-    keep[task.variables] = ~exact.solved
-    if exact.solved.any():
-        chance = exact.expectations(task.weights)[0][task.wanted]
-        mean[task.features[task.wanted]] = short_of_certainty(chance)
-    del exact
-    if not keep.any():
-        return Beliefs(mean, error, disagree)
-    task, steps, settled = task.within(keep), 0, True
-    if options.sampler == "bp":
-        from pymln.inference.belief_propagation import propagate
+class MarginalPlan:
+    """What does not depend on the weights: the components that bear on the `wanted` features, and their orders."""
 
-        chance, steps, settled = propagate(task.network, task.weights, options)
-        mean[task.features], error[task.features] = np.clip(chance, LEAST, 1 - LEAST), np.nan
-    else:
-        from pymln.inference.mcmc.parallel import sample
+    def __init__(self, network: Network, wanted: np.ndarray, mentions: Mentions, width: int) -> None:
+        self._n_features = network.n_features
+        keep = relevant_part(network, wanted[: network.n_atoms])
+        unweighted = np.broadcast_to(0.0, network.n_features)
+        part = Subproblem.whole(network, unweighted, wanted, mentions).within(keep)
+        exact = Exact(part.network, width)
+        self._exact = exact if exact.solved.any() else None
+        self._exact_features = slice(None) if keep.all() else part.features
+        keep[part.variables] = ~exact.solved
+        self._rest = part.within(keep)._replace(weights=unweighted) if keep.any() else None
 
-        for features, estimate, taken in sample(task, options):
-            mean[features], error[features] = np.clip(estimate.mean, LEAST, 1 - LEAST), estimate.error
-            disagree[features], steps = estimate.disagree, max(steps, taken)
-    return Beliefs(mean, error, disagree, steps, settled)
+    def solve(self, weights: np.ndarray, options: Options) -> Beliefs:
+        mean, error, disagree = (np.zeros(self._n_features, kind) for kind in (float, float, bool))
+        log_z = 0.0
+        if self._exact:
+            mean[self._exact_features], log_z = self._exact.expectations(weights[self._exact_features])
+        if not self._rest:
+            return Beliefs(mean, error, disagree, log_z=log_z)
+        is_whole = len(self._rest.features) == len(weights)
+        rest = self._rest._replace(weights=weights if is_whole else weights[self._rest.features])
+        steps, settled = 0, True
+        if options.sampler == "bp":
+            from pymln.inference.belief_propagation import propagate
+
+            chance, steps, settled = propagate(rest.network, rest.weights, options)
+            mean[rest.features], error[rest.features] = np.clip(chance, LEAST, 1 - LEAST), np.nan
+        else:
+            from pymln.inference.mcmc.parallel import sample
+
+            for features, estimate, taken in sample(rest, options):
+                mean[features], error[features] = np.clip(estimate.mean, LEAST, 1 - LEAST), estimate.error
+                disagree[features], steps = estimate.disagree, max(steps, taken)
+        return Beliefs(mean, error, disagree, steps, settled)

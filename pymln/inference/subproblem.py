@@ -23,11 +23,14 @@ def no_mentions() -> tuple[np.ndarray, np.ndarray]:
 def mentions_within(mentions: Mentions, keep: np.ndarray) -> Mentions:
     """The mentions of `network.restrict(keep)`."""
 
-    def narrowed() -> tuple[np.ndarray, np.ndarray]:
-        variable, constant = mentions()
-        return (np.cumsum(keep) - 1)[variable[keep[variable]]], constant[keep[variable]]
+    return lambda: renumbered_mentions(mentions, np.where(keep, np.cumsum(keep) - 1, -1))
 
-    return narrowed
+
+def renumbered_mentions(mentions: Mentions, variable_of: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`variable_of` gives each variable a new number, or -1 to drop it."""
+    variable, constant = mentions()
+    variable = variable_of[variable]
+    return variable[variable >= 0], constant[variable >= 0]
 
 
 class Subproblem(NamedTuple):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket, offsets, owners
 from pymln.grounding.network import Counts, Network
 from pymln.support.jit import kernel
 
@@ -26,15 +25,8 @@ def local_counts(pulls: Counts, counts: Counts, atoms: np.ndarray) -> Counts:
     """The matrix atom x parameter whose product with the weights is the log-weight of each atom in the mask."""
     own, mine = np.flatnonzero(atoms), atoms[pulls.feature]
     atom, feature = np.append(own, pulls.feature[mine]), np.append(own, pulls.parameter[mine])
-    needed = np.zeros(counts.shape[0], bool)
-    needed[feature] = True
-    entries = np.flatnonzero(needed[counts.feature])
-    first, order = bucket(counts.feature[entries], counts.shape[0])
-    start = offsets(first[feature + 1] - first[feature])
-    pull = owners(start)
-    entries = entries[order[np.arange(start[-1]) + (first[feature] - start[:-1])[pull]]]
-    value = counts.value[entries] * np.append(np.ones(len(own)), pulls.value[mine])[pull]
-    return Counts(atom[pull].astype(np.int32), counts.parameter[entries], value, (len(atoms), counts.shape[1]))
+    value = np.append(np.ones(len(own)), pulls.value[mine])
+    return Counts(atom.astype(np.int32), feature, value, (len(atoms), counts.shape[0])).times(counts)
 
 
 @kernel
@@ -56,7 +48,9 @@ def _pivots(
         for position in range(start[clause], start[clause + 1]):
             if world[lits[position] >> 1] != lits[position] & 1:
                 true, pivot = true + 1, var_of[lits[position] >> 1]
-        for position in range(start[clause], start[clause + 1] if true < 2 else 0):
+        if true >= 2:
+            continue
+        for position in range(start[clause], start[clause + 1]):
             if not true or var_of[lits[position] >> 1] == pivot:
                 if clause < n_soft:
                     atom[count], feature[count] = lits[position] >> 1, len(var_of) + clause

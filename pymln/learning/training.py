@@ -10,11 +10,15 @@ import numpy as np
 
 from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.clause_query import Near
+from pymln.grounding.conditioning import condition
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.grounder import Grounder
+from pymln.grounding.grounding import Grounding
 from pymln.grounding.indexing import Relation, flat_index, offsets, owners
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
-from pymln.learning.likelihood import Likelihood
+from pymln.grounding.scope import Scope
+from pymln.inference.subproblem import no_mentions
+from pymln.learning.likelihood import Likelihood, observed_literals
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
 from pymln.logic.parameters import Parameters
@@ -33,7 +37,8 @@ class Training(NamedTuple):
 
     def grounder(self) -> Grounder:
         knowledge = {name: self._knowledge(name) for name in self.predicted}
-        return Grounder(self.evidence, self.parameters, knowledge, self.predicted, memory=self.options.memory)
+        scope = Scope.whole(self.evidence, self.parameters, knowledge).bearing_on(self.predicted)
+        return Grounder(scope, self.options.memory)
 
     def _knowledge(self, name: str) -> Knowledge:
         """The predicate's atoms made unknown, except in blocks to which the data gives no value."""
@@ -92,8 +97,9 @@ class Training(NamedTuple):
         grounder = self.grounder()
         atoms = grounder.atoms
         observed = self.observed(atoms)
-        for atom in np.flatnonzero(observed == UNKNOWN)[:1]:
-            raise MLNError(f"{atoms.literal_text(2 * atom)} is unknown, and -g needs complete data; learn with -d")
+        if (observed == UNKNOWN).any():
+            atom = atoms.literal_text(2 * int(np.argmax(observed == UNKNOWN)))
+            raise MLNError(f"{atom} is unknown, and -g needs complete data; learn with -d")
         world = observed == TRUE
         true_atoms = {name: self.evidence.facts(name) for name in atoms.tables}
         near = Near({name: facts.relation.select(facts.state == TRUE) for name, facts in true_atoms.items()}, True)
@@ -113,18 +119,8 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
         grounder = training.grounder()
         groundings.append(grounding := grounder.ground(world=training.observed(grounder.atoms)))
         observed.append(training.observed(grounding.atoms))
-        if (observed[-1] == UNKNOWN).any() and len(grounding.network.origin):
-            from pymln.inference.best_world.solve import best_world
-
-            try:  # only with hidden atoms can the hard clauses still contradict each other
-                best_world(
-                    grounding.network,
-                    np.zeros(grounding.network.n_features),
-                    grounding.atoms.mentions,
-                    training.options,
-                )
-            except Unsatisfiable as problem:
-                raise grounding.contradiction(problem) from None
+        if (observed[-1] == UNKNOWN).any() and grounding.network.n_hard:
+            _check_possible(grounding, observed[-1], training.options)
     first_variable = offsets(np.array([grounding.network.n_vars for grounding in groundings]))
 
     def mentions() -> tuple[np.ndarray, np.ndarray]:
@@ -133,6 +129,17 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
 
     network, counts = _side_by_side([(grounding.network, grounding.counts) for grounding in groundings])
     return Likelihood(network, counts, np.concatenate(observed), trainings[0].options, mentions, part)
+
+
+def _check_possible(grounding: Grounding, observed: np.ndarray, options: LearningOptions) -> None:
+    """Only with hidden atoms can the hard clauses still contradict each other or the data."""
+    from pymln.inference.best_world.solve import best_world
+
+    try:
+        hidden = condition(grounding.network, observed_literals(observed)).network
+        best_world(hidden, np.zeros(hidden.n_features), no_mentions, options)
+    except Unsatisfiable as problem:
+        raise grounding.contradiction(problem) from None
 
 
 def _side_by_side(parts: list[tuple[Network, Counts]]) -> tuple[Network, Counts]:

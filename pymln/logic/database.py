@@ -76,6 +76,12 @@ class Database:
         return cls([Part(tables=[_table(key, rows, codes) for key, rows in tables.items()], names=list(codes))])
 
 
+def as_database(db: Database | None) -> Database:
+    if db is not None and not isinstance(db, Database):
+        raise TypeError(f"expected a Database, not {type(db).__name__}; use Database.load, .parse or .from_tables")
+    return Database() if db is None else db
+
+
 def only_about(database: Database, predicates: Container[str]) -> Database:
     return Database(p._replace(tables=[t for t in p.tables if t.predicate in predicates]) for p in database.parts)
 

@@ -32,6 +32,7 @@ class Span(NamedTuple):
     shape: tuple[int, ...]
     axes: tuple[tuple[str, ...], ...]  # empty unless `+` copies have weights of their own
     shares: tuple[float, ...]  # of the formula's weight, per clause
+    template: Rule | None = None  # the `+` rule that this is one copy of, if its copies had to be converted apart
 
     @property
     def indexes(self) -> slice:
@@ -49,7 +50,7 @@ class Parameters:
         for rule in model.rules:
             split = bool(rule.slots) and not rule.learned and copies_may_differ(rule, clause_form(rule, constants))
             for part in self._split(rule) if split else (rule,):
-                self._add(part, clause_form(part), learning)
+                self._add(part, clause_form(part), learning, rule if split and rule.plus else None)
 
     def _axes(self, rule: Rule, limit: int = MAX_COPIES) -> tuple[tuple[str, ...], ...]:
         known = rule.learned.axes if rule.learned else [()] * len(rule.slots)
@@ -66,13 +67,13 @@ class Parameters:
             rows = [rows[0]._replace(constants=c) for c in product(*self._axes(rule, MAX_SEPARATE_COPIES))]
         return (rule.bound(dict(zip(rule.slots, row.constants)), [row._replace(constants=())]) for row in rows)
 
-    def _add(self, rule: Rule, form: ClauseForm, learning: bool) -> None:
+    def _add(self, rule: Rule, form: ClauseForm, learning: bool, template: Rule | None) -> None:
         axes = rule.learned.axes if rule.learned else ()
         if rule.plus and learning and not rule.hard:
             axes = self._axes(rule)
         shares = (1.0,) if form.tied or rule.hard else tuple(item.share for item in form.items)
         shape = (len(shares), *(map(len, axes) if axes else [len(rule.rows)]))
-        self.spans.append(Span(rule, self.size, shape, axes, shares))
+        self.spans.append(Span(rule, self.size, shape, axes, shares, template))
         self.size += prod(shape)
 
     def values(self, default: float = nan) -> np.ndarray:

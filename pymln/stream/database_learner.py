@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.api.mln import MLN
-from pymln.api.problem import as_list, check_buildable, refuse_unknown_numbers
+from pymln.api.problem import check_buildable, refuse_unknown_numbers
+from pymln.api.question import as_list
 from pymln.grounding.evidence import Evidence
 from pymln.logic.constants import atom_text, constant_text
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, only_about
@@ -78,7 +79,7 @@ class IncrementalLearner:
         if state.weights.chunks:
             unlabelled = only_about(database, database.predicates() - set(self.query))
             grounded = self._learner.ground(state.weights, unlabelled, {})
-            names = [name for p in self.query for name in _questions(grounded.grounding.atoms.evidence, p).names]
+            names = [name for p in self.query for name in _questions(grounded.evidence, p).names]
             chances = self._chances(grounded, grounded.weights.mixed())
         classes, actual = list(state.classes), [truth.get(name, "") for name in names]
         labels = self._codes(actual)
@@ -111,7 +112,7 @@ class IncrementalLearner:
 
     def _chances(self, grounded: Grounded, changes: np.ndarray) -> np.ndarray:
         """float64[question, class] over all the query predicates."""
-        evidence = grounded.grounding.atoms.evidence
+        evidence = grounded.evidence
         columns = [self._codes(_questions(evidence, name).answers) for name in self.query]
         tables = []
         for name, own in zip(self.query, columns):

@@ -181,6 +181,14 @@ def weighted_formulas(model: Model) -> list[tuple[str, float]]:
     return [(text, inf if text in hard else weight) for _, text, weight in sorted(copies, key=itemgetter(0))]
 
 
+def weights_by_text(model: Model) -> dict[str, float]:
+    """Statements with the same text add up."""
+    weights: dict[str, float] = {}
+    for text, weight in weighted_formulas(model):
+        weights[text] = weights.get(text, 0.0) + weight
+    return weights
+
+
 def copy_texts(rule: Rule) -> list[str]:
     """The texts that `weighted_formulas` gives a rule's rows, or its learned copies."""
     return [copy.text for copy in _copies(rule)]

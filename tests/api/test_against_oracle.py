@@ -73,5 +73,7 @@ def test_contradictory_hard_formulas_are_an_error(seed, solve, options):
     problem = random_problem(seed, satisfiable=False).with_all_open_predicates_queried()
     # Reading happens in `solve` too; doing it first shows that the error is not about the text.
     read(problem)
-    with pytest.raises(MLNError):
+    with pytest.raises(
+        MLNError, match="these hard formulas contradict each other or the evidence: they cannot all hold"
+    ):
         solve(problem, **options)

@@ -59,7 +59,8 @@ def folder_name(folder):
 
 @pytest.mark.parametrize("folder", CASES, ids=folder_name)
 def test_case(check_case, folder):
-    check_case(folder, tolerance=0.01)
+    # Learning stops near its optimum, and a learned file rounds its weights.
+    check_case(folder, tolerance=1e-3 if "then" in read_case(folder) else 1e-5)
 
 
 @pytest.mark.parametrize("sampler", ["gibbs", "mcsat", "tempering"])

@@ -57,10 +57,9 @@ MODELS = {
 class Case:
     def __init__(self, text):
         mln = MLN.parse(text)
-        problem = mln._problem(None, list(mln.model.predicates), {})
-        grounding = problem.grounder(None).ground()
+        grounding = mln.ground(None, list(mln.model.predicates)).grounding
         self.network, self.mentions = grounding.network, grounding.atoms.mentions()
-        self.weights = grounding.counts.weights(problem.theta)
+        self.weights = grounding.counts.weights(grounding.scope.parameters.values())
         values = [np.eye(n, dtype=bool) if n > 1 else [[False], [True]] for n in np.diff(self.network.var_start)]
         self.worlds = np.array([np.concatenate(choice) for choice in product(*values)])
         truth = np.array([self.truth(world) for world in self.worlds])

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 
 from pymln.grounding.clause_query import Near
-from pymln.grounding.grounder import Grounder, Grounding
+from pymln.grounding.grounder import Grounder
 from pymln.grounding.network import Clauses
 from pymln.grounding.normalise import merge
+from pymln.grounding.scope import clause_queries
 from pymln.inference.best_world.solve import Best, best_world, cost_of
 from pymln.inference.options import Options
 from pymln.inference.subproblem import mentions_within
@@ -25,7 +27,7 @@ class CuttingPlanes:
 
     def __init__(self, grounder: Grounder, theta: np.ndarray, options: Options) -> None:
         self.grounder, self.theta, self.options = grounder, theta, options
-        queries = [query for span in grounder.spans for query in grounder.queries(span)]
+        queries = clause_queries(grounder.atoms, grounder.scope.spans)
         self.lazy = [query for query in queries if query.width > 1 and query.only_rewards(theta)]
         self.grounding = grounder.ground_as_is([query for query in queries if query not in self.lazy])
         self.weights = self.grounding.counts.weights(theta)
@@ -69,8 +71,8 @@ class CuttingPlanes:
         self.weights = np.append(self.weights, new.counts.weights(self.theta)[n_atoms:][fresh_soft])
         clauses = Clauses.join([soft, more_soft, hard, more_hard])
         network = old.network._replace(clauses=clauses, origin=np.arange(hard.size + more_hard.size))
-        statements = np.append(old.hard_parameter, new.hard_parameter[fresh_hard])
-        self.grounding = Grounding(network, old.counts, old.atoms, old.parameters, statements)
+        statements = np.append(old.hard_statement, new.hard_statement[fresh_hard])
+        self.grounding = replace(old, network=network, hard_statement=statements)
         self._changed[:] = False
         self._changed[network.var_of[np.append(more_soft.lits, more_hard.lits) >> 1]] = True
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import ground_open
 from pymln.grounding.network import ALWAYS
 from pymln.logic.database import TRUE, Database, Part, Table, only_about
 from pymln.logic.model import Model, Rule
@@ -41,7 +41,8 @@ def with_helpers(model: Model, definitions: Definitions, database: Database) -> 
         stage = replace(model, rules=rules)
         needed = {predicate for rule in rules for predicate in rule.predicates()} - real_valued
         evidence = Evidence(stage, only_about(database, needed))
-        table = ground_open(evidence, Parameters(stage, evidence.constants), [name]).atoms.tables[name]
+        ground = GroundModel.predicting([name], evidence, Parameters(stage, evidence.constants))
+        table = ground.grounding.atoms.tables[name]
         forced = np.flatnonzero(table.codes == ALWAYS)
         codes: dict[str, int] = {}
         args = np.empty((len(forced), len(table.shape)), np.int32)

@@ -6,10 +6,8 @@ from functools import lru_cache
 
 import numpy as np
 
+from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import ground_open
-from pymln.inference.exact.elimination import Exact
-from pymln.inference.options import DEFAULT_WIDTH
 from pymln.logic.parameters import Parameters
 from pymln.stream.model.row_facts import RowFacts
 from pymln.syntax.mln_reader import parse_model
@@ -26,22 +24,18 @@ class Chain:
     """The chain formula, grounded once for all chunks of one size. The other formulas enter as weights on atoms."""
 
     def __init__(self, rows: int, classes: int) -> None:
-        model = parse_model("\n".join(["Class(row, class!)", *chain_lines("Class", 1)]))
-        facts = RowFacts(rows)
+        facts, names = RowFacts(rows), list(map(str, range(classes)))
         facts.add_succession("Next")
-        evidence = Evidence(model.with_constants({"class": map(str, range(classes))}), facts.database())
-        grounding = ground_open(evidence, Parameters(model, evidence.constants), ["Class"])
-        self._links = grounding.counts.weights(np.ones(1))
-        self._atoms = (
-            grounding.atoms.tables["Class"].codes.reshape(-1, classes)[evidence.domains["row"].numbers_of(facts.rows)]
-            >> 1
-        )
-        self._solver = Exact(grounding.network, DEFAULT_WIDTH)
+        model = parse_model("\n".join(["Class(row, class!)", "Class(+r, +c)", *chain_lines("Class", 1)]))
+        evidence = Evidence(model.with_constants({"row": facts.rows, "class": names}), facts.database())
+        parameters = Parameters(evidence.model, evidence.constants, learning=True)
+        self._of_atoms, self._of_chain = parameters.spans[0].indexes, parameters.values(0.0)
+        self._model = GroundModel.predicting(["Class"], evidence, parameters)
 
     def marginals(self, alone: np.ndarray, weight: float) -> np.ndarray:
-        weights = weight * self._links
-        weights[self._atoms] += np.log(np.maximum(alone, _LEAST_PROBABILITY))
-        return self._solver.expectations(weights)[0][self._atoms]
+        theta = weight * self._of_chain
+        theta[self._of_atoms] = np.log(np.maximum(alone, _LEAST_PROBABILITY)).ravel()
+        return self._model.at(theta).infer().array("Class")
 
 
 _chain = lru_cache(maxsize=2)(Chain)

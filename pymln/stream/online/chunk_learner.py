@@ -10,10 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.api.answering import beliefs_about
+from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.grounder import Grounding, ground_open
-from pymln.grounding.network import Clauses, Counts
+from pymln.grounding.network import Counts
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.newton import minimise
 from pymln.learning.objective import Prior
@@ -35,14 +34,17 @@ _LEAST_PROBABILITY = 1e-6
 class Grounded(NamedTuple):
     """A chunk with its query atoms unknown, and the weights laid out for its constants."""
 
-    grounding: Grounding
+    model: GroundModel
     weights: Weights
     given: np.ndarray  # the model's own weights
 
+    @property
+    def evidence(self) -> Evidence:
+        return self.model.grounding.scope.evidence
+
     def marginals(self, predicate: str, changes: np.ndarray) -> np.ndarray:
         """An axis per argument of the predicate."""
-        table, weights = self.grounding.atoms.tables[predicate], self.grounding.counts.weights(self.given + changes)
-        return beliefs_about(self.grounding, weights, table.codes, Clauses.join([]), _OPTIONS).mean.reshape(table.shape)
+        return self.model.at(self.given + changes).infer(predicate).array(predicate)
 
 
 class ChunkLearner:
@@ -61,7 +63,8 @@ class ChunkLearner:
     def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
         evidence = self.evidence(weights, database, first)
         parameters, weights = self._lay_out(weights, evidence)
-        return Grounded(ground_open(evidence, parameters, self.query), weights, parameters.values(0.0))
+        model = GroundModel.predicting(self.query, evidence, parameters)
+        return Grounded(model, weights, parameters.values(0.0))
 
     def learn(self, weights: Weights, database: Database, first: Constants, periods: float) -> Weights:
         """Learn from a database that includes the query atoms. The policies forget as over this many `periods`."""
@@ -73,11 +76,11 @@ class ChunkLearner:
 
     def learn_again(self, grounded: Grounded, labels: Database, periods: float) -> Weights:
         """`learn` without grounding again. The labels must be complete, bring no constant, and face no hard formula."""
-        grounding = grounded.grounding
-        evidence = self.evidence(grounded.weights, labels, grounding.atoms.evidence.constants)
-        observed = Training(evidence, grounding.parameters, self.query, _OPTIONS).observed(grounding.atoms)
+        grounding = grounded.model.grounding
+        evidence = self.evidence(grounded.weights, labels, grounded.evidence.constants)
+        observed = Training(evidence, grounding.scope.parameters, self.query, _OPTIONS).observed(grounding.atoms)
         objective = Likelihood(grounding.network, grounding.counts, observed, _OPTIONS, cache(grounding.atoms.mentions))
-        return self._fit(grounded.weights, grounding.parameters, objective, periods)
+        return self._fit(grounded.weights, grounding.scope.parameters, objective, periods)
 
     def learned_model(self, weights: Weights) -> Model:
         parameters, weights = self._lay_out(weights, self.evidence(weights, Database(), {}))

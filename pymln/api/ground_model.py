@@ -1,0 +1,129 @@
+"""The public GroundModel: everything that answers a question is written once, against it."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
+
+import numpy as np
+
+from pymln.api.keywords import SolvingKeywords, listing
+from pymln.api.problem import Problem
+from pymln.api.question import QueryLike, as_query
+from pymln.api.results import Marginals, World
+from pymln.api.skeleton import Skeleton
+from pymln.grounding.evidence import Evidence
+from pymln.grounding.grounder import Grounder
+from pymln.grounding.grounding import Grounding
+from pymln.inference.options import Options
+from pymln.logic.database import Database, as_database
+from pymln.logic.parameters import Parameters
+from pymln.support.errors import MLNError, counted
+
+if TYPE_CHECKING:
+    from pymln.api.explain import Explanation
+
+
+class LogPartition(NamedTuple):
+    """The natural log of the sum, over the worlds that the evidence allows, of exp(weights x true groundings)."""
+
+    value: float
+    stderr: float  # 0 if it is exact
+
+
+class GroundModel:
+    """A model grounded on evidence, as `MLN.ground` gives it. It never changes, and can be asked many questions.
+
+    The keywords that it was made with are the defaults of its methods.
+    """
+
+    def __init__(self, skeleton: Skeleton, theta: np.ndarray, options: Options) -> None:
+        self._skeleton, self._theta, self._options = skeleton, theta, options
+        self._new_weights: Mapping[str, float] = {}  # what `with_weights` has changed
+
+    @staticmethod
+    def of(problem: Problem, grounder: Grounder, options: Options) -> GroundModel:
+        """For pymln's own packages. The grounder's scope decides which queries and weights the result is good for."""
+        return GroundModel(Skeleton(problem, grounder.ground()), problem.theta, options)
+
+    @staticmethod
+    def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> GroundModel:
+        """For pymln's own packages: these predicates are open and queried, and all others closed."""
+        problem = Problem.predicting(predicates, evidence, parameters)
+        return GroundModel.of(problem, Grounder(problem.whole_scope().bearing_on(predicates)), Options())
+
+    @property
+    def grounding(self) -> Grounding:
+        """For pymln's own packages: the network, its counts, and the tables of its atoms."""
+        return self._skeleton.grounding
+
+    def at(self, theta: np.ndarray) -> GroundModel:
+        """For pymln's own packages: `with_weights` for a whole vector of parameters."""
+        return GroundModel(self._skeleton, theta, self._options)
+
+    def __repr__(self) -> str:
+        network = self.grounding.network
+        return f"<GroundModel of {counted(network.n_atoms, 'atom')} and {counted(network.clauses.size, 'clause')}>"
+
+    def _with(self, keywords: Mapping[str, Any]) -> Options:
+        return Options.of(vars(self._options) | dict(keywords)) if keywords else self._options
+
+    def _weights(self) -> np.ndarray:
+        return self.grounding.counts.weights(self._theta)
+
+    @listing(SolvingKeywords)
+    def infer(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> Marginals:
+        """The probability of each query atom. A narrower query than the model's own solves only its components."""
+        return self._skeleton.asked(query).marginals(self._weights(), self._with(options))
+
+    @listing(SolvingKeywords)
+    def map(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> World:
+        """The query atoms' values in the most probable world."""
+        return self._skeleton.asked(query).best_world(self._weights(), self._with(options))
+
+    @listing(SolvingKeywords)
+    def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:
+        """What `map` minimises, for the world in which just these query atoms are true; inf if it is impossible."""
+        return self._skeleton.asked(None).cost(true_atoms, self._weights(), self._with(options))
+
+    @listing(SolvingKeywords)
+    def explain(self, atom: str, **options: Unpack[SolvingKeywords]) -> Explanation:
+        """The ground formulas that push an atom up or down."""
+        from pymln.api.explain import explain
+
+        return explain(self._skeleton, self._theta, as_query(atom), self._with(options))
+
+    def given(self, db: Database) -> GroundModel:
+        """With these statements added to the evidence. The same predicates stay open.
+
+        Statements about unknown atoms only shrink the network. Any others make it ground again.
+        """
+        problem = self._skeleton.problem.given(as_database(db))
+        grounding = self._skeleton.conditioned(db, problem)
+        if grounding is None:
+            grounding = Grounder(problem.whole_scope(), self._options.memory).ground()
+        model = GroundModel(Skeleton(problem, grounding), problem.theta, self._options)
+        return model.with_weights(self._new_weights) if self._new_weights else model
+
+    def with_weights(self, weights: Mapping[str, float]) -> GroundModel:
+        """With new weights for some formulas, named as `MLN.weights` names them. Nothing is grounded again."""
+        formulas = self._skeleton.formula_weights
+        new_weights = {**self._new_weights, **formulas.checked(weights)}
+        model = self.at(formulas.theta_with(new_weights))
+        model._new_weights = new_weights
+        return model
+
+    @listing(SolvingKeywords)
+    def log_partition(self, **options: Unpack[SolvingKeywords]) -> LogPartition:
+        """It counts all true groundings, also those that the evidence settles."""
+        beliefs = self._skeleton.everything.beliefs(self._weights(), self._with(options))
+        if np.isnan(beliefs.log_z):
+            raise MLNError("log_partition needs a model that can be solved exactly; try a larger exact_width")
+        return LogPartition(beliefs.log_z + float((self.grounding.constant() * self._theta).sum()), 0.0)
+
+    @listing(SolvingKeywords)
+    def expected_counts(self, **options: Unpack[SolvingKeywords]) -> dict[str, float]:
+        """The gradient of `log_partition` by each soft formula's weight: its expected number of true groundings."""
+        beliefs = self._skeleton.everything.beliefs(self._weights(), self._with(options))
+        totals = self.grounding.constant() + self.grounding.counts.totals(beliefs.mean)
+        return self._skeleton.formula_weights.by_formula(totals)

@@ -1,0 +1,149 @@
+"""A query checked against the evidence's constants, and the atoms that it lists."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import groupby
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.atoms import Atoms, Knowledge
+from pymln.grounding.evidence import Evidence
+from pymln.grounding.indexing import Lookup, Relation, offsets
+from pymln.grounding.network import Clauses
+from pymln.logic.database import UNKNOWN
+from pymln.logic.formulas import Const, Var
+from pymln.logic.query import Pattern, Query
+from pymln.logic.variables import internal_variable
+from pymln.support.errors import MLNError, counted, suggestion
+from pymln.syntax.query_reader import read_query
+
+QueryLike = str | Iterable[str] | Query
+
+
+class Listing(NamedTuple):
+    """Query atoms of one predicate, in the order of the result."""
+
+    predicate: str
+    atoms: Relation
+    literals: np.ndarray
+
+
+def as_query(query: QueryLike) -> Query:
+    return query if isinstance(query, Query) else read_query(("<query>", text) for text in as_list(query))
+
+
+def as_list(texts: str | Iterable[str]) -> list[str]:
+    return [texts] if isinstance(texts, str) else list(texts)
+
+
+class Question:
+    def __init__(self, evidence: Evidence, query: Query) -> None:
+        self.evidence, self.query = evidence, query
+        self.arguments = [self._arguments(pattern) for pattern in query.patterns]
+        for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
+            if not all(isinstance(arg, int) for arg in self._arguments(literal)):
+                raise MLNError("the atoms of a conjunction query cannot have variables", literal.place)
+
+    def _arguments(self, pattern: Pattern) -> list[str | int]:
+        """A variable's name, or a constant's number, per argument."""
+        types = self.evidence.model.predicate(pattern.predicate, pattern.place).types
+        args = (
+            [Var(internal_variable(str(index))) for index in range(len(types))]
+            if pattern.args is None
+            else pattern.args
+        )
+        if len(args) != len(types):
+            raise MLNError(
+                f"{pattern.predicate} takes {counted(len(types), 'argument')}, not {len(args)}", pattern.place
+            )
+        type_of: dict[str, str] = {}
+        for arg, kind in zip(args, types):
+            if isinstance(arg, Const) and arg.name not in self.evidence.domains[kind].index:
+                hint = suggestion(arg.name, self.evidence.constants[kind][:10_000])
+                raise MLNError(f"{arg.name} is not a constant of type {kind}{hint}", pattern.place)
+            if isinstance(arg, Var) and type_of.setdefault(arg.name, kind) != kind:
+                raise MLNError(f"{arg.name} cannot be of both types {type_of[arg.name]} and {kind}", pattern.place)
+        domains = (self.evidence.domains[kind] for kind in types)
+        return [arg.name if isinstance(arg, Var) else domain.index[arg.name] for arg, domain in zip(args, domains)]
+
+    def literal(self, atoms: Atoms, pattern: Pattern) -> int:
+        """The literal that a ground pattern stands for."""
+        numbers = list(map(int, self._arguments(pattern)))
+        return int(atoms.tables[pattern.predicate].literals(numbers, 1)[0]) ^ (not pattern.positive)
+
+    def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> list[Listing]:
+        """The query atoms that the evidence does not state, each once."""
+        names: list[str] = []
+        matched: list[Relation] = []
+        asked = zip((pattern.predicate for pattern in self.query.patterns), self.arguments)
+        for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
+            patterns = [args for _, args in run]
+            if has_variables:
+                found = [_matches(knowledge[name], args) for args in patterns]
+            else:
+                found = [_unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))]
+            names += [name] * len(found)
+            matched += found
+        places = defaultdict(list)
+        for index, name in enumerate(names):
+            places[name].append(index)
+        counts = Counter(pattern.predicate for pattern in self.query.patterns)
+        for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
+            for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
+                matched[index] = matched[index].select(first)
+        return [Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count]
+
+    def conjunctions(self, atoms: Atoms) -> Clauses:
+        """The literals of each conjunction."""
+        asked = self.query.conjunctions
+        lits = np.array([self.literal(atoms, literal) for each in asked for literal in each], np.int32)
+        return Clauses(offsets(np.array(list(map(len, asked)), np.int64)), lits)
+
+    def refuse_if_empty(self) -> None:
+        if not self.query.patterns:
+            raise MLNError("the query is empty; name a predicate or an atom")
+
+    def refuse_conjunctions(self) -> None:
+        if self.query.conjunctions:
+            message = "a conjunction has a probability, so it cannot be asked of MAP inference"
+            raise MLNError(message, self.query.conjunctions[0][0].place)
+
+
+def literals_of(listings: list[Listing]) -> np.ndarray:
+    return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
+
+
+def _matches(knowledge: Knowledge, args: list[str | int]) -> Relation:
+    (relation, state, _), is_open = knowledge
+    if not is_open:
+        order = np.lexsort(relation.columns[::-1])
+        columns = [column[order] for column in relation.columns]
+        agrees = state[order] == UNKNOWN
+        for column, arg in zip(columns, args):
+            agrees &= column == (columns[args.index(arg)] if isinstance(arg, str) else arg)
+        return Relation(columns, relation.sizes, relation.count).select(agrees)
+    sizes = {arg: size for arg, size in zip(args, relation.sizes) if isinstance(arg, str)}
+    count = prod(sizes.values())
+    grid = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int32).reshape(len(sizes), count)))
+    columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
+    return _unstated(knowledge, columns, count)
+
+
+def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Relation:
+    (relation, state, _), is_open = knowledge
+    rows = relation.find(columns, count)
+    unknown = np.where(rows < 0, is_open, state[rows] == UNKNOWN) if relation.count else np.full(count, is_open)
+    return Relation(columns, relation.sizes, count).select(unknown)
+
+
+def _first_mentions(relations: list[Relation]) -> list[np.ndarray]:
+    """For each relation, which rows are in none before it."""
+    ends, sizes = np.cumsum([relation.count for relation in relations]), relations[0].sizes
+    columns = [np.concatenate(parts) for parts in zip(*(relation.columns for relation in relations))]
+    first = np.zeros(ends[-1], bool)
+    first[np.unique(Lookup(columns, sizes, ends[-1]).same, return_index=True)[1]] = True
+    return np.split(first, ends[:-1])

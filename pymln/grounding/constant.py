@@ -1,0 +1,44 @@
+"""What grounding drops: the groundings that count the same in every world. Only log Z and expected counts need them."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from pymln.grounding.atoms import Atoms
+from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.normalise import normalise
+from pymln.grounding.scope import Scope, all_clause_queries
+from pymln.logic.clauses import clause_form
+
+
+def constant_counts(scope: Scope, atoms: Atoms) -> np.ndarray:
+    """float64[parameter]: a world's count of true groundings, less what `Counts` makes of its features.
+
+    True groundings are far too many to list, so this takes those that can be false from the number of all groundings.
+    """
+    constant = np.zeros(scope.parameters.size)
+    for span in scope.spans:
+        if span.rule.hard:
+            continue
+        items = clause_form(span.rule, scope.evidence.constants).items
+        for item, query in zip(items, all_clause_queries(atoms, span)):
+            _subtract_uncertain_and_false(query, constant)
+            if item.share > 0:  # a conjunction counts as minus the false groundings of its negation
+                _add_all_groundings(query, constant)
+    return constant
+
+
+def _add_all_groundings(query: ClauseQuery, constant: np.ndarray) -> None:
+    join, repeats = query.all_groundings()
+    for frame in join.frames():
+        np.add.at(constant, query.parameters(frame), repeats * query.values(frame))
+
+
+def _subtract_uncertain_and_false(query: ClauseQuery, constant: np.ndarray) -> None:
+    """`!A` stays in the constant, because `Counts` has it as minus `A`."""
+    for join in query.joins():
+        for frame in join.frames(batch=query.batch):
+            result = normalise(query.raw_clauses(frame), query.atoms.var_of, split_units=True)
+            positive_units = np.unique(result.unit_source[result.units & 1 == 0])
+            rows = np.concatenate([result.false_source, result.source, positive_units])
+            np.subtract.at(constant, query.parameters(frame)[rows], query.values(frame)[rows])

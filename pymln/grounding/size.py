@@ -1,0 +1,97 @@
+"""How much memory a grounding will need, and the refusal of one that would not fit."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.join import Join
+from pymln.grounding.normalise import normalise
+from pymln.logic.model import Rule
+from pymln.support.errors import MLNError, Place
+from pymln.support.memory import size_text
+
+# Peak bytes from grounding through to sampling or learning.
+BYTES_PER_CLAUSE, BYTES_PER_LITERAL, BYTES_PER_UNIT, BYTES_PER_ATOM = 70, 25, 32, 480
+BYTES_PER_UNSAMPLED_ATOM = 220
+MAX_ATOMS, MAX_ENTRIES = 1 << 29, 1 << 30  # so that literals and features fit in 32 bits
+WORTH_ESTIMATING = 400_000  # literals
+
+
+class TooLarge(MLNError):
+    """A grounding that would not fit in memory."""
+
+
+class Size(NamedTuple):
+    """Counted before repeated clauses are merged."""
+
+    clauses: float = 0
+    literals: float = 0
+    units: float = 0
+
+    @property
+    def rows(self) -> float:
+        return self.clauses + self.units
+
+    @property
+    def bytes(self) -> float:
+        return self.clauses * BYTES_PER_CLAUSE + self.literals * BYTES_PER_LITERAL + self.units * BYTES_PER_UNIT
+
+
+def estimate(query: ClauseQuery, join: Join) -> Size:
+    """From a sample of the join's rows."""
+    frame, scale = join.sample()
+    if frame.size > query.batch:
+        scale *= frame.size / query.batch
+        frame = frame.take(np.linspace(0, frame.size - 1, query.batch).astype(np.int64))
+    if not frame.size:
+        return Size()
+    result = normalise(query.raw_clauses(frame), query.atoms.var_of, split_units=not query.rule.hard)
+    return Size(scale * result.clauses.size, scale * len(result.clauses.lits), scale * len(result.units))
+
+
+def estimate_all(queries: Sequence[ClauseQuery]) -> Size:
+    sizes = [estimate(query, join) for query in queries for join in query.joins()]
+    return Size(*map(sum, zip(*sizes)))
+
+
+def has_groundings(queries: Sequence[ClauseQuery]) -> bool:
+    """Whether the evidence leaves any grounding open. A sample could miss rare ones."""
+    frames = ((q, frame) for q in queries for join in q.joins() for frame in join.frames(batch=q.batch))
+    return any(normalise(q.raw_clauses(frame), q.atoms.var_of, False).clauses.size for q, frame in frames)
+
+
+class Account:
+    """The bytes that one grounding has used, against its `limit`."""
+
+    def __init__(self, limit: int, spent: float) -> None:
+        self.limit, self.spent = limit, spent
+
+    def check_plan(self, rules: Sequence[Rule], sizes: Sequence[Size]) -> None:
+        """Refuse joins of these estimated sizes if they would not fit, and name the rule that needs most."""
+        needed = self.spent + sum(size.bytes for size in sizes)
+        if needed <= self.limit and sum(size.rows for size in sizes) <= MAX_ENTRIES:
+            return
+        bytes_of: defaultdict[Rule, float] = defaultdict(float)
+        for rule, size in zip(rules, sizes):
+            bytes_of[rule] += size.bytes
+        largest = max(bytes_of, key=bytes_of.__getitem__)
+        rows = sum(size.rows for rule, size in zip(rules, sizes) if rule is largest)
+        raise self._too_large(largest.place, f"about {rows:,.0f}", needed)
+
+    def spend(self, size: Size, rule: Rule, rows_so_far: int) -> None:
+        """An estimate can be too low, so what is really made is counted too."""
+        self.spent += size.bytes
+        if self.spent > self.limit:
+            raise self._too_large(rule.place, f"over {rows_so_far:,}", self.spent)
+
+    def _too_large(self, place: Place, clauses: str, needed: float) -> TooLarge:
+        return TooLarge(
+            f"this formula has {clauses} ground clauses; the run would need {size_text(needed)} of memory"
+            f" and has {size_text(self.limit)}",
+            place,
+        )
