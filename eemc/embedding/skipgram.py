@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from eemc.embedding.simd_rows import add_scaled, aligned_rows, dot, load, prefetch, store
 from eemc.embedding.walks import END, Walker
-from pymln.support.jit import kernel
+from pymln.support.jit import allocating_kernel
 from pymln.support.shell import progress
 from pymln.support.threads import thread_map
 
@@ -137,4 +137,4 @@ def descent_kernel(width: int, negatives: int) -> Callable[..., None]:
                         context = add_scaled(context, steps[slot, near], load(before, slot, width))
                     store(inputs, kept[near], context)
 
-    return kernel(descend)
+    return allocating_kernel(descend)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from eemc.graph import Graph, row_shares
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import allocating_kernel, helper
 
 END = -1  # fills a walk from a node without edges
 _REJECTIONS = 32  # then scan the neighbours, so that extreme p and q cost no more than that
@@ -52,7 +52,7 @@ def _distance(start: np.ndarray, neighbours: np.ndarray, previous: int, candidat
     )
 
 
-@kernel
+@allocating_kernel
 def _extend(
     walks: np.ndarray,
     start: np.ndarray,

@@ -1,4 +1,9 @@
-"""The project's Numba decorators. Importing this module imports Numba."""
+"""The project's Numba decorators. Importing this module imports Numba.
+
+Kernels and helpers are compiled without Numba's runtime (its option `_nrt`), so they count no references: passing
+arrays, or NamedTuples of them, to a helper in a hot loop is free. In return they cannot create or return an array or a
+list, which is an error at compile time. Their callers allocate, or else they are an `allocating_kernel`.
+"""
 
 from __future__ import annotations
 
@@ -18,9 +23,9 @@ _njit: Any = numba.njit  # its annotations lack the options used here
 as_int = cast(Callable[[Any], int], np.int64)  # inside kernels: `int` would keep a 32-bit type
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel(function: Function, allocates: bool = False, **options: Any) -> Function:
     """Compile on first call, release the GIL, and cache on disk if there is anywhere to write."""
-    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)(function)
+    compiled = _njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True, _nrt=allocates, **options)(function)
     try:
         compiled._cache = KernelCache(function)
     except RuntimeError:
@@ -28,9 +33,14 @@ def kernel(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
+def allocating_kernel(function: Function) -> Function:
+    """A kernel that counts references: it may create arrays and lists, or take a Generator, which would else leak."""
+    return kernel(function, allocates=True)
+
+
 def helper(function: Function) -> Function:
     """A function that only kernels call. It is cached as part of them, and has no Python entry point to compile."""
-    compiled = _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True)
+    compiled = _njit(error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, forceinline=True, _nrt=False)
     return cast(Function, compiled(function))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.support.jit import kernel
+from pymln.support.jit import allocating_kernel
 
 NEIGHBOUR_COUNTS = (1, 4, 16)
 
@@ -25,7 +25,7 @@ def neighbour_shares(
     return np.reshape(shares, (len(votes), -1, classes))
 
 
-@kernel
+@allocating_kernel
 def _find_nearest(
     known: np.ndarray, points: np.ndarray, nominal: np.ndarray, weights: np.ndarray, nearest: np.ndarray
 ) -> None:

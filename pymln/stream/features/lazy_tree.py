@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import allocating_kernel, helper
 
 LEVELS = 256
 _SMALLEST_SIDE = 3
@@ -32,7 +32,7 @@ def region_shares(
     return shares
 
 
-@kernel
+@allocating_kernel
 def _descend(
     known: np.ndarray,
     labels: np.ndarray,
