@@ -70,6 +70,10 @@ class Network(NamedTuple):
         return self.clauses.size - len(self.origin)
 
     @property
+    def n_hard(self) -> int:
+        return len(self.origin)
+
+    @property
     def n_features(self) -> int:
         return self.n_atoms + self.n_soft
 
