@@ -1,8 +1,15 @@
-"""Gibbs sweeps over 64 chains at a time, tallying conditional probabilities rather than samples."""
+"""Gibbs sweeps over 64 chains at a time, tallying conditional probabilities rather than samples.
+
+Each variable in turn is drawn from its law given all the others. A clause bears on an atom only in the chains where
+its other variables leave it false. Those chains are found by bitwise ANDs, and the clause's weight is added in them to
+the atom's field: the log-odds that the atom gains by being true.
+Sources: Geman and Geman, "Stochastic relaxation, Gibbs distributions, and the Bayesian restoration of images", 1984;
+for the tally, Gelfand and Smith, "Sampling-based approaches to calculating marginal densities", 1990.
+"""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,26 +22,55 @@ from pymln.support.rng import random_key
 
 FORBIDDEN = 1e30  # the penalty that makes a hard clause hard
 NO_TALLY = np.empty((0, BATCHES), np.float32)
-_SHORT = 3
-_COST_OF_ATOM = 25
+_LONGEST_SHORT = 3
+_COST_OF_ATOM, _EXTRA_COST_OF_LONG_LITERAL = 25, 3
+
+# An atom has an entry for each clause that it is in. `weight` is the clause's, or 1 if that is hard, and is negated if
+# the literal is. `left` and `right` are the literals of the other variables; `position` and `clause` are in `long`.
+_SHORT_ENTRY = np.dtype([("left", np.int32), ("right", np.int32), ("weight", np.float32)], align=True)
+_LONG_ENTRY = np.dtype([("position", np.int32), ("clause", np.int32), ("weight", np.float32)], align=True)
+# Its entries lie in four runs: the run of a kind of clause is _RUNS * atom + (_SOFT or _HARD) + (_SHORT or _LONG).
+_RUNS, _SOFT, _HARD, _SHORT, _LONG = 4, 0, 2, 0, 1
+
+
+class Entries(NamedTuple):
+    """`short` and `long` are two views of the same memory, so that a sweep reads it straight through."""
+
+    run_start: np.ndarray  # int64[run + 2]: run r is run_start[r]:run_start[r + 1]; the last is for building it
+    short: np.ndarray  # _SHORT_ENTRY[entry]
+    long: np.ndarray  # _LONG_ENTRY[entry]
 
 
 class Wiring(NamedTuple):
-    """For each atom, the clauses that pull on it. Each pulls only in the chains where its other variables fail it.
-
-    Atom a has four runs of entries, from entry_start[4 * a] on: soft short, soft long, hard short and hard long.
-    A short clause's entry holds its two other literals. A long clause's holds its position and number in `long`,
-    whose other literals are tracked by running products, so that a sweep stays linear in its length.
-    """
-
     var_start: np.ndarray
     var_of: np.ndarray
-    bias: np.ndarray  # float32[atom]
-    entry_start: np.ndarray  # int64[4 * atom + 1]
-    entries: np.ndarray  # int32[entry, 2]
-    pull: np.ndarray  # float32[entry]: the weight, or 1 if hard; negated for a negative literal
-    long_start: np.ndarray
-    long_lits: np.ndarray
+    bias: np.ndarray  # float32[atom]: its own weight
+    entries: Entries
+    long: Clauses  # those of more than _LONGEST_SHORT literals
+
+
+class Products(NamedTuple):
+    """Running ANDs over the long clauses, which keep a sweep linear in their length.
+
+    Literals are sorted, so a sweep meets a clause's variables from left to right.
+    """
+
+    earlier: np.ndarray  # uint64[long clause]: the chains in which the variables already swept leave it false
+    later: np.ndarray  # uint64[position]: the chains in which the variables after this literal's leave it false
+
+
+class BlockScratch(NamedTuple):
+    """Each is float32[atom of the block, lane]."""
+
+    soft: np.ndarray  # its field from soft clauses and its own weight
+    hard: np.ndarray  # its field from hard clauses
+    odds: np.ndarray
+
+
+class Settings(NamedTuple):
+    beta: float
+    penalty: float
+    move: bool
 
 
 class Gibbs:
@@ -42,14 +78,14 @@ class Gibbs:
 
     def __init__(self, network: Network, weights: np.ndarray) -> None:
         start, lits = network.clauses
-        is_long = np.diff(start) > _SHORT
+        is_long = np.diff(start) > _LONGEST_SHORT
         long = network.clauses.select(is_long) if is_long.any() else Clauses.join([])
-        entry_start = np.zeros(4 * network.n_atoms + 2, np.int64)
-        entries, pull = np.empty((len(lits), 2), np.int32), np.empty(len(lits), np.float32)
-        _wire(start, lits, network.var_of, weights, entry_start, entries, pull)
+        short = np.empty(len(lits), _SHORT_ENTRY)
+        entries = Entries(np.zeros(_RUNS * network.n_atoms + 2, np.int64), short, short.view(_LONG_ENTRY))
+        _wire(network.clauses, network.var_of, weights, network.n_soft, entries)
         bias = weights[: network.n_atoms].astype(np.float32)
-        self.wiring = Wiring(network.var_start, network.var_of, bias, entry_start, entries, pull, *long)
-        self.cost = _COST_OF_ATOM * network.n_atoms + len(lits) + 3 * len(long.lits)
+        self._wiring = Wiring(network.var_start, network.var_of, bias, entries, long)
+        self.cost = _COST_OF_ATOM * network.n_atoms + len(lits) + _EXTRA_COST_OF_LONG_LITERAL * len(long.lits)
         self._largest_block = int(np.diff(network.var_start).max(initial=1))
 
     def sweep(
@@ -62,84 +98,19 @@ class Gibbs:
         penalty: float = FORBIDDEN,
         move: bool = True,
     ) -> None:
-        """Resample every variable `count` times, with soft weights times `beta` and hard ones at `penalty`."""
-        products = np.empty(len(self.wiring.long_start), np.uint64), np.empty(len(self.wiring.long_lits), np.uint64)
-        scratch = np.empty((2 * self._largest_block, LANES), np.float32)
-        _sweep(*self.wiring, state, seed, count, tally, float(beta), float(penalty), move, *products, scratch)
+        """Resample every variable `count` times, with soft weights times `beta` and hard ones at `penalty`.
 
-
-@kernel
-def _wire(
-    start: np.ndarray,
-    lits: np.ndarray,
-    var_of: np.ndarray,
-    weights: np.ndarray,
-    entry_start: np.ndarray,
-    entries: np.ndarray,
-    pull: np.ndarray,
-) -> None:
-    """A counting sort: the first pass counts the entries of each run, and the second fills them in."""
-    n_atoms = len(var_of)
-    for filling in range(2):
-        long_clause = long_position = 0
-        for clause in range(len(start) - 1):
-            first, last = start[clause], start[clause + 1]
-            hard, is_long = n_atoms + clause >= len(weights), last - first > _SHORT
-            weight = 1.0 if hard else weights[n_atoms + clause]
-            for position in range(first, last if weight != 0 else first):
-                literal = lits[position]
-                run = 4 * (literal >> 1) + 2 * hard + is_long
-                prefetch(entry_start, 4 * (lits[min(position + 2 * AHEAD, len(lits) - 1)] >> 1) + 2)
-                if not filling:
-                    entry_start[run + 2] += 1
-                    continue
-                coming = entry_start[4 * (lits[min(position + AHEAD, len(lits) - 1)] >> 1) + 1]
-                prefetch(entries, coming)
-                prefetch(pull, coming)
-                left, right = long_position + position - first, long_clause
-                if not is_long:
-                    left = right = 2 * n_atoms  # the spare atom, which is always false
-                    for other in range(first, last):
-                        if other != position and var_of[lits[other] >> 1] != var_of[literal >> 1]:
-                            left, right = right, as_int(lits[other])
-                entry = entry_start[run + 1]
-                entries[entry, 0], entries[entry, 1], pull[entry] = left, right, -weight if literal & 1 else weight
-                entry_start[run + 1] = entry + 1
-            long_clause, long_position = long_clause + is_long, long_position + is_long * (last - first)
-        for run in range(2, len(entry_start) * (1 - filling)):
-            entry_start[run] += entry_start[run - 1]
-
-
-@helper
-def _field(
-    run: int,
-    entry_start: np.ndarray,
-    entries: np.ndarray,
-    pull: np.ndarray,
-    state: np.ndarray,
-    earlier: np.ndarray,
-    later: np.ndarray,
-) -> object:
-    total = lanes.spread(0.0)
-    for entry in range(np.uint64(entry_start[run]), np.uint64(entry_start[run + 1])):
-        failing = false_in(state, entries[entry, 0]) & false_in(state, entries[entry, 1])
-        total = lanes.add_where(total, failing, pull[entry])
-    for entry in range(np.uint64(entry_start[run + 1]), np.uint64(entry_start[run + 2])):
-        failing = later[np.uint32(entries[entry, 0])] & earlier[np.uint32(entries[entry, 1])]
-        total = lanes.add_where(total, failing, pull[entry])
-    return total
+        Each atom's conditional probabilities are added to `tally`. Without `move`, that is all that happens.
+        """
+        wiring = self._wiring
+        earlier, later = np.empty(wiring.long.size, np.uint64), np.empty(len(wiring.long.lits), np.uint64)
+        tables = np.empty((len(BlockScratch._fields), self._largest_block, LANES), np.float32)
+        _sweep(wiring, state, seed, count, tally, float(beta), float(penalty), move, earlier, later, tables)
 
 
 @kernel
 def _sweep(
-    var_start: np.ndarray,
-    var_of: np.ndarray,
-    bias: np.ndarray,
-    entry_start: np.ndarray,
-    entries: np.ndarray,
-    pull: np.ndarray,
-    long_start: np.ndarray,
-    long_lits: np.ndarray,
+    wiring: Wiring,
     state: np.ndarray,
     seed: np.ndarray,
     count: int,
@@ -149,56 +120,206 @@ def _sweep(
     move: bool,
     earlier: np.ndarray,
     later: np.ndarray,
-    scratch: np.ndarray,
+    tables: np.ndarray,
 ) -> None:
+    """Draw each variable in turn, `count` times over.
+
+    state           in and out  uint64[atom + 1]: one word of chains
+    seed            in and out
+    tally           in and out  float32[atom, batch], or NO_TALLY
+    earlier, later  scratch     as in Products
+    tables          scratch     float32[field of BlockScratch, atom of a block, lane]
+    """
+    var_start, var_of, bias, entries, long = wiring
+    # Bundled here, as each NamedTuple passed from Python costs as much as the sweep of a small network.
+    settings, products = Settings(beta, penalty, move), Products(earlier, later)
+    scratch = BlockScratch(soft=tables[0], hard=tables[1], odds=tables[2])
     for _ in range(count):
-        for clause in range(len(long_start) - 1):
-            earlier[clause] = beyond = failing = ALL
-            for position in range(long_start[clause + 1] - 1, long_start[clause] - 1, -1):
-                later[position] = beyond
-                failing &= false_in(state, long_lits[position])
-                if var_of[long_lits[max(position - 1, 0)] >> 1] != var_of[long_lits[position] >> 1]:
-                    beyond = failing
+        _start_products(long, var_of, state, products)
         for variable in range(len(var_start) - 1):
-            first, size = var_start[variable], var_start[variable + 1] - var_start[variable]
-            soft = hard = lanes.spread(0.0)
-            most = lanes.spread(-FORBIDDEN)
-            for value in range(size):
-                atom = first + value
-                soft = lanes.add(_field(4 * atom, entry_start, entries, pull, state, earlier, later), bias[atom])
-                hard = _field(4 * atom + 2, entry_start, entries, pull, state, earlier, later)
-                if size > 1:
-                    lanes.store(scratch, 2 * value, soft)
-                    lanes.store(scratch, 2 * value + 1, hard)
-                    most = lanes.larger(most, hard)
-            draw = lanes.uniform(random_key(seed))
-            if size == 1:
-                against = lanes.add(lanes.multiply(soft, -beta), lanes.multiply(hard, -penalty))
-                chance = lanes.divide(1.0, lanes.add(lanes.exp(against), 1.0))
-                if move:
-                    state[first] = lanes.below(draw, chance)
-                if len(tally):
-                    lanes.tally_into(tally, first, chance)
+            first, end = var_start[variable], var_start[variable + 1]
+            if end - first == 1:
+                soft, hard = _fields(entries, bias, first, state, products)
+                _draw_boolean(first, soft, hard, settings, state, seed, tally)
             else:
-                top, total = lanes.spread(-np.inf), lanes.spread(0.0)
-                for value in range(size):
-                    broken = lanes.multiply(lanes.subtract(lanes.load(scratch, 2 * value + 1), most), penalty)
-                    logit = lanes.add(lanes.multiply(lanes.load(scratch, 2 * value), beta), broken)
-                    lanes.store(scratch, 2 * value, logit)
-                    top = lanes.larger(top, logit)
-                for value in range(size):
-                    odds = lanes.exp(lanes.subtract(lanes.load(scratch, 2 * value), top))
-                    total = lanes.add(total, odds)
-                    lanes.store(scratch, 2 * value, odds)
-                    lanes.store(scratch, 2 * value + 1, total)
-                draw, scale, placed = lanes.multiply(draw, total), lanes.divide(1.0, total), NONE
-                for value in range(size):
-                    reached = lanes.below(draw, lanes.load(scratch, 2 * value + 1))
-                    if move:
-                        state[first + value] = reached & ~placed
-                    placed = reached
-                    if len(tally):
-                        lanes.tally_into(tally, first + value, lanes.multiply(lanes.load(scratch, 2 * value), scale))
-            for run in range(4 * first + 1, 4 * (first + size) * (len(long_lits) > 0), 2):
-                for entry in range(entry_start[run], entry_start[run + 1]):
-                    earlier[entries[entry, 1]] &= false_in(state, long_lits[entries[entry, 0]])
+                for atom in range(first, end):
+                    soft, hard = _fields(entries, bias, atom, state, products)
+                    lanes.store(scratch.soft, atom - first, soft)
+                    lanes.store(scratch.hard, atom - first, hard)
+                _draw_block(first, end - first, scratch, settings, state, seed, tally)
+            if len(long.lits):
+                _advance_products(entries, long.lits, first, end, state, earlier)
+
+
+@helper
+def _fields(entries: Entries, bias: np.ndarray, atom: int, state: np.ndarray, products: Products) -> tuple[Any, Any]:
+    """Per chain, the soft weight that the atom gains by being true, and the number of hard clauses that it gains."""
+    soft = _field(entries, _RUNS * atom + _SOFT, state, products)
+    return lanes.add(soft, bias[atom]), _field(entries, _RUNS * atom + _HARD, state, products)
+
+
+@helper
+def _field(entries: Entries, run: int, state: np.ndarray, products: Products) -> Any:
+    """Per chain, sum the weights of the clauses that other variables leave false, in a short run and its long one."""
+    run_start, short, long = entries
+    total = lanes.spread(0.0)
+    for entry in range(np.uint64(run_start[run + _SHORT]), np.uint64(run_start[run + _SHORT + 1])):
+        failing = false_in(state, short[entry].left) & false_in(state, short[entry].right)
+        total = lanes.add_where(total, failing, short[entry].weight)
+    for entry in range(np.uint64(run_start[run + _LONG]), np.uint64(run_start[run + _LONG + 1])):
+        failing = products.later[np.uint32(long[entry].position)] & products.earlier[np.uint32(long[entry].clause)]
+        total = lanes.add_where(total, failing, long[entry].weight)
+    return total
+
+
+@helper
+def _draw_boolean(
+    atom: int, soft: Any, hard: Any, settings: Settings, state: np.ndarray, seed: np.ndarray, tally: np.ndarray
+) -> None:
+    """The atom's chance is the logistic function of its fields."""
+    draw = lanes.uniform(random_key(seed))
+    against = lanes.add(lanes.multiply(soft, -settings.beta), lanes.multiply(hard, -settings.penalty))
+    chance = lanes.divide(1.0, lanes.add(lanes.exp(against), 1.0))
+    if settings.move:
+        state[atom] = lanes.below(draw, chance)
+    if len(tally):
+        lanes.tally_into(tally, atom, chance)
+
+
+@helper
+def _draw_block(
+    first: int,
+    size: int,
+    scratch: BlockScratch,
+    settings: Settings,
+    state: np.ndarray,
+    seed: np.ndarray,
+    tally: np.ndarray,
+) -> None:
+    """Each chain takes the first atom at which the running total of the odds passes its draw."""
+    total = _softmax_odds(size, scratch, settings)
+    draw, scale = lanes.multiply(lanes.uniform(random_key(seed)), total), lanes.divide(1.0, total)
+    running, placed = lanes.spread(0.0), NONE
+    for value in range(size):
+        odds = lanes.load(scratch.odds, value)
+        running = lanes.add(running, odds)
+        reached = lanes.below(draw, running)
+        if settings.move:
+            state[first + value] = reached & ~placed
+        placed = reached
+        if len(tally):
+            lanes.tally_into(tally, first + value, lanes.multiply(odds, scale))
+
+
+@helper
+def _softmax_odds(size: int, scratch: BlockScratch, settings: Settings) -> Any:
+    """Fill `scratch.odds` from the fields, with the largest at 1, and return their total."""
+    soft, hard, odds = scratch
+    # Hard fields count from the best one, so that the penalty does not swamp the soft fields of the atoms that tie.
+    best_hard, top, total = lanes.spread(-FORBIDDEN), lanes.spread(-np.inf), lanes.spread(0.0)
+    for value in range(size):
+        best_hard = lanes.larger(best_hard, lanes.load(hard, value))
+    for value in range(size):
+        broken = lanes.multiply(lanes.subtract(lanes.load(hard, value), best_hard), settings.penalty)
+        log_odds = lanes.add(lanes.multiply(lanes.load(soft, value), settings.beta), broken)
+        lanes.store(odds, value, log_odds)
+        top = lanes.larger(top, log_odds)
+    for value in range(size):
+        relative = lanes.exp(lanes.subtract(lanes.load(odds, value), top))
+        lanes.store(odds, value, relative)
+        total = lanes.add(total, relative)
+    return total
+
+
+@helper
+def _start_products(long: Clauses, var_of: np.ndarray, state: np.ndarray, products: Products) -> None:
+    """Set the products for a sweep that has met no variable yet."""
+    start, lits = long
+    for clause in range(len(start) - 1):
+        products.earlier[clause] = beyond_variable = failing = ALL
+        for position in range(start[clause + 1] - 1, start[clause] - 1, -1):
+            products.later[position] = beyond_variable
+            failing &= false_in(state, lits[position])
+            if var_of[lits[max(position - 1, 0)] >> 1] != var_of[lits[position] >> 1]:
+                beyond_variable = failing
+
+
+@helper
+def _advance_products(
+    entries: Entries, long_lits: np.ndarray, first: int, end: int, state: np.ndarray, earlier: np.ndarray
+) -> None:
+    """Take the new values of the atoms first:end into the products of their long clauses, soft and hard."""
+    for run in range(_RUNS * first + _LONG, _RUNS * end, _HARD - _SOFT):
+        for place in range(entries.run_start[run], entries.run_start[run + 1]):
+            entry = entries.long[place]
+            earlier[entry.clause] &= false_in(state, long_lits[entry.position])
+
+
+@kernel
+def _wire(clauses: Clauses, var_of: np.ndarray, weights: np.ndarray, n_soft: int, entries: Entries) -> None:
+    """Fill `entries`, whose `run_start` is all zeros, by a counting sort of the literals. Weights of 0 are left out.
+
+    The size of run r is counted at run_start[r + 2]. Summing up then leaves its start at run_start[r + 1], and filling
+    the run moves that on to its end, which is the start of the next.
+    """
+    _count_entries(clauses, weights[len(var_of) :], n_soft, entries.run_start)
+    for run in range(1, len(entries.run_start)):
+        entries.run_start[run] += entries.run_start[run - 1]
+    _fill_entries(clauses, var_of, weights[len(var_of) :], n_soft, entries)
+
+
+@helper
+def _count_entries(clauses: Clauses, soft_weight: np.ndarray, n_soft: int, run_start: np.ndarray) -> None:
+    start, lits = clauses
+    for clause in range(len(start) - 1):
+        if clause < n_soft and soft_weight[clause] == 0:
+            continue
+        kind = _kind_of_run(clause >= n_soft, start[clause + 1] - start[clause] > _LONGEST_SHORT)
+        for position in range(start[clause], start[clause + 1]):
+            prefetch(run_start, _first_run(lits, position + 2 * AHEAD) + 2)
+            run_start[_RUNS * (lits[position] >> 1) + kind + 2] += 1
+
+
+@helper
+def _fill_entries(clauses: Clauses, var_of: np.ndarray, soft_weight: np.ndarray, n_soft: int, entries: Entries) -> None:
+    (start, lits), (run_start, short, long) = clauses, entries
+    long_clause = long_start = 0  # where this clause is among the long ones
+    for clause in range(len(start) - 1):
+        first, end = start[clause], start[clause + 1]
+        is_hard, is_long = clause >= n_soft, end - first > _LONGEST_SHORT
+        weight, kind = 1.0 if is_hard else soft_weight[clause], _kind_of_run(is_hard, is_long)
+        if weight != 0:
+            for position in range(first, end):
+                prefetch(run_start, _first_run(lits, position + 2 * AHEAD) + 2)
+                prefetch(short, run_start[_first_run(lits, position + AHEAD) + 1])
+                run = _RUNS * (lits[position] >> 1) + kind
+                entry = run_start[run + 1]
+                run_start[run + 1] = entry + 1
+                short[entry].weight = -weight if lits[position] & 1 else weight
+                if is_long:
+                    long[entry].position, long[entry].clause = long_start + position - first, long_clause
+                else:
+                    short[entry].left, short[entry].right = _other_literals(lits, var_of, first, end, position)
+        if is_long:
+            long_clause, long_start = long_clause + 1, long_start + end - first
+
+
+@helper
+def _other_literals(lits: np.ndarray, var_of: np.ndarray, first: int, end: int, position: int) -> tuple[int, int]:
+    """The literals in first:end of other variables than that at `position`, padded with the spare, false atom."""
+    left = right = 2 * len(var_of)
+    for other in range(first, end):
+        if other != position and var_of[lits[other] >> 1] != var_of[lits[position] >> 1]:
+            left, right = right, as_int(lits[other])
+    return left, right
+
+
+@helper
+def _kind_of_run(is_hard: bool, is_long: bool) -> int:
+    return (_HARD if is_hard else _SOFT) + (_LONG if is_long else _SHORT)
+
+
+@helper
+def _first_run(lits: np.ndarray, position: int) -> int:
+    """Of the atom at a position that may be past the end, for prefetching."""
+    return _RUNS * (lits[min(position, len(lits) - 1)] >> 1)
