@@ -10,7 +10,7 @@ import numpy as np
 from pymln.grounding.indexing import bucket, offsets, owners
 from pymln.grounding.network import ALWAYS, NEVER, Clauses, Unsatisfiable
 from pymln.grounding.normalise import merge, normalise, translate
-from pymln.grounding.strong_components import strong_components
+from pymln.grounding.strong_components import END, Graph, SearchScratch, strong_components
 from pymln.support.jit import kernel
 
 _FREE = -1
@@ -93,12 +93,18 @@ def _equivalents(state: Simplified) -> np.ndarray | None:
     edge_start, order = bucket(np.concatenate([first, second]) ^ 1, 2 * len(boolean))
     following = np.arange(1, len(order) + 1)
     used = np.diff(edge_start) > 0
-    following[edge_start[1:][used] - 1] = -1
-    edges = np.column_stack([np.concatenate([second, first])[order], following]).astype(np.int32)
-    head, label = np.where(used, edge_start[:-1], -1).astype(np.int32), np.empty(len(used), np.int32)
-    strong_components(head, edges, label, np.empty((4, len(label)), np.int32))
-    for literal in np.flatnonzero(label[::2] == label[1::2])[:1] * 2:
-        raise Unsatisfiable(state.source[pairs[(label[first] == label[literal]) & (label[second] == label[literal])]])
+    following[edge_start[1:][used] - 1] = END
+    graph = Graph(
+        first_edge=np.where(used, edge_start[:-1], END).astype(np.int32),
+        target=np.concatenate([second, first])[order].astype(np.int32),
+        next_edge=following.astype(np.int32),
+    )
+    label = np.empty(len(used), np.int32)
+    strong_components(graph, SearchScratch.for_nodes(len(label)), label)
+    own_opposites = np.flatnonzero(label[::2] == label[1::2])
+    if len(own_opposites):
+        cycle = label[2 * own_opposites[0]]
+        raise Unsatisfiable(state.source[pairs[(label[first] == cycle) & (label[second] == cycle)]])
     smallest = np.full(len(label), len(label))
     np.minimum.at(smallest, label, np.arange(len(label)))
     literal_of = smallest[label[::2]]

@@ -10,7 +10,7 @@ from pymln import MLN
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.chains import Chains, pack
 from pymln.inference.mcmc.moves.gibbs import Gibbs
-from pymln.inference.mcmc.moves.joint import HARD_KINDS, Blocks
+from pymln.inference.mcmc.moves.joint import HARD_KINDS, JointMoves
 from pymln.inference.mcmc.moves.mcsat import MCSat
 from pymln.inference.mcmc.moves.tempering import Tempering
 from pymln.inference.mcmc.moves.wolff import Clusters
@@ -117,14 +117,16 @@ def test_the_check_notices_a_biased_move(case):
 
 
 @pytest.mark.parametrize("kind", HARD_KINDS, ids=str)
-def test_blocks(case, kind):
-    chains, blocks = case.chains(), Blocks(case.network, case.weights, case.mentions)
-    case.check(chains, lambda word: blocks.move(chains.state[word], chains.seeds[word], kind, 8))
+def test_joint_moves(case, kind):
+    chains = case.chains()
+    joint = JointMoves(chains, case.weights, case.mentions)
+    case.check(chains, lambda word: joint.move(word, kind, 8))
 
 
 def test_mcsat(case):
-    chains, mcsat = case.chains(), MCSat(case.network, case.weights)
-    case.check(chains, lambda word: [mcsat.step(chains.state[word], chains.seeds[word]) for _ in range(3)])
+    chains = case.chains()
+    mcsat = MCSat(chains, case.weights)
+    case.check(chains, lambda word: [mcsat.step(word) for _ in range(3)])
 
 
 def test_clusters(case):

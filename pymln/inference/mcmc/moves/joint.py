@@ -1,8 +1,9 @@
-"""Block moves: resample several variables together, exactly, in all chains at once.
+"""Joint moves: resample a patch of several variables together, exactly, in all chains at once.
 
-They cross the hard and strong clauses that freeze single variables. A block has a core, whose assignments are
+They cross the hard and strong clauses that freeze single variables. A patch has a core, whose assignments are
 enumerated by backtracking, and may have leaves, which share no clause with each other and so are summed out one by one.
-A move is valid because neither the choice of the block nor the cap on its search looks at the block's own values.
+A move is valid because neither the choice of the patch nor the cap on its search looks at the patch's own values.
+Source: Jensen, Kjærulff and Kong, "Blocking Gibbs sampling in very large probabilistic expert systems", 1995.
 """
 
 from __future__ import annotations
@@ -15,93 +16,145 @@ import numpy as np
 from pymln.grounding.indexing import Lookup, bucket
 from pymln.grounding.network import Network
 from pymln.grounding.occurrences import occurrences
-from pymln.inference.mcmc.moves.joint_choice import MOST_VARIABLES, choose_blocks
-from pymln.inference.mcmc.moves.joint_draw import Scratch, draw_blocks
+from pymln.inference.mcmc.chains import Chains
+from pymln.inference.mcmc.moves.joint_choice import Claims, Groups, Kind, Patches, choose_patches
+from pymln.inference.mcmc.moves.joint_draw import DrawScratch, draw_patches
 
-_TRIAL_MOVES, _TRIAL_WORK = 32, 1_500_000
+_TRIAL_MOVES, _TRIAL_WORK = 32, 1_500_000  # for each kind, when tuning
+_USEFUL_SHARE = 0.2  # of the best kind's rate of changes
 _HARD_STRENGTH = 1e3
 _MOVES_PER_CALL = 256
+_COST_OF_WORK = 1.5  # from the kernels' counts to the units of `Gibbs.cost`
+
+SOFT_KINDS = (
+    Kind(by_constant=False, groups=1, leaves=True),
+    Kind(by_constant=False, groups=2),
+    Kind(by_constant=False, groups=2, leaves=True),
+    Kind(by_constant=False, groups=4),
+    Kind(by_constant=True, groups=1),
+)
+HARD_KINDS = (
+    *SOFT_KINDS,
+    Kind(by_constant=True, groups=2),
+    Kind(by_constant=True, groups=3),
+    Kind(by_constant=False, groups=12),
+    Kind(by_constant=False, groups=30),
+)
+CLIMBING_KINDS = (
+    Kind(by_constant=True, groups=1),
+    Kind(by_constant=True, groups=2),
+    Kind(by_constant=False, groups=2, leaves=True),
+)
 
 
-class Kind(NamedTuple):
-    """A core of this many linked groups: all that mentions a constant, or else single variables."""
+class Outcome(NamedTuple):
+    """Of some moves. Changes are summed over a word's chains."""
 
-    by_constant: bool
-    groups: int
-    leaves: bool = False
+    moves: int = 0
+    changed_together: int = 0  # core variables that changed along with another variable
+    changed_first: int = 0  # variables that started a patch, and changed
+    work: int = 0
+
+    def plus(self, other: Outcome) -> Outcome:
+        return Outcome(*(mine + theirs for mine, theirs in zip(self, other)))
 
 
-SOFT_KINDS = (Kind(False, 1, True), Kind(False, 2), Kind(False, 2, True), Kind(False, 4), Kind(True, 1))
-HARD_KINDS = (*SOFT_KINDS, Kind(True, 2), Kind(True, 3), Kind(False, 12), Kind(False, 30))
-CLIMBING_KINDS = (Kind(True, 1), Kind(True, 2), Kind(False, 2, True))
+class JointMoves:
+    """`mentions` pairs variables with the constants that they mention.
 
+    `step` does nothing until `tune` and `allot` have made a plan. `cost` is then the work of one step of one word.
+    """
 
-class Blocks:
-    """`mentions` pairs variables with the constants that they mention."""
+    def __init__(self, chains: Chains, weights: np.ndarray, mentions: tuple[np.ndarray, np.ndarray]) -> None:
+        self.chains, self.cost = chains, 0
+        self._network = network = chains.network
+        self._weights = self._scaled_weights = weights
+        self._index, self._groups = occurrences(network), _groups(network, mentions)
+        soft_strength = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
+        self._strength = np.append(soft_strength, np.full(network.n_hard, _HARD_STRENGTH))
+        self.focus_on(np.ones(network.n_vars))
+        self._scratch: dict[int, tuple[Claims, DrawScratch]] = {}  # by word, as each may have its own thread
+        self._useful: list[Kind] = []  # a kind listed twice gets twice the work
+        self._work_per_move: dict[Kind, float] = {}
+        self._moves_per_step: dict[Kind, int] = {}
 
-    def __init__(self, network: Network, weights: np.ndarray, mentions: tuple[np.ndarray, np.ndarray]) -> None:
-        self.network, self.weights = network, weights
-        self.index = occurrences(network)
-        soft = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
-        self._strength = np.append(soft, np.full(len(network.origin), _HARD_STRENGTH))
-        variable, constant = mentions
-        component, count = network.components()
-        group = Lookup([constant, component[variable]], [int(constant.max(initial=0)) + 1, count], len(variable)).same
-        member_start, order = bucket(group, len(group))
-        group_start, by_variable = bucket(variable, network.n_vars)
-        self._groups = member_start, variable[order].astype(np.int64), group_start, group[by_variable].astype(np.int64)
-        self._scratch: dict[int, Scratch] = {}
-        self.focus = np.arange(1.0, network.n_vars + 1)  # the running total of each variable's chance to start a block
-        self.plan: list[tuple[Kind, int]] = []
-        self.cost = 0
-        self._useful: list[Kind] = []
-        self._work_of: dict[Kind, float] = {}
+    def set_beta(self, beta: float) -> None:
+        """From now on, draw with the soft weights times `beta`. Patches are chosen as before."""
+        self._scaled_weights = self._weights * beta
 
-    def tune(self, state: np.ndarray, seed: np.ndarray, need: np.ndarray | None = None) -> tuple[float, int]:
-        """Try each kind on a copy of the state, and keep those that change most for their work.
+    def focus_on(self, need: np.ndarray) -> None:
+        """From now on, start patches at each variable in proportion to `need`."""
+        self._focus = np.cumsum(need, dtype=np.float64)
 
-        Blocks start at variables in proportion to `need`, and are then judged by how often they change those.
+    def tune(self, need: np.ndarray | None = None) -> tuple[float, int]:
+        """Try each kind on a copy of word 0, and keep those that change most for their work.
+
+        With `need`, patches are focused on it, and are then judged by how often they change their first variables.
         Returns the best rate of changes to work, and the work done.
         """
-        state, yields, work = state.copy(), {}, 0
-        self.focus = self.focus if need is None else np.cumsum(need)
-        for kind in HARD_KINDS if len(self.network.origin) else SOFT_KINDS:
-            totals, moves = self.spend(state, seed, kind, _TRIAL_MOVES, _TRIAL_WORK)
-            yields[kind], self._work_of[kind] = totals[int(need is not None)] / totals[2], totals[2] / moves
-            work += int(totals[2])
-        self._useful = [kind for kind in yields if yields[kind] > 0.2 * max(yields.values())]
-        if len(self.network.origin):  # small blocks change more, but may only shuffle what hard clauses leave free
-            large = max((kind for kind in yields if kind.by_constant), key=yields.__getitem__)
-            self._useful += [large] * max(1, len(self._useful)) * bool(yields[large])
-        return max(yields.values()), work
+        if need is not None:
+            self.focus_on(need)
+        state, rates, work = self.chains.state[0].copy(), {}, 0
+        for kind in HARD_KINDS if self._network.n_hard else SOFT_KINDS:
+            trial = self._spend(state, 0, kind, _TRIAL_MOVES, _TRIAL_WORK)
+            rates[kind] = (trial.changed_together if need is None else trial.changed_first) / trial.work
+            self._work_per_move[kind] = trial.work / trial.moves
+            work += trial.work
+        best_rate = max(rates.values())
+        self._useful = [kind for kind, rate in rates.items() if rate > _USEFUL_SHARE * best_rate]
+        if self._network.n_hard:
+            # Small patches change more, but may only shuffle what hard clauses leave free: give half to a large kind.
+            large = max((kind for kind in rates if kind.by_constant), key=rates.__getitem__)
+            if rates[large] > 0:
+                self._useful += [large] * len(self._useful)
+        return best_rate, work
 
     def allot(self, budget: float) -> None:
         """Share this much work per step among the kinds that `tune` kept."""
         shares = {kind: count / len(self._useful) for kind, count in Counter(self._useful).items()}
-        self.plan = [(kind, max(1, round(budget * share / self._work_of[kind]))) for kind, share in shares.items()]
-        self.cost = int(sum(moves * self._work_of[kind] for kind, moves in self.plan))
+        self._moves_per_step = {
+            kind: max(1, round(budget * share / self._work_per_move[kind])) for kind, share in shares.items()
+        }
+        self.cost = int(sum(moves * self._work_per_move[kind] for kind, moves in self._moves_per_step.items()))
 
-    def spend(self, state: np.ndarray, seed: np.ndarray, kind: Kind, moves: int, work: float) -> tuple[np.ndarray, int]:
-        """Move until either limit, which would bias a sampler. Returns the sums of `move`, and the moves."""
-        totals, done = np.zeros(3), 0
-        while done < moves and totals[2] < work:
-            count = min(max(1, done), _MOVES_PER_CALL)
-            totals, done = totals + self.move(state, seed, kind, count), done + count
-        return totals, done
-
-    def step(self, state: np.ndarray, seed: np.ndarray) -> None:
-        for kind, moves in self.plan:
+    def step(self, word: int) -> None:
+        for kind, moves in self._moves_per_step.items():
             for done in range(0, moves, _MOVES_PER_CALL):
-                self.move(state, seed, kind, min(_MOVES_PER_CALL, moves - done))
+                self.move(word, kind, min(_MOVES_PER_CALL, moves - done))
 
-    def move(self, state: np.ndarray, seed: np.ndarray, kind: Kind, moves: int) -> tuple[int, int, int]:
-        """Returns how many values changed along with others, how many first variables changed, and the work done."""
-        if id(seed) not in self._scratch:  # each word has its own seed, and may have its own thread
-            self._scratch[id(seed)] = Scratch.for_blocks(self.network, self.index)
-        scratch = self._scratch[id(seed)]
-        blocks, sizes = np.empty((moves, MOST_VARIABLES), np.int32), np.empty((moves, 2), np.int64)
-        choosing = choose_blocks(
-            *self.index, *self._groups, self._strength, self.focus, seed, *kind, scratch.marks, blocks, sizes
+    def move(self, word: int, kind: Kind, moves: int) -> Outcome:
+        return self._move(self.chains.state[word], word, kind, moves)
+
+    def spend(self, word: int, kind: Kind, most_moves: int, most_work: float) -> Outcome:
+        """Move until either limit is passed. The work depends on the state, so this would bias a sampler."""
+        return self._spend(self.chains.state[word], word, kind, most_moves, most_work)
+
+    def _spend(self, state: np.ndarray, word: int, kind: Kind, most_moves: int, most_work: float) -> Outcome:
+        total = Outcome()
+        while total.moves < most_moves and total.work < most_work:
+            doubling = min(max(1, total.moves), _MOVES_PER_CALL)
+            total = total.plus(self._move(state, word, kind, doubling))
+        return total
+
+    def _move(self, state: np.ndarray, word: int, kind: Kind, moves: int) -> Outcome:
+        """Move `state`, with the seed and the scratch of `word`."""
+        network, index, seed = self._network, self._index, self.chains.seeds[word]
+        if word not in self._scratch:
+            self._scratch[word] = Claims.none(network.n_vars), DrawScratch.for_network(network, index)
+        (claims, scratch), patches = self._scratch[word], Patches.empty(moves)
+        choosing = choose_patches(index, self._groups, self._strength, self._focus, kind, seed, claims, patches)
+        together, first, drawing = draw_patches(
+            index, self._scaled_weights, network.n_soft, patches, state, seed, scratch
         )
-        together, first, drawing = draw_blocks(*self.index, self.weights, state, seed, blocks, sizes, *scratch[1:])
-        return together, first, (choosing + drawing) * 3 // 2
+        return Outcome(moves, together, first, work=int(_COST_OF_WORK * (choosing + drawing)))
+
+
+def _groups(network: Network, mentions: tuple[np.ndarray, np.ndarray]) -> Groups:
+    variable, constant = mentions
+    component, n_components = network.components()
+    n_constants = int(constant.max(initial=0)) + 1
+    group = Lookup([constant, component[variable]], [n_constants, n_components], len(variable)).same
+    member_start, by_group = bucket(group, len(group))
+    membership_start, by_variable = bucket(variable, network.n_vars)
+    members, memberships = variable[by_group].astype(np.int64), group[by_variable].astype(np.int64)
+    return Groups(member_start, members, membership_start, memberships)
