@@ -11,7 +11,7 @@ from pymln.inference.mcmc.moves.gibbs import NO_TALLY, Gibbs
 from pymln.inference.subproblem import Mentions
 
 if TYPE_CHECKING:
-    from pymln.inference.mcmc.moves.joint import Blocks
+    from pymln.inference.mcmc.moves.joint import JointMoves
     from pymln.inference.mcmc.moves.mcsat import MCSat
     from pymln.inference.mcmc.moves.tempering import Tempering
     from pymln.inference.mcmc.moves.wolff import Clusters
@@ -33,12 +33,12 @@ class Mixture:
         self.sweeps_move = not (alone and sampler == "mcsat")
         self.mcsat: MCSat | None = None
         self.tempering: Tempering | None = None
-        self.blocks: Blocks | None = None
+        self.blocks: JointMoves | None = None
         self.clusters: Clusters | None = None
         if sampler == "mcsat":
             from pymln.inference.mcmc.moves import mcsat
 
-            self.mcsat = mcsat.MCSat(chains.network, weights)
+            self.mcsat = mcsat.MCSat(chains, weights)
         if sampler == "tempering":
             from pymln.inference.mcmc.moves import tempering
 
@@ -56,9 +56,9 @@ class Mixture:
         from pymln.inference.mcmc.moves import joint
 
         network = self.chains.network
-        self.blocks = self.blocks or joint.Blocks(network, self.weights, self.mentions())
+        self.blocks = self.blocks or joint.JointMoves(self.chains, self.weights, self.mentions())
         state, seed = self.chains.state[0], self.chains.seeds[0]
-        rate, work = self.blocks.tune(state, seed, need)
+        rate, work = self.blocks.tune(need)
         sweeps = 1.0
         if len(network.origin):  # blocks get more work the more frozen single variables are
             swept = state.copy()
@@ -86,7 +86,7 @@ class Mixture:
             if self.clusters:
                 self.clusters.step(word)
             if self.mcsat:
-                self.mcsat.step(state, seed)
+                self.mcsat.step(word)
             if self.blocks:
-                self.blocks.step(state, seed)
+                self.blocks.step(word)
             self.gibbs.sweep(state, seed, count if only_sweeps else 1, tally, move=self.sweeps_move)
