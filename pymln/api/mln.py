@@ -7,7 +7,7 @@ from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from pymln.api.keywords import InferenceKeywords, LearningKeywords, Names, listing
-from pymln.inference.options import Options
+from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database
 from pymln.logic.model import Model
@@ -193,7 +193,7 @@ class MLN:
         if options.generative and options.with_em:
             raise MLNError("-withEM needs discriminative learning (-d): -g learns from complete data only")
         if options.sampler == "bp":
-            raise MLNError("learning cannot use belief propagation; choose gibbs, mcsat or tempering")
+            raise MLNError(f"learning cannot use belief propagation; choose one of {', '.join(SAMPLERS)}")
         if not predicted:
             given = model.real_valued().union(closed)
             predicted = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from pymln.inference.options import DEFAULT_WIDTH
+from pymln.inference.options import DEFAULT_WIDTH, SAMPLERS
 from pymln.learning.options import (
     DISCRIMINATIVE_MIN_GAIN,
     DISCRIMINATIVE_STDDEV,
@@ -92,7 +92,7 @@ FLAGS = [
     Flag("-p", SWITCH, BOTH, "the same as -sampler gibbs", "sampler", "gibbs"),
     Flag("-efbp", SWITCH, INFER, "the same as -bp", "sampler", "bp"),
     Flag("-bp", SWITCH, INFER, "belief propagation for what is not solved exactly", "sampler", "bp"),
-    Flag("-sampler", "NAME", BOTH, "gibbs, mcsat or tempering: one sampler for what is not solved exactly", "sampler"),
+    Flag("-sampler", "NAME", BOTH, f"one sampler for what is not solved exactly: {', '.join(SAMPLERS)}", "sampler"),
     Flag("-m", SWITCH, BOTH, "the most probable world: its true atoms; in learning, the voted perceptron on it"),
     Flag("-a", SWITCH, BOTH, "the same as -m, but lists all atoms, with 0 or 1"),
     Flag("-exact", SWITCH, INFER, "prove that the most probable world is optimal", "prove"),

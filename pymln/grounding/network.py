@@ -47,10 +47,21 @@ class Clauses(NamedTuple):
         lengths = np.diff(self.start)
         return Clauses(offsets(lengths[mask]), self.lits[np.repeat(mask, lengths)])
 
+    def pairs_of(self, atoms: np.ndarray) -> np.ndarray:
+        """The clauses of two literals whose atoms are both in this mask."""
+        pairs = np.flatnonzero(np.diff(self.start) == 2)
+        return pairs[atoms[self.lits[self.start[pairs]] >> 1] & atoms[self.lits[self.start[pairs] + 1] >> 1]]
+
     def truth(self, world: np.ndarray) -> np.ndarray:
         """Which clauses hold, given bool[atom]."""
         true_before = offsets(world[self.lits >> 1] != (self.lits & 1))[self.start]
         return true_before[1:] > true_before[:-1]
+
+
+def boolean_atoms(var_start: np.ndarray) -> np.ndarray:
+    """bool[atom]: those that are not in a block."""
+    sizes = np.diff(var_start)
+    return np.repeat(sizes == 1, sizes)
 
 
 class Network(NamedTuple):

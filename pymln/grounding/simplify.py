@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import bucket, offsets, owners
-from pymln.grounding.network import ALWAYS, NEVER, Clauses, Unsatisfiable
+from pymln.grounding.network import ALWAYS, NEVER, Clauses, Unsatisfiable, boolean_atoms
 from pymln.grounding.normalise import merge, normalise, translate
 from pymln.grounding.strong_components import END, Graph, SearchScratch, strong_components
-from pymln.support.jit import kernel
+from pymln.support.jit import as_int, kernel
 
 _FREE = -1
 _MOST_ROUNDS = 10
@@ -83,10 +83,8 @@ def _reasons(state: Simplified, var_of: np.ndarray, reason: np.ndarray, broken: 
 def _equivalents(state: Simplified) -> np.ndarray | None:
     """Literals on a cycle of two-literal clauses imply each other."""
     start, lits = state.clauses
-    sizes = np.diff(state.var_start)
-    boolean = np.repeat(sizes == 1, sizes)
-    pairs = np.flatnonzero(np.diff(start) == 2)
-    pairs = pairs[boolean[lits[start[pairs]] >> 1] & boolean[lits[start[pairs] + 1] >> 1]]
+    boolean = boolean_atoms(state.var_start)
+    pairs = state.clauses.pairs_of(boolean)
     if len(pairs) < 2:
         return None
     first, second = lits[start[pairs]], lits[start[pairs] + 1]
@@ -143,7 +141,8 @@ def _propagate(
             variable = var_of[forced >> 1]
             first, last = var_start[variable], var_start[variable + 1]
             # A true atom settles its whole block; a false one only itself.
-            for atom in range(forced >> 1 if forced & 1 else first, (forced >> 1) + 1 if forced & 1 else last):
+            lowest, end = (as_int(forced >> 1), (forced >> 1) + 1) if forced & 1 else (first, last)
+            for atom in range(lowest, end):
                 if value[atom] == _FREE:
                     value[atom], reason[atom] = 2 * atom == forced, clause
                     values_left[variable] -= 1

@@ -9,12 +9,13 @@ from pymln.support.settings import Settings, setting
 
 DEFAULT_PRECISION = 0.005
 DEFAULT_WIDTH = 20
+SAMPLERS = ("gibbs", "mcsat", "tempering")
 
 
 @dataclass(frozen=True)
 class Options(Settings):
     exact_width: int | None = setting(None, int, 0, 26)
-    sampler: str | None = setting(None, ("gibbs", "mcsat", "tempering", "bp"))
+    sampler: str | None = setting(None, (*SAMPLERS, "bp"))
     precision: float = setting(DEFAULT_PRECISION, float, 0, 1)
     max_steps: int | None = setting(None, int, 1)
     min_steps: int = setting(0, int, 0)

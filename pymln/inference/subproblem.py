@@ -57,6 +57,10 @@ class Subproblem(NamedTuple):
             network, self.weights[kept], self.wanted[kept], mentions, self.variables[keep], self.features[kept]
         )
 
+    def on_its_own(self) -> Subproblem:
+        """Numbered as a whole network."""
+        return Subproblem.whole(self.network, self.weights, self.wanted, self.mentions)
+
     def portable(self) -> Subproblem:
         """Without a reference to the whole grounding."""
         return self._replace(mentions=partial(tuple, self.mentions()))  # type: ignore[arg-type]

@@ -11,6 +11,7 @@ from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import ALL, LANES
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.mcmc.restarts import send_outliers_home
 from pymln.inference.subproblem import Mentions
 from pymln.learning.objective import LossAtPoint
@@ -46,7 +47,7 @@ class SampledMoments:
         observed = observed[keep[whole.var_of]]
         data = network.features(observed == TRUE)
         self._entries = feature, target.astype(np.int32), counts.value[order] * (1 - 2 * data[feature])
-        self._data = np.append(data > 0, np.zeros(len(network.origin), bool)) * ALL
+        self._data = np.append(data > 0, np.zeros(network.n_hard, bool)) * ALL
         self.chains = Chains(network, seed, options.chains)
         self.chains.start_apart()
         settled = np.bincount(network.var_of, observed == UNKNOWN)[network.var_of] == 0
@@ -61,9 +62,8 @@ class SampledMoments:
     def at(self, weights: np.ndarray, effort: int) -> LossAtPoint:
         chains, options, weights = self.chains, self.options, weights[self.features]
         self._before = chains.state.copy()
-        mixture = Mixture(
-            chains, weights, Gibbs(chains.network, weights), self.mentions, options.sampler or "gibbs", True
-        )
+        context = Context(chains, weights, Gibbs(chains.network, weights), self.mentions)
+        mixture = Mixture(context, options.sampler or "gibbs", alone=True)
         effort = max(options.min_steps, min(effort, options.max_steps or effort))
         # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
         send_outliers_home(mixture, self._home, _SETTLING)

@@ -34,7 +34,7 @@ class CuttingPlanes:
         self.mentions = cache(grounder.atoms.mentions)
         self.best = Best(np.zeros(self.grounding.network.n_atoms, bool), False)
         self.done = False
-        self._first_cut = self.grounding.network.n_soft, len(self.grounding.network.origin)
+        self._first_cut = self.grounding.network.n_soft, self.grounding.network.n_hard
         self._changed = np.ones(self.grounding.network.n_vars, bool)
         self._proved = self._changed.copy()
 

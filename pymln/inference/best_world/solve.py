@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pymln.grounding.network import Network
 from pymln.inference.exact.elimination import Exact
+from pymln.inference.jobs import Job, run_jobs
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Mentions, Subproblem, split
-from pymln.support.dask_client import on_cluster
 
 
 class Best(NamedTuple):
@@ -33,20 +33,18 @@ def best_world(
     if not rest.any():
         return Best(world, True)
     task = Subproblem.whole(network, weights, np.zeros(network.n_features, bool), mentions).within(rest)
-    parts, remote = split(task), options.scheduler is not None
-    seconds = options.max_seconds and options.max_seconds / (1 if remote else len(parts))
-    each = replace(options, scheduler=None, max_seconds=seconds)
-    jobs = [(part.portable() if remote else part, each, None if guess is None else guess[part.atoms]) for part in parts]
-    found = on_cluster(options.scheduler, _search, jobs) if remote else list(map(_search, jobs))
+    parts = split(task)
+    found = run_jobs(partial(_search, guess), parts, options, threads=1)
     for part, best in zip(parts, found):
         world[part.atoms] = best.world
     return Best(world, all(best.proved for best in found))
 
 
-def _search(job: tuple[Subproblem, Options, np.ndarray | None]) -> Best:
+def _search(guess: np.ndarray | None, job: Job) -> Best:
     from pymln.inference.best_world.annealing import Search
 
-    task, options, guess = job
+    task, options = job.part, job.options
+    guess = None if guess is None else guess[task.atoms]
     found, proof = Search(task.network, task.weights, task.mentions, options).best(guess), None
     if options.prove:
         from pymln.inference.solvers.milp import proven_best

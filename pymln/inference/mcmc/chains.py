@@ -54,7 +54,9 @@ class Chains:
             bits, more = self.random.integers(0, 2**64, (2, network.n_atoms), np.uint64)
             state[:-1] = ((bits & ~(more & sparse)) | (more & dense) | highest) & ~lowest
             state[:-1][in_block] = 0
-            for index in range(BATCHES if len(first) else 0):
+            if not len(first):
+                continue
+            for index in range(BATCHES):
                 shared = (lowest | highest) & _LANE_BITS[index]
                 value = self.random.random(1 if shared else len(size)) * size
                 state[first + value.astype(np.int64)] |= pack(batch == index)
@@ -100,7 +102,7 @@ class Scores:
         self.owner = owner[: network.n_atoms]  # the component of each atom
         self._atom_component = np.append(self.owner, 0)  # the spare atom is false in every state
         owner[network.n_features :] += self.count
-        value = np.concatenate([weights, np.full(len(network.origin), 1.0)])
+        value = np.concatenate([weights, np.full(network.n_hard, 1.0)])
         self._flip = (value > 0) * ALL  # count what is lost, which keeps float32 sums small
         self._entries = np.arange(len(owner), dtype=np.int32), owner, np.abs(value)
         self.cost = len(network.clauses.lits) + 2 * len(owner)

@@ -1,35 +1,52 @@
-"""Sampling to a precision: which sampler gets the next round of work, and when to stop."""
+"""Sampling to a precision: which sampler gets the next round of work, how long that is, and when to stop.
+
+Sampling starts with the cheapest moves. Each round then goes to the sampler that promises to finish soonest. A
+component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
+
+Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
+"""
 
 from __future__ import annotations
 
 import time
 from math import ceil, inf
-from threading import Event
+from typing import NamedTuple
 
 import numpy as np
 
+from pymln.inference.jobs import Job
 from pymln.inference.mcmc.estimator import BURN_IN, FIRST_ROUND, Estimate, Run
-from pymln.inference.options import DEFAULT_PRECISION, Options
-from pymln.inference.subproblem import Subproblem
+from pymln.inference.options import DEFAULT_PRECISION
 from pymln.support.shell import log, progress
 
-# Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
 _BOUND, _BOUND_IN_SWEEPS = 2.5e9, 1000
 # A large network whose chains are stuck gives up early, since more work would buy almost nothing.
 _LARGE_SWEEP, _LARGEST_TRIAL = 2e5, 5e8
 _FREE_WORK, _MOST_FREE_STEPS = 2e7, 2000  # too little to notice, so it is spent even if the precision is reached
-_PATIENCE = 2.5e7
 _FALLBACKS = (("tempering", 40), ("mcsat", 400))  # with a guess at the cost of a step, in sweeps
+_FINEST_TARGET = 1e-4  # planned for in place of a precision of 0
+
+_STEPS_TO_JUDGE = 200  # before these, a forecast is too rough to give up on a sampler
+_STEPS_FOR_FALLBACK, _STEPS_FOR_NEW_MOVES = 8 * FIRST_ROUND, 4 * FIRST_ROUND  # that must be left for them to pay
+_SLOW_STEPS, _SLOW_WORK = 8 * FIRST_ROUND, 2.5e7  # a sampler that needs more of both is worth strengthening
+_NARROW_BELOW = 0.5  # of a run's features that are still pending
+_MARGIN = 1.25  # on the forecast of steps, so that one more round is usually the last
+_GROWTH, _CAUTIOUS_GROWTH = 3, 2  # from one round's length to the next
+_STRETCH = 1.5  # a round grows by this much rather than leave a scrap of the budget
+
+
+class _Forecast(NamedTuple):
+    """What one sampler still needs to finish the pending components."""
+
+    run: int
+    steps: float  # to pool in all; 0 if that is not known yet
+    work: float  # still to do
 
 
 class Sampling:
-    """Starts with the cheapest moves. Each round then goes to the sampler that promises to finish soonest.
-
-    A component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
-    """
-
-    def __init__(self, task: Subproblem, options: Options, part: int, cancelled: Event) -> None:
-        self.task, self.options, self.part, self.cancelled = task, options, part, cancelled
+    def __init__(self, job: Job) -> None:
+        task, options = job.part.on_its_own(), job.options
+        self.job, self.task, self.options = job, task, options
         self.began = time.monotonic()
         network = task.network
         self.component, count = network.components()
@@ -42,16 +59,20 @@ class Sampling:
         self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
         self._start(options.sampler or "gibbs")
-        sweep = self.runs[0].mixture.gibbs.cost
-        scale = max(1.0, DEFAULT_PRECISION / (options.precision or DEFAULT_PRECISION)) ** 2
-        self.bound = scale * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
-        free = min(int(_FREE_WORK / self.runs[0].mixture.cost), _MOST_FREE_STEPS, options.max_steps or _MOST_FREE_STEPS)
-        self.min_steps = max(options.min_steps, free if options.precision <= DEFAULT_PRECISION else 0)
+        self._set_budget(self.runs[0])
+
+    def _set_budget(self, first: Run) -> None:
+        options, sweep = self.options, first.mixture.gibbs.cost
+        finer = max(1.0, DEFAULT_PRECISION / (options.precision or DEFAULT_PRECISION))
+        self.bound = finer**2 * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
         if options.max_seconds is not None or (options.max_steps and not options.precision):
             self.bound = inf
-        self.gives_up = sweep > _LARGE_SWEEP and scale == 1 and self.bound < inf
+        if options.precision <= DEFAULT_PRECISION:
+            free = min(int(_FREE_WORK / first.mixture.cost), _MOST_FREE_STEPS, options.max_steps or _MOST_FREE_STEPS)
+            self.min_steps = max(options.min_steps, free)
+        self.gives_up = sweep > _LARGE_SWEEP and finer == 1 and self.bound < inf
         trial = (BURN_IN + 2 * FIRST_ROUND) * sweep
-        self.untried = [(sampler, trial * factor) for sampler, factor in _FALLBACKS if not options.sampler]
+        self.untried = [] if options.sampler else [(sampler, trial * sweeps) for sampler, sweeps in _FALLBACKS]
 
     @property
     def steps(self) -> int:
@@ -61,6 +82,10 @@ class Sampling:
     def work(self) -> float:
         return sum(run.work for run in self.runs)
 
+    @property
+    def _steps_left(self) -> float:
+        return (self.options.max_steps or inf) - self.steps
+
     def finish(self) -> Estimate:
         """For the wanted features."""
         with progress("sampling") as show:
@@ -69,35 +94,111 @@ class Sampling:
                 reached = float(self.worst.max())
                 share = max(self.work / self.bound, (self.options.precision / reached) ** 2 if reached else 1)
                 show(share, f"standard error {reached:.4f}" if reached < 1 else "")
-                if self.cancelled.is_set():
-                    raise KeyboardInterrupt
+                self.job.check_cancelled()
                 return self._out_of_time()
 
             try:
-                while (choice := self._choose()) is not None:
-                    self.runs[choice[0]].advance(choice[1], stop)
-                    self._record(choice[0])
+                while (choice := self._next_round()) is not None:
+                    index, length = choice
+                    self.runs[index].advance(length, stop)
+                    self._record(index)
             except KeyboardInterrupt:
-                started = [run for run in self.runs if sum(run.lengths)]
-                reached = min(
-                    (run.estimate().error[self.task.wanted[run.tracked]].max(initial=0) for run in started), default=0
-                )
-                log.info(f"Stopped at a standard error of {reached:.2g}." if started else "Stopped during burn-in.")
+                self._report_interruption()
                 raise
         return self.best
+
+    def _report_interruption(self) -> None:
+        started = (run for run in self.runs if sum(run.lengths))
+        errors = [run.estimate().error[self.task.wanted[run.tracked]].max(initial=0) for run in started]
+        log.info(f"Stopped at a standard error of {min(errors):.2g}." if errors else "Stopped during burn-in.")
+
+    def _next_round(self) -> tuple[int, int] | None:
+        """The run for the next round and its length, or None to stop."""
+        if self._is_done():
+            return None
+        forecast = min(map(self._forecast, range(len(self.runs))), key=lambda each: each.work)
+        if self._wants_fallback(forecast):
+            self._start(self.untried.pop(0)[0])
+            return len(self.runs) - 1, FIRST_ROUND
+        run = self.runs[forecast.run]
+        affordable = self._affordable_steps(run)
+        if self._gives_up(forecast, affordable):
+            return None
+        if self._is_mostly_done(forecast.run):
+            run.narrow(self._pending()[self.component])
+        if self._wants_strengthening(forecast, affordable):
+            run.strengthen()
+        return forecast.run, self._round_length(forecast, affordable)
 
     def _out_of_time(self) -> bool:
         return self.options.max_seconds is not None and time.monotonic() - self.began > self.options.max_seconds
 
     def _pending(self) -> np.ndarray:
-        return self.worst > (self.options.precision if self.steps >= self.min_steps else -1)
+        """Per component."""
+        return (self.worst > self.options.precision) | (self.steps < self.min_steps)
+
+    def _is_done(self) -> bool:
+        """The user's limits allow at least one round, so that there is an answer."""
+        return not self._pending().any() or (self.steps > 0 and (self._steps_left <= 0 or self._out_of_time()))
+
+    def _forecast(self, index: int) -> _Forecast:
+        """The scatter falls with the square root of the steps. The older round will be dropped, and the newer kept."""
+        run, target = self.runs[index], max(self.options.precision, _FINEST_TARGET)
+        older, newer = run.lengths
+        steps = (older + newer) * (float(self.scatter[index][self._pending()].max()) / target) ** 2 if older else 0
+        return _Forecast(index, steps, max(0, steps - newer) * run.mixture.cost)
+
+    def _is_too_slow(self, forecast: _Forecast) -> bool:
+        return forecast.work > self.bound
+
+    def _is_stuck(self, forecast: _Forecast) -> bool:
+        """The first sampler is not stuck until stronger moves have failed too."""
+        run = self.runs[forecast.run]
+        return run.stalled and (run.is_strengthened or forecast.run > 0)
+
+    def _wants_fallback(self, forecast: _Forecast) -> bool:
+        """Whether even the best sampler will not do, and the trial of another costs at most half of what is left."""
+        hopeless = self._is_too_slow(forecast) and self.runs[forecast.run].steps > _STEPS_TO_JUDGE
+        if not (self.untried and (hopeless or self._is_stuck(forecast)) and self._steps_left >= _STEPS_FOR_FALLBACK):
+            return False
+        _, trial = self.untried[0]
+        return 2 * trial <= min(forecast.work, self.bound - self.work, _LARGEST_TRIAL if self.gives_up else inf)
+
+    def _affordable_steps(self, run: Run) -> float:
+        return inf if self.steps < self.options.min_steps else (self.bound - self.work) / run.mixture.cost
+
+    def _gives_up(self, forecast: _Forecast, affordable: float) -> bool:
+        """A round under half as long as the last would make the estimate worse: it pushes out the one before."""
+        too_short = affordable < self.runs[forecast.run].lengths[1] / 2
+        futile = self.gives_up and self._is_stuck(forecast) and self._is_too_slow(forecast)
+        return self.steps > 0 and (too_short or futile)
+
+    def _is_mostly_done(self, index: int) -> bool:
+        """Whether it pays to rebuild the run on just the pending components."""
+        covered = self.size[np.isfinite(self.scatter[index])].sum()
+        return self.runs[index].steps > 0 and self.size[self._pending()].sum() < _NARROW_BELOW * covered
+
+    def _wants_strengthening(self, forecast: _Forecast, affordable: float) -> bool:
+        is_slow = forecast.steps > _SLOW_STEPS and forecast.work > _SLOW_WORK
+        may_change = not self.options.sampler and self.runs[forecast.run].sampler != "mcsat"
+        return is_slow and may_change and min(self._steps_left, affordable) > _STEPS_FOR_NEW_MOVES
+
+    def _round_length(self, forecast: _Forecast, affordable: float) -> int:
+        """Rounds grow, so that the early ones become burn-in, but slowly where the forecast is poor."""
+        older, last = self.runs[forecast.run].lengths
+        wanted = max(ceil(_MARGIN * forecast.steps) - last, self.min_steps - self.steps)
+        growth = _CAUTIOUS_GROWTH if self._is_too_slow(forecast) else _GROWTH
+        length = max(FIRST_ROUND, last + older // 2, min(wanted, growth * last))
+        limit = min(self._steps_left, max(FIRST_ROUND, affordable))
+        return int(limit if limit < _STRETCH * length else length)
 
     def _start(self, sampler: str) -> None:
-        seed = (self.options.seed, self.part, len(self.runs))
+        seed = (self.options.seed, self.job.number, len(self.runs))
         self.runs.append(Run(self.task.within(self._pending()[self.component]), sampler, self.options, seed))
         self.scatter.append(np.full(len(self.worst), inf))
 
     def _record(self, index: int) -> None:
+        """Take a run's latest estimate for the components on which it is the best, or was already."""
         run = self.runs[index]
         estimate, owner = run.latest, self.owner[run.tracked]
         errors, scatter = np.full((2, len(self.worst)), inf)
@@ -112,47 +213,3 @@ class Sampling:
         places = np.searchsorted(self.asked, run.tracked[rows])
         for best, new in zip(self.best, estimate):
             best[places] = new[rows]
-
-    def _steps_needed(self, index: int, pending: np.ndarray) -> float:
-        """How many steps this run would have to pool to finish; 0 if that is not known yet."""
-        run, target = self.runs[index], max(self.options.precision, 1e-4)
-        return sum(run.lengths) * (float(self.scatter[index][pending].max()) / target) ** 2 if run.lengths[0] else 0
-
-    def _choose(self) -> tuple[int, int] | None:
-        """The run for the next round and its length, or None to stop."""
-        pending, options = self._pending(), self.options
-        steps_left = (options.max_steps or inf) - self.steps
-        if not pending.any() or (self.steps and (steps_left <= 0 or self._out_of_time())):
-            return None
-        needed = [self._steps_needed(index, pending) for index in range(len(self.runs))]
-        remaining = [max(0, steps - run.lengths[1]) * run.mixture.cost for steps, run in zip(needed, self.runs)]
-        index = int(np.argmin(remaining))
-        run, too_slow = self.runs[index], remaining[index] > self.bound
-        stuck = run.stalled and (run.need.any() or index > 0)
-        if (
-            (stuck or (too_slow and run.steps > 200))
-            and steps_left >= 8 * FIRST_ROUND
-            and self._fall_back(remaining[index])
-        ):
-            return len(self.runs) - 1, FIRST_ROUND
-        affordable = inf if self.steps < options.min_steps else (self.bound - self.work) / run.mixture.cost
-        if self.steps and (affordable < run.lengths[1] / 2 or (stuck and too_slow and self.gives_up)):
-            return None
-        if run.steps and self.size[pending].sum() < 0.5 * self.size[np.isfinite(self.scatter[index])].sum():
-            run.narrow(pending[self.component])
-        slow = needed[index] > 8 * FIRST_ROUND and remaining[index] > _PATIENCE
-        if slow and not options.sampler and min(steps_left, affordable) > 4 * FIRST_ROUND and run.sampler != "mcsat":
-            run.strengthen()
-        older, last = run.lengths
-        wanted = max(ceil(1.25 * needed[index]) - last, self.min_steps - self.steps)
-        count = max(FIRST_ROUND, last + older // 2, min(wanted, (2 if too_slow else 3) * last))
-        limit = min(steps_left, max(FIRST_ROUND, affordable))
-        return index, int(limit if limit < 1.5 * count else count)
-
-    def _fall_back(self, remaining: float) -> bool:
-        """Start the next untried sampler, if there is one and its trial is cheap enough."""
-        trial = self.untried[0][1] if self.untried else inf
-        if 2 * trial > min(remaining, self.bound - self.work, _LARGEST_TRIAL if self.gives_up else inf):
-            return False
-        self._start(self.untried.pop(0)[0])
-        return True

@@ -7,20 +7,24 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.grounding.network import Clauses
 from pymln.inference.mcmc import restarts
 from pymln.inference.mcmc.chains import Chains, truth_words
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.move import Context, Occasion
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem
 from pymln.support.jit import kernel
 
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
+_SIMILAR_LENGTH = 0.75
+_NO_PROGRESS = 0.15  # as a share of the squared error
 _WORK_PER_SLICE = 50_000_000
-_FEW_ORIGINS = 16
+_FEW_INDEPENDENT = 16
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
 
 
@@ -42,7 +46,7 @@ class Run:
         self.chains = Chains(task.network, seed, options.chains)
         self.chains.start_apart()
         gibbs = Gibbs(task.network, task.weights)
-        self.origins = satisfy(self.chains, gibbs)  # per variable: the chains that started independently
+        self.independent = satisfy(self.chains, gibbs)  # per variable: the chains that started independently
         self._prepare(gibbs)
         self.work = self.steps = 0
         self.lengths = [0, 0]  # of the older round and the newer
@@ -53,8 +57,10 @@ class Run:
 
     def _prepare(self, gibbs: Gibbs) -> None:
         network, weights, wanted, mentions, _, features = self.task
-        self.mixture = Mixture(self.chains, weights, gibbs, mentions, self.sampler, alone=bool(self.options.sampler))
-        probed = np.append(wanted[network.n_atoms :], np.zeros(len(network.origin), bool))
+        self.mixture = Mixture(
+            Context(self.chains, weights, gibbs, mentions), self.sampler, alone=bool(self.options.sampler)
+        )
+        probed = np.append(wanted[network.n_atoms :], np.zeros(network.n_hard, bool))
         self.probes = network.clauses.select(probed) if probed.any() else None
         self.tracked = np.append(features[: network.n_atoms], features[network.n_atoms + np.flatnonzero(probed)])
         self.need = np.zeros(network.n_vars)
@@ -62,30 +68,34 @@ class Run:
 
     def narrow(self, keep: np.ndarray) -> None:
         old, tracked, self.task = self.task, self.tracked, self.task.within(keep)
-        network, need, clusters = self.task.network, self.need[keep[old.variables]], self.mixture.clusters
-        self.origins = self.origins[keep[old.variables]]
+        network, need, before = self.task.network, self.need[keep[old.variables]], self.mixture
+        self.independent = self.independent[keep[old.variables]]
         self.chains.narrow(network, np.flatnonzero(keep[old.variables][old.network.var_of]))
         self._prepare(Gibbs(network, self.task.weights))
         self.sums = [sums.take(np.searchsorted(tracked, self.tracked), axis=1) for sums in self.sums]
         if need.any():
             self.need = need
-            self.mixture.aim_blocks(need)
-        if clusters:
-            self.mixture.try_clusters(need)
+            self.mixture.add_moves(Occasion.SLOW, need)
+        if before.has_moves(Occasion.DISAGREEMENT):
+            self.mixture.add_moves(Occasion.DISAGREEMENT, need)
+
+    @property
+    def is_strengthened(self) -> bool:
+        return bool(self.need.any())
 
     def strengthen(self) -> None:
-        """Aim block moves at the variables that have been slowest so far.
+        """Aim stronger moves at the variables that have been slowest so far.
 
-        The first time, if chains disagree, also try cluster moves and restart the chains that are lost.
+        The first time, if chains disagree, also add the moves for that, and restart the chains that are lost.
         """
-        network, first_time = self.task.network, not self.need.any()
+        network, first_time = self.task.network, not self.is_strengthened
         estimate = self.estimate()
         excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
         need = np.bincount(network.var_of, excess**2)
         self.need += need / need.sum()
-        self.work += self.mixture.aim_blocks(self.need)
+        self.work += self.mixture.add_moves(Occasion.SLOW, self.need)
         if first_time and estimate.disagree.any():
-            self.mixture.try_clusters(self.need)
+            self.work += self.mixture.add_moves(Occasion.DISAGREEMENT, self.need)
             self.work += 2 * restarts.STEPS * self.mixture.cost
             if restarts.restart_outliers(self.mixture):
                 self.lengths, self._progress = [0, 0], []
@@ -96,7 +106,8 @@ class Run:
         older, newer = self.lengths
         if not newer:
             self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
-        if older >= 0.75 * newer > 0 and older + newer > _LONGEST_ROUND:
+        has_stopped_growing = older >= _SIMILAR_LENGTH * newer > 0 and older + newer > _LONGEST_ROUND
+        if has_stopped_growing:
             self.sums[0] += self.sums[1]
             self.lengths[0] += newer
         else:
@@ -112,18 +123,18 @@ class Run:
         """Whether the error has hardly fallen since the run was half as long. Mixing chains would have halved it."""
         steps, error = self._progress[-1] if self._progress else (0, 0.0)
         earlier = [before for length, before in self._progress if FIRST_ROUND < length <= steps / 2]
-        return bool(earlier) and 0.85 * earlier[-1] < error < 1.15 * earlier[-1]
+        return bool(earlier) and abs(error - earlier[-1]) < _NO_PROGRESS * earlier[-1]
 
     def _steps(self, count: int, sums: np.ndarray | None, stop: Callable[[], bool]) -> None:
         def work(word: int) -> None:
             if sums is None:
-                return self.mixture.steps(word, size)
-            for _ in range(size if self.probes else 1):
-                self.mixture.steps(word, 1 if self.probes else size, sums[word])
-                if self.probes:
-                    true = truth_words(self.probes, self.chains.state[word])[-self.probes.size :]
-                    bits = np.unpackbits(true.view(np.uint8), bitorder="little")
-                    sums[word, -self.probes.size :] += bits.reshape(len(true), -1, BATCHES).sum(axis=1)
+                self.mixture.steps(word, size)
+            elif self.probes is None:
+                self.mixture.steps(word, size, sums[word])
+            else:
+                for _ in range(size):
+                    self.mixture.steps(word, 1, sums[word])
+                    _tally_clauses(self.probes, self.chains.state[word], sums[word, -self.probes.size :])
 
         while count > 0:
             size = min(count, 1 + _WORK_PER_SLICE // self.mixture.cost)
@@ -143,12 +154,17 @@ class Run:
         _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter)
         few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
         disagree = few_draws & (scatter > 2 * max(self.options.precision, 1e-3))
-        if self.origins.min() < _FEW_ORIGINS:  # copies of a few worlds agree even where they are merely frozen
-            origins = self.origins[self.task.network.var_of]
-            frozen = np.flatnonzero((origins < _FEW_ORIGINS) & ((mean * (1 - mean))[: len(origins)] < 1e-6))
-            error[frozen] = scatter[frozen] = 1 / (origins[frozen] + 1)
+        if self.independent.min() < _FEW_INDEPENDENT:  # copies of a few worlds agree even where they are merely frozen
+            independent = self.independent[self.task.network.var_of]
+            frozen = np.flatnonzero((independent < _FEW_INDEPENDENT) & ((mean * (1 - mean))[: len(independent)] < 1e-6))
+            error[frozen] = scatter[frozen] = 1 / (independent[frozen] + 1)
             disagree[frozen] = True
         return Estimate(mean, error, disagree, scatter)
+
+
+def _tally_clauses(clauses: Clauses, state: np.ndarray, tally: np.ndarray) -> None:
+    true = truth_words(clauses, state)[-clauses.size :]
+    tally += np.unpackbits(true.view(np.uint8), bitorder="little").reshape(len(true), -1, BATCHES).sum(axis=1)
 
 
 @kernel

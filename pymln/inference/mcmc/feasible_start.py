@@ -21,7 +21,7 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
     Returns, per variable, how many chains did not have to.
     """
     network = chains.network
-    if not len(network.origin):
+    if not network.n_hard:
         return np.full(network.n_vars, LANES * len(chains.state))
     scores = Scores(network, np.zeros(network.n_features))
 
@@ -81,7 +81,7 @@ def _walk(chains: Chains, scores: Scores) -> None:
 def _prove(network: Network, nearest: np.ndarray) -> np.ndarray:
     from pymln.inference.solvers.milp import satisfying_world
 
-    world = satisfying_world(network, np.ones(len(network.origin), bool), PROOF_SECONDS)
+    world = satisfying_world(network, np.ones(network.n_hard, bool), PROOF_SECONDS)
     if world is None:
         unmet_first = np.argsort(network.clauses.truth(nearest)[network.n_soft :], kind="stable")
         raise Unsatisfiable(network.origin[unmet_first], proved=False)

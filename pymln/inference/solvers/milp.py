@@ -21,7 +21,7 @@ _INFEASIBLE = 2
 def proven_best(network: Network, weights: np.ndarray, guess: np.ndarray, seconds: float | None) -> np.ndarray | None:
     """The best world, or None if time runs out. Cutting planes: only clauses seen to cost something are stated."""
     deadline = None if seconds is None else time.monotonic() + seconds
-    signed = np.append(weights[network.n_atoms :], np.ones(len(network.origin)))
+    signed = np.append(weights[network.n_atoms :], np.ones(network.n_hard))
     stated, world, solved = np.zeros(network.clauses.size, bool), guess, False
     while True:
         costly = np.where(network.clauses.truth(world), signed < 0, signed > 0) & ~stated
@@ -61,7 +61,7 @@ def _literal_sums(clauses: Clauses, n_atoms: int) -> tuple[sparse.csr_array, np.
 def _solve(network: Network, weights: np.ndarray, stated: np.ndarray, seconds: float | None) -> np.ndarray | None:
     """Unknowns: the atoms, and a loss between 0 and 1 for each stated soft clause."""
     n_atoms, is_hard = network.n_atoms, network.is_hard()
-    signed = np.append(weights[n_atoms:], np.ones(len(network.origin)))
+    signed = np.append(weights[n_atoms:], np.ones(network.n_hard))
     soft = stated & ~is_hard
     column, n_losses = np.cumsum(soft) - 1, int(soft.sum())
 

@@ -19,11 +19,13 @@ from pymln.grounding.occurrences import occurrences
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.joint_choice import Claims, Groups, Kind, Patches, choose_patches
 from pymln.inference.mcmc.moves.joint_draw import DrawScratch, draw_patches
+from pymln.inference.mcmc.moves.move import Context
 
 _TRIAL_MOVES, _TRIAL_WORK = 32, 1_500_000  # for each kind, when tuning
 _USEFUL_SHARE = 0.2  # of the best kind's rate of changes
 _HARD_STRENGTH = 1e3
 _MOVES_PER_CALL = 256
+_FEWEST_SWEEPS, _MOST_SWEEPS, _LEAST_WORK = 0.5, 6, 200_000  # the work of a step
 _COST_OF_WORK = 1.5  # from the kernels' counts to the units of `Gibbs.cost`
 
 SOFT_KINDS = (
@@ -59,6 +61,10 @@ class Outcome(NamedTuple):
         return Outcome(*(mine + theirs for mine, theirs in zip(self, other)))
 
 
+def offer(context: Context) -> JointMoves:
+    return JointMoves(context.chains, context.weights, context.mentions())
+
+
 class JointMoves:
     """`mentions` pairs variables with the constants that they mention.
 
@@ -85,6 +91,20 @@ class JointMoves:
     def focus_on(self, need: np.ndarray) -> None:
         """From now on, start patches at each variable in proportion to `need`."""
         self._focus = np.cumsum(need, dtype=np.float64)
+
+    def aim(self, context: Context) -> int:
+        """Under hard clauses, joint moves get more work the more frozen single variables are."""
+        network, gibbs, need = self._network, context.gibbs, context.need
+        rate, work = self.tune(need)
+        sweeps = 1.0
+        if network.n_hard:
+            swept = self.chains.state[0].copy()
+            gibbs.sweep(swept, self.chains.seeds[0], 1)
+            flips = np.bitwise_count((swept ^ self.chains.state[0])[:-1])
+            needed_flips = (flips if need is None else flips * (need / need.max())[network.var_of]).sum()
+            sweeps = np.clip(_MOST_SWEEPS * rate * gibbs.cost / (needed_flips + 1), _FEWEST_SWEEPS, _MOST_SWEEPS)
+        self.allot(max(sweeps * gibbs.cost, _LEAST_WORK))
+        return work
 
     def tune(self, need: np.ndarray | None = None) -> tuple[float, int]:
         """Try each kind on a copy of word 0, and keep those that change most for their work.

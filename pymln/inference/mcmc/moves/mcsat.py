@@ -18,6 +18,7 @@ from pymln.grounding.occurrences import Occurrences, occurrences
 from pymln.grounding.strong_components import END, Graph, SearchScratch, strong_components
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.lanes import LANES
+from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.solvers.flips import Assignment, count_support, flip
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_fraction
@@ -48,6 +49,10 @@ class Clusters(NamedTuple):
     next_atom: np.ndarray  # int32[atom], or END
     label: np.ndarray  # int32[literal]: shared by literals that imply each other
     last_atom: np.ndarray  # int32[label]: the end of its list so far, or END
+
+
+def offer(context: Context) -> MCSat:
+    return MCSat(context.chains, context.weights)
 
 
 class MCSat:

@@ -3,6 +3,7 @@
 A soft clause on two Boolean atoms is a coupling that favours their being equal, or different, plus weights on each.
 A cluster grows along satisfied couplings with chance 1 - exp(-coupling), which cancels them exactly; the flip is then
 accepted by Metropolis' rule on all the other weights and the hard clauses.
+Source: Wolff, "Collective Monte Carlo updating for spin systems", 1989.
 """
 
 from __future__ import annotations
@@ -10,13 +11,21 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.grounding.indexing import Lookup, bucket
+from pymln.grounding.network import boolean_atoms
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.chains import Chains, Scores
 from pymln.inference.mcmc.lanes import ALL, NONE
+from pymln.inference.mcmc.moves.move import Context
 from pymln.support.jit import kernel
 from pymln.support.rng import random_key
 
 _TRIALS, _LARGE, _USEFUL_SHARE = 3, 6, 0.01
+
+
+def offer(context: Context) -> Clusters | None:
+    assert context.need is not None
+    clusters = Clusters(context.chains, context.weights, context.need)
+    return clusters if clusters.is_useful() else None
 
 
 class Clusters:
@@ -25,9 +34,9 @@ class Clusters:
     def __init__(self, chains: Chains, weights: np.ndarray, need: np.ndarray) -> None:
         self.chains, network = chains, chains.network
         start, lits = network.clauses
-        boolean = (np.diff(network.var_start) == 1)[network.var_of]
-        pairs = np.flatnonzero(np.diff(start[: network.n_soft + 1]) == 2)
-        pairs = pairs[boolean[lits[start[pairs]] >> 1] & boolean[lits[start[pairs] + 1] >> 1]]
+        boolean = boolean_atoms(network.var_start)
+        pairs = network.clauses.pairs_of(boolean)
+        pairs = pairs[pairs < network.n_soft]
         left, right, half = lits[start[pairs]], lits[start[pairs] + 1], weights[network.n_atoms + pairs] / 2
         rest = weights.copy()
         rest[network.n_atoms + pairs] = 0
