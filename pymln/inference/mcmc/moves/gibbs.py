@@ -22,11 +22,11 @@ from pymln.support.rng import random_key
 
 FORBIDDEN = 1e30  # the penalty that makes a hard clause hard
 NO_TALLY = np.empty((0, BATCHES), np.float32)
-_LONGEST_SHORT = 3
+_LONGEST_SHORT = 3  # literals; a clause with more is long
 _COST_OF_ATOM, _EXTRA_COST_OF_LONG_LITERAL = 25, 3
 
 # An atom has an entry for each clause that it is in. `weight` is the clause's, or 1 if that is hard, and is negated if
-# the literal is. `left` and `right` are the literals of the other variables; `position` and `clause` are in `long`.
+# the literal is. `left` and `right` are the literals of the other variables; `position` and `clause` index Products.
 _SHORT_ENTRY = np.dtype([("left", np.int32), ("right", np.int32), ("weight", np.float32)], align=True)
 _LONG_ENTRY = np.dtype([("position", np.int32), ("clause", np.int32), ("weight", np.float32)], align=True)
 # Its entries lie in four runs: the run of a kind of clause is _RUNS * atom + (_SOFT or _HARD) + (_SHORT or _LONG).
@@ -39,14 +39,6 @@ class Entries(NamedTuple):
     run_start: np.ndarray  # int64[run + 2]: run r is run_start[r]:run_start[r + 1]; the last is for building it
     short: np.ndarray  # _SHORT_ENTRY[entry]
     long: np.ndarray  # _LONG_ENTRY[entry]
-
-
-class Wiring(NamedTuple):
-    var_start: np.ndarray
-    var_of: np.ndarray
-    bias: np.ndarray  # float32[atom]: its own weight
-    entries: Entries
-    long: Clauses  # those of more than _LONGEST_SHORT literals
 
 
 class Products(NamedTuple):
@@ -84,7 +76,10 @@ class Gibbs:
         entries = Entries(np.zeros(_RUNS * network.n_atoms + 2, np.int64), short, short.view(_LONG_ENTRY))
         _wire(network.clauses, network.var_of, weights, network.n_soft, entries)
         bias = weights[: network.n_atoms].astype(np.float32)
-        self._wiring = Wiring(network.var_start, network.var_of, bias, entries, long)
+        # Plain tuples, which `_sweep` names again: Numba takes a microsecond more to accept NamedTuples from Python,
+        # and that is as long as the whole sweep of a small network.
+        self._wiring = network.var_start, network.var_of, bias, tuple(entries), tuple(long)
+        self._n_long, self._n_long_literals = long.size, len(long.lits)
         self.cost = _COST_OF_ATOM * network.n_atoms + len(lits) + _EXTRA_COST_OF_LONG_LITERAL * len(long.lits)
         self._largest_block = int(np.diff(network.var_start).max(initial=1))
 
@@ -102,15 +97,14 @@ class Gibbs:
 
         Each atom's conditional probabilities are added to `tally`. Without `move`, that is all that happens.
         """
-        wiring = self._wiring
-        earlier, later = np.empty(wiring.long.size, np.uint64), np.empty(len(wiring.long.lits), np.uint64)
+        earlier, later = np.empty(self._n_long, np.uint64), np.empty(self._n_long_literals, np.uint64)
         tables = np.empty((len(BlockScratch._fields), self._largest_block, LANES), np.float32)
-        _sweep(wiring, state, seed, count, tally, float(beta), float(penalty), move, earlier, later, tables)
+        _sweep(self._wiring, state, seed, count, tally, float(beta), float(penalty), move, earlier, later, tables)
 
 
 @kernel
 def _sweep(
-    wiring: Wiring,
+    wiring: tuple,
     state: np.ndarray,
     seed: np.ndarray,
     count: int,
@@ -124,14 +118,15 @@ def _sweep(
 ) -> None:
     """Draw each variable in turn, `count` times over.
 
+    wiring          in          the variables; each atom's own weight, float32; Entries; and the long Clauses
     state           in and out  uint64[atom + 1]: one word of chains
     seed            in and out
     tally           in and out  float32[atom, batch], or NO_TALLY
     earlier, later  scratch     as in Products
     tables          scratch     float32[field of BlockScratch, atom of a block, lane]
     """
-    var_start, var_of, bias, entries, long = wiring
-    # Bundled here, as each NamedTuple passed from Python costs as much as the sweep of a small network.
+    var_start, var_of, bias, plain_entries, plain_long = wiring
+    entries, long = Entries(*plain_entries), Clauses(*plain_long)
     settings, products = Settings(beta, penalty, move), Products(earlier, later)
     scratch = BlockScratch(soft=tables[0], hard=tables[1], odds=tables[2])
     for _ in range(count):
