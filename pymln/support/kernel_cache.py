@@ -7,7 +7,9 @@ that Numba does not document; tests/support/test_kernel_cache.py pins what it ne
 
 from __future__ import annotations
 
+import fnmatch
 import hashlib
+import os
 import pickle
 import sys
 from collections.abc import Callable
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.core.runtime import rtsys
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -23,9 +26,12 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 @cache
 def _digest_of_sources(package: str) -> str:
     digest = hashlib.sha256()
-    for folder in getattr(sys.modules.get(package), "__path__", ()):
-        for path in sorted(Path(folder).rglob("[!.]*.py")):
-            digest.update(path.read_bytes())
+    for root in getattr(sys.modules.get(package), "__path__", ()):
+        for folder, folders, names in os.walk(root):
+            folders[:] = sorted(set(folders) - {"__pycache__"})
+            for name in sorted(fnmatch.filter(names, "[!.]*.py")):
+                with open(os.path.join(folder, name), "rb") as source:
+                    digest.update(source.read())
     return digest.hexdigest()
 
 
@@ -60,3 +66,9 @@ class KernelCache(FunctionCache):
         package = function.__module__.partition(".")[0]
         stamp = self._impl.locator.get_source_stamp(), _digest_of_sources("pymln"), _digest_of_sources(package)
         self._cache_file = _CheckedFiles(self._cache_path, self._impl.filename_base, stamp)
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, a third of our start-up. Loading needs just its runtime."""
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
