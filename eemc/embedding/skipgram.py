@@ -15,6 +15,7 @@ from pymln.support.shell import progress
 from pymln.support.threads import thread_map
 
 _FIRST_RATE, _LAST_RATE = 0.025, 0.0001
+_WIDEST_AT_FULL_RATE = 10  # one step sums the pairs of a whole window, so a wider one would overshoot and diverge
 _BATCH_STEPS = 20_000  # some milliseconds of work: the rate falls smoothly and Ctrl-C is prompt
 _NOISE_POWER = 0.75
 _NOISE_SLOTS_PER_NODE = 16
@@ -44,6 +45,7 @@ def train(
     inputs[:, :dimensions] = (2 * random.random((node_count, dimensions), np.float32) - 1) / dimensions
     origins = np.concatenate([random.permutation(node_count).astype(np.int32) for _ in range(walks_per_node)])
     descend = descent_kernel(inputs.shape[1], negatives)
+    rate_scale = min(1.0, _WIDEST_AT_FULL_RATE / window)
     entropy = int(random.integers(2**63))
 
     with progress("Embedding") as show:
@@ -51,7 +53,7 @@ def train(
         def learn_batch(first: int) -> None:
             stream, done = np.random.default_rng([entropy, first]), first / len(origins)
             walks = walker.walks(origins[first : first + batch_size], stream)
-            rate = np.float32(_FIRST_RATE + done * (_LAST_RATE - _FIRST_RATE))
+            rate = np.float32(rate_scale * (_FIRST_RATE + done * (_LAST_RATE - _FIRST_RATE)))
             scratch = aligned_rows(negatives + 1, dimensions)
             descend(inputs, outputs, scratch, walks, keep, noise, SIGMOID, window, rate, stream)
             show(done, "")

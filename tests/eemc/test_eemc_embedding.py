@@ -82,7 +82,7 @@ def test_a_seed_repeats_a_run_from_any_source(estimator):
     assert not np.array_equal(vectors, clone(estimator).set_params(weighted=False).fit_transform(club))
 
 
-@pytest.mark.parametrize("estimator", [DeepWalk(32), DeepWalk(32, subsample=0, window=40), ProNE(32)])
+@pytest.mark.parametrize("estimator", [DeepWalk(32), DeepWalk(32, subsample=0, window=80), ProNE(32)])
 @pytest.mark.parametrize("graph", [nx.empty_graph(3), nx.Graph([(0, 0)]), nx.path_graph(2), nx.star_graph(50)])
 def test_degenerate_graphs_give_moderate_vectors(estimator, graph):
     assert np.all(np.abs(clone(estimator).fit_transform(graph)) < 100)
