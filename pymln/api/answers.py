@@ -74,8 +74,12 @@ class LiteralSolver:
             weights = np.append(weights, np.zeros(self._n_probes))
         found = self._solver.beliefs(weights, options)
         features = self._rows >> 1  # settled literals read the extra last entry
+        mean = literal_values(found.mean, self._rows)
+        rounded_up = np.flatnonzero((mean == 1) & (self._rows & 1 == 1) & (self._rows >= 0))
+        rounded_up = rounded_up[found.mean[features[rounded_up]] > 0]  # negations of very rare atoms
+        mean[rounded_up] = short_of_certainty(mean[rounded_up])
         return found._replace(
-            mean=short_of_certainty(literal_values(short_of_certainty(found.mean), self._rows)),
+            mean=mean,
             error=np.append(found.error, 0.0)[features],
             disagree=np.append(found.disagree, False)[features],
         )

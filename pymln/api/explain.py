@@ -9,7 +9,7 @@ import numpy as np
 
 from pymln.api.answers import LiteralSolver
 from pymln.api.question import Question
-from pymln.api.results import conjunction_text
+from pymln.api.results import conjunction_text, probability_text
 from pymln.api.skeleton import Skeleton
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
@@ -46,7 +46,7 @@ class Explanation(NamedTuple):
 
     def text(self, top: int = 20) -> str:
         shown = self.pushes[: top if top > 0 else None]
-        lines = [f"{self.atom} has probability {self.probability:.6g}. {self.note}".rstrip()]
+        lines = [f"{self.atom} has probability {probability_text(self.probability)}. {self.note}".rstrip()]
         if self.pushes:
             lines.append(f"\n{'log-odds':>10}  ground formula")
             lines += [f"{push.log_odds:>+10.4f}  {push.formula}    ({push.place})" for push in shown]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import repeat
+from math import ceil, log10
 from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ from pymln.support.files import PathLike, atomic_write
 Value = TypeVar("Value", float, bool)
 _LINES_AT_ONCE = 1 << 16
 _MOST_NAMED = 5
+_ROUNDS_TO_ONE, _MOST_DIGITS = 0.9999994, 16
 
 
 class Score(NamedTuple):
@@ -35,6 +37,20 @@ class Score(NamedTuple):
 
 def conjunction_text(literals: Any) -> str:
     return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
+
+
+def probability_text(probability: float) -> str:
+    """Six significant digits, or where those would round to 1, enough for two of the complement."""
+    if not _ROUNDS_TO_ONE <= probability < 1:
+        return f"{probability:g}"
+    return f"{probability:.{min(2 - ceil(log10(1 - probability)), _MOST_DIGITS)}g}"
+
+
+def _lines(names: list[str], values: np.ndarray) -> str:
+    lines = list(map(str.__mod__, repeat("%s %g\n"), zip(names, values.tolist())))
+    for row in np.flatnonzero((values >= _ROUNDS_TO_ONE) & (values < 1)).tolist():
+        lines[row] = f"{names[row]} {probability_text(values[row])}\n"
+    return "".join(lines)
 
 
 class _Answers(Mapping[str, Value], Generic[Value]):
@@ -137,11 +153,11 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         with atomic_write(path) as file:
             first = 0
             for names in self._names():
-                part, first = values[first : first + len(names)].tolist(), first + len(names)
+                part, first = values[first : first + len(names)], first + len(names)
                 if true_only:
-                    file.write("".join([f"{name}\n" for name, true in zip(names, part) if true]))
+                    file.write("".join([f"{name}\n" for name, true in zip(names, part.tolist()) if true]))
                 else:
-                    file.write("".join(map(str.__mod__, repeat("%s %g\n"), zip(names, part))))
+                    file.write(_lines(names, part))
 
     def score(self, truth: Database) -> dict[str, Score]:
         """Per predicate, against a database that lists the true atoms."""

@@ -34,9 +34,8 @@ class HardClauses(NamedTuple):
 
     def contradiction(self, problem: Unsatisfiable, atoms: Atoms, parameters: Parameters) -> MLNError:
         listed = self.examples(problem.origins, atoms, parameters)
-        verdict = "cannot all hold" if problem.proved else "could not all be satisfied, and probably cannot be"
+        verdict = "these hard formulas contradict each other or the evidence: they cannot all hold"
+        if not problem.proved:
+            verdict = "no world was found in which these hard formulas hold, though there may be one"
         lines = "".join(f"\n  {place}: {place.text.strip()}  needs  {text}" for place, text in listed)
-        return MLNError(
-            f"these hard formulas contradict each other or the evidence: they {verdict}{lines}",
-            listed[0][0]._replace(text=""),
-        )
+        return MLNError(verdict + lines, listed[0][0]._replace(text=""))

@@ -11,7 +11,8 @@ from pymln.inference.exact.elimination import Exact
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Mentions, Subproblem, relevant_part
 
-LEAST = 1e-6  # no probability is closer to 0 or 1 than this, unless it is certain
+# Only what is certain gets 0 or 1.
+_ALMOST_NEVER, _ALMOST_SURELY = 1e-300, np.nextafter(1.0, 0.0)
 
 
 class Beliefs(NamedTuple):
@@ -26,8 +27,7 @@ class Beliefs(NamedTuple):
 
 
 def short_of_certainty(chance: np.ndarray) -> np.ndarray:
-    """Keep probabilities LEAST away from 0 and 1, unless they are exactly that."""
-    return np.where((chance > 0) & (chance < 1), np.clip(chance, LEAST, 1 - LEAST), chance)
+    return np.clip(chance, _ALMOST_NEVER, _ALMOST_SURELY)
 
 
 def with_probes(network: Network, probes: Clauses) -> Network:
@@ -66,11 +66,11 @@ class MarginalPlan:
             from pymln.inference.belief_propagation import propagate
 
             chance, steps, settled = propagate(rest.network, rest.weights, options)
-            mean[rest.features], error[rest.features] = np.clip(chance, LEAST, 1 - LEAST), np.nan
+            mean[rest.features], error[rest.features] = short_of_certainty(chance), np.nan
         else:
             from pymln.inference.mcmc.parallel import sample
 
             for features, estimate, taken in sample(rest, options):
-                mean[features], error[features] = np.clip(estimate.mean, LEAST, 1 - LEAST), estimate.error
+                mean[features], error[features] = short_of_certainty(estimate.mean), estimate.error
                 disagree[features], steps = estimate.disagree, max(steps, taken)
         return Beliefs(mean, error, disagree, steps, settled)

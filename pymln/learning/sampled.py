@@ -77,11 +77,10 @@ class SampledMoments:
             for step in steps:
                 mixture.steps(word, 1)
                 if step >= 0:
-                    sample = samples[word, step % kept]
-                    sample[:] = 0
-                    lane_sums(
-                        truth_words(chains.network.clauses, chains.state[word]) ^ self._data, *self._entries, sample
-                    )
+                    sample = np.zeros(totals.shape[1:])
+                    differing = truth_words(chains.network.clauses, chains.state[word]) ^ self._data
+                    lane_sums(differing, *self._entries, sample)
+                    samples[word, step % kept] = sample
                     totals[word] += sample
 
         per_slice = 1 + _WORK_PER_SLICE // (3 * mixture.cost)

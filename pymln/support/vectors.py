@@ -1,4 +1,4 @@
-"""LLVM's portable vectors of float32 as a Numba type, and the instructions that intrinsics over them share.
+"""LLVM's portable vectors of floats as a Numba type, and the instructions that intrinsics over them share.
 
 A value of this type stays in registers, on any processor.
 """
@@ -11,24 +11,21 @@ from llvmlite import ir
 from numba import types
 from numba.extending import models, register_model
 
-_FLOAT_BYTES = 4  # NumPy promises no more alignment than this
-_INDEX = ir.IntType(32)
+_ALIGNMENT = 4  # NumPy promises no more than this for float32
+_INDEX, _FLOAT32 = ir.IntType(32), ir.FloatType()
 
 
 class FloatVector(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"FloatVector{width}")
+    def __init__(self, width: int, element: types.Float = types.float32) -> None:
+        self.width, self.element = width, element
+        super().__init__(f"FloatVector{width}x{element.bitwidth}")
 
 
 @register_model(FloatVector)
 class _FloatVectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: FloatVector) -> None:
-        super().__init__(manager, vector, _floats(vector.width))
-
-
-def _floats(width: int) -> Any:
-    return ir.VectorType(ir.FloatType(), width)
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.width))
 
 
 def emit_splat(builder: Any, value: Any, width: int) -> Any:
@@ -37,10 +34,10 @@ def emit_splat(builder: Any, value: Any, width: int) -> Any:
     return builder.shuffle_vector(single, single, ir.VectorType(_INDEX, width)(None))
 
 
-def emit_load(builder: Any, address: Any, width: int) -> Any:
+def emit_load(builder: Any, address: Any, width: int, element: Any = _FLOAT32) -> Any:
     """The `width` floats that start at an address."""
-    return builder.load(builder.bitcast(address, _floats(width).as_pointer()), align=_FLOAT_BYTES)
+    return builder.load(builder.bitcast(address, ir.VectorType(element, width).as_pointer()), align=_ALIGNMENT)
 
 
 def emit_store(builder: Any, address: Any, vector: Any) -> None:
-    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=_FLOAT_BYTES)
+    builder.store(vector, builder.bitcast(address, vector.type.as_pointer()), align=_ALIGNMENT)

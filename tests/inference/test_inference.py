@@ -105,7 +105,7 @@ def test_belief_propagation_is_exact_on_a_tree_with_blocks_and_hard_clauses():
 
 def test_only_certainty_gives_zero_or_one():
     result = MLN.parse("P\nQ\nR\n900 P\nQ v R.\nQ v !R.").infer(query="P,Q")
-    assert dict(result) == {"P": 1 - 1e-6, "Q": 1.0}
+    assert dict(result) == {"P": np.nextafter(1, 0), "Q": 1.0}
 
 
 CONTRADICTIONS = {
@@ -127,7 +127,7 @@ def test_a_contradiction_names_just_its_formulas(name, width, method):
 
 def test_a_large_pigeonhole_problem_ends():
     mln = MLN.parse("p = {1, ..., 13}\nh = {1, ..., 12}\nIn(p, h!)\nIn(a, x) ^ In(b, x) => a = b.")
-    with pytest.raises(MLNError, match=r"<model>:4:1: these hard formulas"):
+    with pytest.raises(MLNError, match=r"<model>:4:1: (no world was found in which )?these hard formulas"):
         mln.infer(query="In")
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.mcmc import lanes
-from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, false_in
+from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, NONE, false_in
 from pymln.support.jit import kernel
 from pymln.support.threads import thread_map
 
@@ -66,12 +66,13 @@ class Chains:
 
     def replace(self, unwanted: np.ndarray, component: np.ndarray) -> None:
         """Where unwanted[component, chain], copy that component from another chain. `component` is per atom."""
-        before, atoms = self.state.copy(), np.arange(self.network.n_atoms)
-        for chain in np.flatnonzero(unwanted.any(axis=0)):
-            donor = np.argmax(~unwanted * (1 + self.random.random(unwanted.shape[1])), axis=1)[component]
-            donated = (before[donor // LANES, atoms] & _LANE_BITS[donor % LANES] != 0) * ALL
-            state = self.state[chain // LANES, :-1]
-            state ^= (state ^ donated) & unwanted[component, chain] * _LANE_BITS[chain % LANES]
+        if not unwanted.any():
+            return
+        wanted_first = np.argsort(unwanted, axis=1, kind="stable")
+        draws = self.random.random(unwanted.shape) * (~unwanted).sum(axis=1, keepdims=True)
+        donor = np.take_along_axis(wanted_first, draws.astype(np.int64), axis=1)
+        chosen = np.split(np.where(unwanted, donor, np.arange(unwanted.shape[1])), len(self.state), axis=1)
+        self.state[:] = [gather(self.state, word, component) for word in chosen]
 
     def world(self, word: int, lane: int) -> np.ndarray:
         return self.state[word, :-1] & _LANE_BITS[lane] != 0
@@ -83,6 +84,18 @@ class Chains:
 def pack(flags: np.ndarray) -> np.ndarray:
     """bool[..., lane] -> uint64[...]"""
     return np.packbits(flags, axis=-1, bitorder="little").view("<u8")[..., 0]
+
+
+def unpack(words: np.ndarray) -> np.ndarray:
+    """uint64[...] -> uint8[..., lane]"""
+    return np.unpackbits(np.ascontiguousarray(words)[..., None].view(np.uint8), axis=-1, bitorder="little")
+
+
+def gather(states: np.ndarray, chosen: np.ndarray, component: np.ndarray) -> np.ndarray:
+    """One word, whose lane l has each component c as chain chosen[c, l] of `states` has it. `component` is per atom."""
+    word = np.zeros(states.shape[1], np.uint64)
+    _gather(states, np.ascontiguousarray(chosen, np.int64), component, word)
+    return word
 
 
 def truth_words(clauses: Clauses, state: np.ndarray) -> np.ndarray:
@@ -103,18 +116,29 @@ class Scores:
         self._atom_component = np.append(self.owner, 0)  # the spare atom is false in every state
         owner[network.n_features :] += self.count
         value = np.concatenate([weights, np.full(network.n_hard, 1.0)])
-        self._flip = (value > 0) * ALL  # count what is lost, which keeps float32 sums small
+        self._flip = (value > 0) * ALL  # count what is lost, which keeps sums small
         self._entries = np.arange(len(owner), dtype=np.int32), owner, np.abs(value)
         self.cost = len(network.clauses.lits) + 2 * len(owner)
 
     def __call__(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        sums = np.zeros((2 * self.count, LANES), np.float32)
+        sums = np.zeros((2 * self.count, LANES))
         lane_sums(truth_words(self.network.clauses, state) ^ self._flip, *self._entries, sums)
         return -sums[: self.count], sums[self.count :]
 
     def per_atom(self, flags: np.ndarray) -> np.ndarray:
         """bool[..., component, lane] -> masks for states."""
         return pack(flags)[..., self._atom_component]
+
+
+@kernel
+def _gather(states: np.ndarray, chosen: np.ndarray, component: np.ndarray, word: np.ndarray) -> None:
+    for atom in range(len(component)):
+        bits = NONE
+        for lane in range(LANES):
+            chain = np.uint64(chosen[component[atom], lane])
+            bit = states[chain // np.uint64(LANES), atom] >> chain % np.uint64(LANES) & np.uint64(1)
+            bits |= bit << np.uint64(lane)
+        word[atom] = bits
 
 
 @kernel
@@ -131,10 +155,10 @@ def _truth_words(start: np.ndarray, lits: np.ndarray, state: np.ndarray, words: 
 
 @kernel
 def lane_sums(words: np.ndarray, feature: np.ndarray, target: np.ndarray, value: np.ndarray, out: np.ndarray) -> None:
-    """For each entry, add `value` to out[target, lane] in the lanes of words[feature]."""
+    """For each entry, add `value` to out[target, lane], a float64, in the lanes of words[feature]."""
     entry = 0
     while entry < len(value):
-        row, total = target[entry], lanes.spread(0.0)
+        row, total = target[entry], lanes.spread_like(out, 0.0)
         while entry < len(value) and target[entry] == row:
             total = lanes.add_where(total, words[np.uint32(feature[entry])], value[entry])
             entry += 1

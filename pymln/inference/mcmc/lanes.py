@@ -2,12 +2,15 @@
 
 These are Numba intrinsics over LLVM's portable vector type, so sums stay in registers on any processor.
 Wherever a vector is expected, a plain number stands for itself in every lane.
+
+Vectors hold float32, or float64 if they come from such an array. An operation has the precision of its most precise
+vector, so one kernel serves both. `exp` and `log` always give float32.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
@@ -22,7 +25,8 @@ LANES = 64
 BATCHES = 16  # lanes whose numbers differ by a multiple of this share one tally
 ALL, NONE = np.uint64(2**64 - 1), np.uint64(0)
 _FLOATS, _INTS, _BITS = (ir.VectorType(kind, LANES) for kind in (ir.FloatType(), ir.IntType(32), ir.IntType(1)))
-_VECTOR = FloatVector(LANES)
+_SINGLE, _DOUBLE = FloatVector(LANES, types.float32), FloatVector(LANES, types.float64)
+_AS_ARGUMENTS = None  # a result: a vector as precise as the arguments
 
 
 def _floats(number: float) -> Any:
@@ -36,10 +40,37 @@ def _polynomial(builder: Any, x: Any, highest_first: list[float]) -> Any:
     return total
 
 
+def _precision_of(argument_types: Sequence[Any]) -> FloatVector:
+    """That of the array, if there is one, or else of the most precise vector."""
+    arrays = [each for each in argument_types if isinstance(each, types.Array)]
+    is_double = arrays[0].dtype == types.float64 if arrays else _DOUBLE in argument_types
+    return _DOUBLE if is_double else _SINGLE
+
+
+def _as_vector(context: Any, builder: Any, value: Any, given: Any, wanted: FloatVector) -> Any:
+    if not isinstance(given, FloatVector):
+        return emit_splat(builder, context.cast(builder, value, given, wanted.element), LANES)
+    if given == wanted:
+        return value
+    return (builder.fpext if wanted == _DOUBLE else builder.fptrunc)(value, context.get_value_type(wanted))
+
+
+class _Row(NamedTuple):
+    address: Any
+    element: Any
+
+
+def _as_row(context: Any, builder: Any, array: Any, array_type: Any, row: Any) -> _Row:
+    fields, checked = context.make_array(array_type)(context, builder, array), context.enable_boundscheck
+    address = cgutils.get_item_pointer(context, builder, array_type, fields, [row, row.type(0)], boundscheck=checked)
+    return _Row(address, context.get_value_type(array_type.dtype))
+
+
 def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
     """Make an intrinsic of `emit(builder, *args)`.
 
-    `kinds` has a letter per argument: v a vector, m a set of chains, k a uint64, and r the two arguments (array, row).
+    `kinds` has a letter per argument: v a vector, s a vector rounded to float32, m a set of chains, k a uint64, a an
+    array that only sets the precision, and r the two arguments (array, row).
     """
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -48,30 +79,23 @@ def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
             for kind in kinds:
                 value, of = next(given)
                 if kind == "r":
-                    row, array = (
-                        context.cast(builder, *next(given), types.intp),
-                        context.make_array(of)(context, builder, value),
-                    )
-                    at = cgutils.get_item_pointer(
-                        context, builder, of, array, [row, row.type(0)], boundscheck=context.enable_boundscheck
-                    )
-                    args.append(at)
-                elif kind == "v":
-                    args.append(
-                        value
-                        if of == _VECTOR
-                        else emit_splat(builder, context.cast(builder, value, of, types.float32), LANES)
-                    )
-                else:
+                    args.append(_as_row(context, builder, value, of, context.cast(builder, *next(given), types.intp)))
+                elif kind in "vs":
+                    wanted = _SINGLE if kind == "s" else _precision_of(signature.args)
+                    args.append(_as_vector(context, builder, value, of, wanted))
+                elif kind in "mk":
                     word = context.cast(builder, value, of, types.uint64)
                     args.append(builder.bitcast(word, _BITS) if kind == "m" else word)
             outcome = emit(builder, *args)
             return context.get_dummy_value() if result is types.void else outcome
 
+        def typed(*args: Any) -> tuple[Any, Any]:
+            return (_precision_of(args) if result is _AS_ARGUMENTS else result)(*args), generate
+
         typers: dict[int, Any] = {
-            1: lambda _, a: (result(a), generate),
-            2: lambda _, a, b: (result(a, b), generate),
-            3: lambda _, a, b, c: (result(a, b, c), generate),
+            1: lambda _, a: typed(a),
+            2: lambda _, a, b: typed(a, b),
+            3: lambda _, a, b, c: typed(a, b, c),
         }
         typer = typers[len(kinds) + kinds.count("r")]
         typer.__name__ = typer.__qualname__ = f"lanes_{emit.__name__}"
@@ -80,27 +104,33 @@ def _operation(result: Any, kinds: str) -> Callable[[Callable[..., Any]], Any]:
     return define
 
 
-@_operation(_VECTOR, "v")
+@_operation(_AS_ARGUMENTS, "av")
+def spread_like(builder: Any, a: Any) -> Any:
+    """(array, number): the number in every lane, with the array's precision."""
+    return a
+
+
+@_operation(_AS_ARGUMENTS, "v")
 def spread(builder: Any, a: Any) -> Any:
     return a
 
 
-@_operation(_VECTOR, "vv")
+@_operation(_AS_ARGUMENTS, "vv")
 def add(builder: Any, a: Any, b: Any) -> Any:
     return builder.fadd(a, b)
 
 
-@_operation(_VECTOR, "vv")
+@_operation(_AS_ARGUMENTS, "vv")
 def subtract(builder: Any, a: Any, b: Any) -> Any:
     return builder.fsub(a, b)
 
 
-@_operation(_VECTOR, "vv")
+@_operation(_AS_ARGUMENTS, "vv")
 def multiply(builder: Any, a: Any, b: Any) -> Any:
     return builder.fmul(a, b)
 
 
-@_operation(_VECTOR, "vv")
+@_operation(_AS_ARGUMENTS, "vv")
 def divide(builder: Any, a: Any, b: Any) -> Any:
     return builder.fdiv(a, b)
 
@@ -109,15 +139,15 @@ def _larger(builder: Any, a: Any, b: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", a, b), a, b)
 
 
-larger = _operation(_VECTOR, "vv")(_larger)
+larger = _operation(_AS_ARGUMENTS, "vv")(_larger)
 
 
-@_operation(_VECTOR, "mvv")
+@_operation(_AS_ARGUMENTS, "mvv")
 def choose(builder: Any, chains: Any, inside: Any, outside: Any) -> Any:
     return builder.select(chains, inside, outside)
 
 
-@_operation(_VECTOR, "vmv")
+@_operation(_AS_ARGUMENTS, "vmv")
 def add_where(builder: Any, total: Any, chains: Any, amount: Any) -> Any:
     return builder.select(chains, builder.fadd(total, amount), total)
 
@@ -127,7 +157,7 @@ def below(builder: Any, a: Any, b: Any) -> Any:
     return builder.bitcast(builder.fcmp_ordered("<", a, b), ir.IntType(64))
 
 
-@_operation(_VECTOR, "v")
+@_operation(_SINGLE, "s")
 def exp(builder: Any, x: Any) -> Any:
     """To a relative 1e-6, with x held within ±80 so that results are normal floats."""
     x = _larger(builder, builder.fneg(_larger(builder, builder.fneg(x), _FLOATS(-80.0))), _FLOATS(-80.0))
@@ -138,7 +168,7 @@ def exp(builder: Any, x: Any) -> Any:
     return builder.fmul(series, builder.bitcast(builder.shl(biased, _INTS(23)), _FLOATS))
 
 
-@_operation(_VECTOR, "v")
+@_operation(_SINGLE, "s")
 def log(builder: Any, x: Any) -> Any:
     """For positive normal floats, to an absolute 1e-6."""
     bits = builder.bitcast(x, _INTS)
@@ -149,7 +179,7 @@ def log(builder: Any, x: Any) -> Any:
     return builder.fadd(builder.fmul(ratio, series), builder.fmul(builder.sitofp(power, _FLOATS), _floats(np.log(2))))
 
 
-@_operation(_VECTOR, "k")
+@_operation(_SINGLE, "k")
 def uniform(builder: Any, key: Any) -> Any:
     """Numbers strictly between 0 and 1: a hash of a fresh random key and the lane."""
     low, high = (
@@ -164,24 +194,24 @@ def uniform(builder: Any, key: Any) -> Any:
     return builder.fmul(builder.sitofp(odd, _FLOATS), _FLOATS(2.0**-24))
 
 
-@_operation(_VECTOR, "r")
-def load(builder: Any, row: Any) -> Any:
-    return emit_load(builder, row, LANES)
+@_operation(_AS_ARGUMENTS, "r")
+def load(builder: Any, row: _Row) -> Any:
+    return emit_load(builder, row.address, LANES, row.element)
 
 
 @_operation(types.void, "rv")
-def store(builder: Any, row: Any, value: Any) -> None:
-    emit_store(builder, row, value)
+def store(builder: Any, row: _Row, value: Any) -> None:
+    emit_store(builder, row.address, value)
 
 
 @_operation(types.void, "rv")
-def tally_into(builder: Any, row: Any, value: Any) -> None:
+def tally_into(builder: Any, row: _Row, value: Any) -> None:
     """Add the lanes to a row of BATCHES floats."""
     picks = (ir.VectorType(ir.IntType(32), BATCHES)(list(range(a, a + BATCHES))) for a in range(0, LANES, BATCHES))
     total, *others = (builder.shuffle_vector(value, value, pick) for pick in picks)
     for other in others:
         total = builder.fadd(total, other)
-    emit_store(builder, row, builder.fadd(emit_load(builder, row, BATCHES), total))
+    emit_store(builder, row.address, builder.fadd(emit_load(builder, row.address, BATCHES, row.element), total))
 
 
 @helper

@@ -42,7 +42,7 @@ def _masses(mixture: Mixture, scores: Scores, steps: int) -> tuple[np.ndarray, n
     atoms = np.arange(chains.network.n_atoms, dtype=np.int32)
 
     def measure(word: int) -> np.ndarray:
-        state, entropy = chains.state[word], np.zeros((scores.count, LANES), np.float32)
+        state, entropy = chains.state[word], np.zeros((scores.count, LANES))
         first, moved = state.copy(), np.zeros_like(state)
         for _ in range(steps):
             mixture.steps(word, 1)

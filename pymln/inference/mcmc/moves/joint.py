@@ -20,6 +20,7 @@ from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.joint_choice import Claims, Groups, Kind, Patches, choose_patches
 from pymln.inference.mcmc.moves.joint_draw import DrawScratch, draw_patches
 from pymln.inference.mcmc.moves.move import Context
+from pymln.inference.mcmc.wiring import float_type
 
 _TRIAL_MOVES, _TRIAL_WORK = 32, 1_500_000  # for each kind, when tuning
 _USEFUL_SHARE = 0.2  # of the best kind's rate of changes
@@ -79,6 +80,7 @@ class JointMoves:
         soft_strength = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
         self._strength = np.append(soft_strength, np.full(network.n_hard, _HARD_STRENGTH))
         self.focus_on(np.ones(network.n_vars))
+        self._float_type = float_type(network, weights)
         self._scratch: dict[int, tuple[Claims, DrawScratch]] = {}  # by word, as each may have its own thread
         self._useful: list[Kind] = []  # a kind listed twice gets twice the work
         self._work_per_move: dict[Kind, float] = {}
@@ -160,7 +162,7 @@ class JointMoves:
         """Move `state`, with the seed and the scratch of `word`."""
         network, index, seed = self._network, self._index, self.chains.seeds[word]
         if word not in self._scratch:
-            self._scratch[word] = Claims.none(network.n_vars), DrawScratch.for_network(network, index)
+            self._scratch[word] = Claims.none(network.n_vars), DrawScratch.for_network(network, index, self._float_type)
         (claims, scratch), patches = self._scratch[word], Patches.empty(moves)
         choosing = choose_patches(index, self._groups, self._strength, self._focus, kind, seed, claims, patches)
         together, first, drawing = draw_patches(

@@ -67,7 +67,7 @@ class Tables(NamedTuple):
 
     levels: np.ndarray  # _LEVEL[depth + 1]
     rows: np.ndarray  # _ROW[row]
-    row_weight: np.ndarray  # float32[row, lane]: its log-weight, links aside
+    row_weight: np.ndarray  # float[row, lane]: its log-weight, links aside
     links: np.ndarray  # _LINK[link]
     literals: np.ndarray  # _LITERAL[literal]: those of links that are in the patch
 
@@ -75,22 +75,22 @@ class Tables(NamedTuple):
 class DrawScratch(NamedTuple):
     tables: Tables
     depth_of: np.ndarray  # int32[variable], or _OUTSIDE, as all are between moves
-    weight_above: np.ndarray  # float32[depth, lane]: the log-weight of the values tried above
+    weight_above: np.ndarray  # float[depth, lane]: the log-weight of the values tried above
 
     @staticmethod
-    def for_network(network: Network, index: Occurrences) -> DrawScratch:
+    def for_network(network: Network, index: Occurrences, float_type: type) -> DrawScratch:
         """With room for the largest patch that there could be."""
         degrees = np.diff(index.occurs_start[2 * network.var_start])
         n_literals, n_rows = (int(np.sort(sizes)[-MOST_VARIABLES:].sum()) + 1 for sizes in (degrees, network.cards()))
         tables = Tables(
             levels=np.empty(MOST_VARIABLES + 1, _LEVEL),
             rows=np.empty(n_rows, _ROW),
-            row_weight=np.empty((n_rows, LANES), np.float32),
+            row_weight=np.empty((n_rows, LANES), float_type),
             links=np.empty(n_literals, _LINK),
             literals=np.empty(n_literals, _LITERAL),
         )
         depth_of = np.full(network.n_vars, _OUTSIDE, np.int32)
-        return DrawScratch(tables, depth_of, weight_above=np.empty((MOST_VARIABLES, LANES), np.float32))
+        return DrawScratch(tables, depth_of, weight_above=np.empty((MOST_VARIABLES, LANES), float_type))
 
 
 @kernel
@@ -257,7 +257,7 @@ def _search(
     Returns the chains that have drawn, which are none if the nodes ran out, and the work done.
     """
     levels, rows = tables.levels, tables.rows
-    top, total = lanes.spread(_IMPOSSIBLE), lanes.spread(0.0)
+    top, total = lanes.spread_like(tables.row_weight, _IMPOSSIBLE), lanes.spread(0.0)
     drawn, depth, work = NONE, as_int(0), 0
     levels[0].tried, levels[0].alive = -1, ALL
     lanes.store(weight_above, 0, 0.0)
@@ -345,7 +345,7 @@ def _sum_leaf(
     """
     levels, rows = tables.levels, tables.rows
     first_row, end_row = levels[depth].first_row, levels[depth + 1].first_row
-    top, total = lanes.spread(_IMPOSSIBLE), lanes.spread(0.0)
+    top, total = lanes.spread_like(tables.row_weight, _IMPOSSIBLE), lanes.spread(0.0)
     possible, work = NONE, 0
     for row in range(first_row, end_row):
         if nodes_left == 0:
