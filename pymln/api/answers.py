@@ -48,6 +48,10 @@ class FeatureSolver:
         with naming_contradictions(self._grounding):
             return self._plan(options.width()).solve(weights, options)
 
+    def log_z(self, weights: np.ndarray, options: Options) -> tuple[float, float]:
+        with naming_contradictions(self._grounding):
+            return self._plan(options.width()).log_z(weights, options)
+
 
 class LiteralSolver:
     """Beliefs about each of some conjunctions of literals, and then about each of `literals`.

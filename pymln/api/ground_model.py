@@ -18,7 +18,7 @@ from pymln.grounding.grounding import Grounding
 from pymln.inference.options import Options
 from pymln.logic.database import Database, as_database
 from pymln.logic.parameters import Parameters
-from pymln.support.errors import MLNError, counted
+from pymln.support.errors import counted
 
 if TYPE_CHECKING:
     from pymln.api.explain import Explanation
@@ -116,10 +116,8 @@ class GroundModel:
     @listing(SolvingKeywords)
     def log_partition(self, **options: Unpack[SolvingKeywords]) -> LogPartition:
         """It counts all true groundings, also those that the evidence settles."""
-        beliefs = self._skeleton.everything.beliefs(self._weights(), self._with(options))
-        if np.isnan(beliefs.log_z):
-            raise MLNError("log_partition needs a model that can be solved exactly; try a larger exact_width")
-        return LogPartition(beliefs.log_z + float((self.grounding.constant() * self._theta).sum()), 0.0)
+        value, stderr = self._skeleton.everything.log_z(self._weights(), self._with(options))
+        return LogPartition(value + float((self.grounding.constant() * self._theta).sum()), stderr)
 
     @listing(SolvingKeywords)
     def expected_counts(self, **options: Unpack[SolvingKeywords]) -> dict[str, float]:

@@ -23,7 +23,6 @@ class Beliefs(NamedTuple):
     disagree: np.ndarray
     steps: int = 0
     settled: bool = True  # for belief propagation
-    log_z: float = np.nan  # of the components that were worked on, if all were solved exactly
 
 
 def short_of_certainty(chance: np.ndarray) -> np.ndarray:
@@ -54,23 +53,36 @@ class MarginalPlan:
 
     def solve(self, weights: np.ndarray, options: Options) -> Beliefs:
         mean, error, disagree = (np.zeros(self._n_features, kind) for kind in (float, float, bool))
-        log_z = 0.0
         if self._exact:
-            mean[self._exact_features], log_z = self._exact.expectations(weights[self._exact_features])
+            mean[self._exact_features] = self._exact.expectations(weights[self._exact_features])[0]
         if not self._rest:
-            return Beliefs(mean, error, disagree, log_z=log_z)
-        is_whole = len(self._rest.features) == len(weights)
-        rest = self._rest._replace(weights=weights if is_whole else weights[self._rest.features])
-        steps, settled = 0, True
+            return Beliefs(mean, error, disagree)
+        rest = self._weighted_rest(weights)
         if options.sampler == "bp":
             from pymln.inference.belief_propagation import propagate
 
             chance, steps, settled = propagate(rest.network, rest.weights, options)
             mean[rest.features], error[rest.features] = short_of_certainty(chance), np.nan
-        else:
-            from pymln.inference.mcmc.parallel import sample
+            return Beliefs(mean, error, disagree, steps, settled)
+        from pymln.inference.escalation.probabilities import approximate
 
-            for features, estimate, taken in sample(rest, options):
-                mean[features], error[features] = short_of_certainty(estimate.mean), estimate.error
-                disagree[features], steps = estimate.disagree, max(steps, taken)
-        return Beliefs(mean, error, disagree, steps, settled)
+        found, features = approximate(rest, options), rest.features[rest.wanted]
+        is_exact = found.error == 0
+        mean[features] = np.where(is_exact, found.mean, short_of_certainty(found.mean))
+        error[features], disagree[features] = found.error, found.doubted
+        return Beliefs(mean, error, disagree, 0 if is_exact.all() else found.steps)
+
+    def log_z(self, weights: np.ndarray, options: Options) -> tuple[float, float]:
+        """Of the components that the plan covers, and its standard error."""
+        solved = self._exact.expectations(weights[self._exact_features])[1] if self._exact else 0.0
+        if not self._rest:
+            return solved, 0.0
+        from pymln.inference.escalation.log_z import approximate_log_z
+
+        value, error = approximate_log_z(self._weighted_rest(weights), options)
+        return solved + value, error
+
+    def _weighted_rest(self, weights: np.ndarray) -> Subproblem:
+        assert self._rest
+        is_whole = len(self._rest.features) == len(weights)
+        return self._rest._replace(weights=weights if is_whole else weights[self._rest.features])

@@ -32,5 +32,10 @@ class Options(Settings):
     memory: int | None = setting(None, int, 1)
     scheduler: Any = setting(None, object)
 
+    @property
+    def effort(self) -> float:
+        """By how much a finer precision than the default multiplies the bounds on work."""
+        return max(1.0, DEFAULT_PRECISION / (self.precision or DEFAULT_PRECISION)) ** 2
+
     def width(self, default: int = DEFAULT_WIDTH) -> int:
         return default if self.exact_width is None else self.exact_width

@@ -50,7 +50,10 @@ class Subproblem(NamedTuple):
 
     def within(self, keep: np.ndarray) -> Subproblem:
         """`keep` is a mask over the larger network's variables."""
-        keep = keep[self.variables]
+        return self.only(keep[self.variables])
+
+    def only(self, keep: np.ndarray) -> Subproblem:
+        """`keep` is a mask over this one's own variables."""
         network, kept = self.network.restrict(keep)
         mentions = mentions_within(self.mentions, keep)
         return Subproblem(

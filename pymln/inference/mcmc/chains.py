@@ -36,12 +36,17 @@ class Chains:
     def copy(self) -> Chains:
         return deepcopy(self, {id(self.network): self.network})
 
-    def each(self, work: Callable[[int], Outcome], cost: float) -> list[Outcome]:
-        """Run `work(word)` for every word; `cost` is that of one call."""
-        return thread_map(work, range(len(self.state)), None if cost > _WORTH_A_THREAD else 1)
+    def each(self, work: Callable[[int], Outcome], cost: float, words: int | None = None) -> list[Outcome]:
+        """Run `work(word)` for every word, or for the first few; `cost` is that of one call."""
+        return thread_map(work, range(words or len(self.state)), None if cost > _WORTH_A_THREAD else 1)
 
     def start_at(self, world: np.ndarray) -> None:
         self.state[:, :-1] = world * ALL
+
+    def start_batch_at(self, word: int, batch: int, world: np.ndarray, atoms: np.ndarray) -> None:
+        """Only in the mask `atoms`, which has whole variables."""
+        state = self.state[word, :-1]
+        state ^= (state ^ world * ALL) & atoms * pack(np.arange(LANES) % BATCHES == batch)
 
     def start_apart(self) -> None:
         """From all false to all true, and from blocks that agree to random ones. Chains of one batch start alike."""
@@ -106,7 +111,7 @@ def truth_words(clauses: Clauses, state: np.ndarray) -> np.ndarray:
 
 
 class Scores:
-    """Per component and chain: the log-weight, up to a constant, and the number of broken hard clauses."""
+    """Per component and chain: the log-weight, less `offset[component]`, and the number of broken hard clauses."""
 
     def __init__(self, network: Network, weights: np.ndarray) -> None:
         self.network = network
@@ -117,6 +122,7 @@ class Scores:
         owner[network.n_features :] += self.count
         value = np.concatenate([weights, np.full(network.n_hard, 1.0)])
         self._flip = (value > 0) * ALL  # count what is lost, which keeps sums small
+        self.offset = np.bincount(owner[: len(weights)], np.maximum(weights, 0), self.count)
         self._entries = np.arange(len(owner), dtype=np.int32), owner, np.abs(value)
         self.cost = len(network.clauses.lits) + 2 * len(owner)
 

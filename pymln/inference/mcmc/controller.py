@@ -2,6 +2,7 @@
 
 Sampling starts with the cheapest moves. Each round then goes to the sampler that promises to finish soonest. A
 component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
+An impatient sampler stops at the first real sign of trouble instead, and leaves the component to dearer methods.
 
 Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
 """
@@ -14,8 +15,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.inference.findings import Findings
 from pymln.inference.jobs import Job
-from pymln.inference.mcmc.estimator import BURN_IN, FIRST_ROUND, Estimate, Run
+from pymln.inference.mcmc.estimator import BURN_IN, FIRST_ROUND, Estimate, Guide, Run
 from pymln.inference.options import DEFAULT_PRECISION
 from pymln.support.shell import log, progress
 
@@ -29,6 +31,9 @@ _FINEST_TARGET = 1e-4  # planned for in place of a precision of 0
 _STEPS_TO_JUDGE = 200  # before these, a forecast is too rough to give up on a sampler
 _STEPS_FOR_FALLBACK, _STEPS_FOR_NEW_MOVES = 8 * FIRST_ROUND, 4 * FIRST_ROUND  # that must be left for them to pay
 _SLOW_STEPS, _SLOW_WORK = 8 * FIRST_ROUND, 2.5e7  # a sampler that needs more of both is worth strengthening
+_PATIENCE = 4e8  # with chains that disagree
+_WIDESPREAD = 0.01  # a share of the wanted features of a component
+_SIGMAS_COVERED = 3
 _NARROW_BELOW = 0.5  # of a run's features that are still pending
 _MARGIN = 1.25  # on the forecast of steps, so that one more round is usually the last
 _GROWTH, _CAUTIOUS_GROWTH = 3, 2  # from one round's length to the next
@@ -44,7 +49,8 @@ class _Forecast(NamedTuple):
 
 
 class Sampling:
-    def __init__(self, job: Job) -> None:
+    def __init__(self, job: Job, is_patient: bool, guide: Guide | None = None) -> None:
+        self.is_patient, self.guide = is_patient, guide
         task, options = job.part.on_its_own(), job.options
         self.job, self.task, self.options = job, task, options
         self.began = time.monotonic()
@@ -54,7 +60,7 @@ class Sampling:
         self.size = np.bincount(self.owner, minlength=count)
         self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
         self.asked = np.flatnonzero(task.wanted)
-        self.best = Estimate(*(np.zeros(len(self.asked), kind) for kind in (float, float, bool, float)))
+        self.best = Estimate.zeros(len(self.asked))
         self.runs: list[Run] = []
         self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
@@ -63,14 +69,13 @@ class Sampling:
 
     def _set_budget(self, first: Run) -> None:
         options, sweep = self.options, first.mixture.gibbs.cost
-        finer = max(1.0, DEFAULT_PRECISION / (options.precision or DEFAULT_PRECISION))
-        self.bound = finer**2 * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
+        self.bound = self.usual_bound = options.effort * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
         if options.max_seconds is not None or (options.max_steps and not options.precision):
             self.bound = inf
         if options.precision <= DEFAULT_PRECISION:
             free = min(int(_FREE_WORK / first.mixture.cost), _MOST_FREE_STEPS, options.max_steps or _MOST_FREE_STEPS)
             self.min_steps = max(options.min_steps, free)
-        self.gives_up = sweep > _LARGE_SWEEP and finer == 1 and self.bound < inf
+        self.gives_up = sweep > _LARGE_SWEEP and options.effort == 1 and self.bound < inf
         trial = (BURN_IN + 2 * FIRST_ROUND) * sweep
         self.untried = [] if options.sampler else [(sampler, trial * sweeps) for sampler, sweeps in _FALLBACKS]
 
@@ -86,8 +91,7 @@ class Sampling:
     def _steps_left(self) -> float:
         return (self.options.max_steps or inf) - self.steps
 
-    def finish(self) -> Estimate:
-        """For the wanted features."""
+    def finish(self) -> Findings:
         with progress("sampling") as show:
 
             def stop() -> bool:
@@ -105,7 +109,19 @@ class Sampling:
             except KeyboardInterrupt:
                 self._report_interruption()
                 raise
-        return self.best
+        return self._findings()
+
+    def _findings(self) -> Findings:
+        """Where chains disagree on much of a component, they may also be wrong where they agree."""
+        mean, error, disagree, _, dissent = self.best
+        owner, count = self.owner[self.asked], len(self.worst)
+        disputed_share = np.bincount(owner, disagree, count) / np.maximum(np.bincount(owner, minlength=count), 1)
+        is_uncertain = error > self.options.precision
+        doubted = (disputed_share >= _WIDESPREAD)[owner] | ((disputed_share > 0)[owner] & is_uncertain)
+        error = np.where(doubted & is_uncertain, np.maximum(error, dissent / _SIGMAS_COVERED), error)
+        is_cut_short = self._steps_left < _STEPS_FOR_NEW_MOVES or self._out_of_time()
+        troubled = self._pending()[owner] & (not is_cut_short)
+        return Findings(mean, error, doubted, troubled, self.steps, self.work)
 
     def _report_interruption(self) -> None:
         started = (run for run in self.runs if sum(run.lengths))
@@ -117,7 +133,9 @@ class Sampling:
         if self._is_done():
             return None
         forecast = min(map(self._forecast, range(len(self.runs))), key=lambda each: each.work)
-        if self._wants_fallback(forecast):
+        if not self.is_patient and self._is_in_trouble(forecast):
+            return None
+        if self.is_patient and self._wants_fallback(forecast):
             self._start(self.untried.pop(0)[0])
             return len(self.runs) - 1, FIRST_ROUND
         run = self.runs[forecast.run]
@@ -155,6 +173,14 @@ class Sampling:
         """The first sampler is not stuck until stronger moves have failed too."""
         run = self.runs[forecast.run]
         return run.stalled and (run.is_strengthened or forecast.run > 0)
+
+    def _is_in_trouble(self, forecast: _Forecast) -> bool:
+        """Whether chains still disagree after stronger moves have had their chance, or would take too long."""
+        run = self.runs[forecast.run]
+        if not (run.is_strengthened and run.lengths[0]):
+            return False
+        is_hopeless = self.options.precision > 0 and forecast.work > self.usual_bound and run.steps > _STEPS_TO_JUDGE
+        return is_hopeless or (bool(self.best.disagree.any()) and (run.stalled or self.work > _PATIENCE))
 
     def _wants_fallback(self, forecast: _Forecast) -> bool:
         """Whether even the best sampler will not do, and the trial of another costs at most half of what is left."""
@@ -194,7 +220,9 @@ class Sampling:
 
     def _start(self, sampler: str) -> None:
         seed = (self.options.seed, self.job.number, len(self.runs))
-        self.runs.append(Run(self.task.within(self._pending()[self.component]), sampler, self.options, seed))
+        self.runs.append(
+            Run(self.task.within(self._pending()[self.component]), sampler, self.options, seed, self.guide)
+        )
         self.scatter.append(np.full(len(self.worst), inf))
 
     def _record(self, index: int) -> None:

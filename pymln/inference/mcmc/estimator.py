@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses
 from pymln.inference.mcmc import restarts
-from pymln.inference.mcmc.chains import Chains, truth_words
+from pymln.inference.mcmc.chains import Chains, truth_words, unpack
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.modes.search import find_modes
 from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.jump import Region, regions_within
 from pymln.inference.mcmc.moves.move import Context, Occasion
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem
@@ -21,11 +22,15 @@ from pymln.support.jit import kernel
 
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
+_ROUNDING = 3e-8  # of a float32 tally, relative, for each step
 _SIMILAR_LENGTH = 0.75
 _NO_PROGRESS = 0.15  # as a share of the squared error
 _WORK_PER_SLICE = 50_000_000
+_SEARCH_WORK = 3e7
+_BATCHES_FOR_FINDS = (5, 6, 7, 8)  # of each word; these would else start at random
 _FEW_INDEPENDENT = 16
 _FEW_DRAWS = 5  # chains disagree if each is worth fewer independent draws than this
+_FROZEN_VARIANCE = 1e-6
 
 
 class Estimate(NamedTuple):
@@ -33,45 +38,89 @@ class Estimate(NamedTuple):
     error: np.ndarray
     disagree: np.ndarray
     scatter: np.ndarray  # the part of the error that is not drift, and so falls with the square root of the steps
+    dissent: np.ndarray  # how far from the mean the farthest batch of chains is
+
+    @staticmethod
+    def zeros(size: int) -> Estimate:
+        return Estimate(*(np.zeros(size, bool if name == "disagree" else float) for name in Estimate._fields))
+
+
+class Guide(NamedTuple):
+    """What exploring has found, for a sampler to go on from."""
+
+    states: np.ndarray  # uint64[word, atom + 1], which satisfy the hard clauses
+    independent: np.ndarray  # per variable: the chains that started independently
+    regions: tuple[Region, ...]
+
+    def within(self, part: Subproblem) -> Guide:
+        states = np.ascontiguousarray(self.states[:, np.append(part.atoms, -1)])
+        return Guide(states, self.independent[part.variables], regions_within(self.regions, part.atoms))
+
+
+class Tracker:
+    """Tallies all atoms and the wanted clauses, which `features` lists as features of the larger network."""
+
+    def __init__(self, task: Subproblem) -> None:
+        network = task.network
+        probed = np.append(task.wanted[network.n_atoms :], np.zeros(network.n_hard, bool))
+        self._probes = network.clauses.select(probed) if probed.any() else None
+        self.features = np.append(task.atoms, task.features[network.n_atoms + np.flatnonzero(probed)])
+
+    def tally(self, mixture: Mixture, word: int, steps: int, sums: np.ndarray) -> None:
+        """Take these steps, and add to sums[tracked feature, batch]."""
+        if self._probes is None:
+            mixture.steps(word, steps, sums)
+            return
+        n_probes = self._probes.size
+        for _ in range(steps):
+            mixture.steps(word, 1, sums)
+            true = truth_words(self._probes, mixture.chains.state[word])[-n_probes:]
+            sums[-n_probes:] += unpack(true).reshape(n_probes, -1, BATCHES).sum(axis=1)
 
 
 class Run:
-    """Tallies all atoms and the wanted clauses, which `tracked` lists as features of the larger network.
+    """Steps come in rounds. An estimate pools the last two, so that as rounds grow the early ones become burn-in."""
 
-    Steps come in rounds. An estimate pools the last two, so that as rounds grow the early ones become burn-in.
-    """
-
-    def __init__(self, task: Subproblem, sampler: str, options: Options, seed: tuple[int, ...]) -> None:
+    def __init__(
+        self, task: Subproblem, sampler: str, options: Options, seed: tuple[int, ...], guide: Guide | None
+    ) -> None:
         self.task, self.sampler, self.options = task, sampler, options
         self.chains = Chains(task.network, seed, options.chains)
-        self.chains.start_apart()
         gibbs = Gibbs(task.network, task.weights)
-        self.independent = satisfy(self.chains, gibbs)  # per variable: the chains that started independently
-        self._prepare(gibbs)
+        self.chains.state, self.independent, regions = guide.within(task) if guide else self._start(gibbs)
+        self._prepare(gibbs, regions)
         self.work = self.steps = 0
         self.lengths = [0, 0]  # of the older round and the newer
         self.sums = [self._no_sums(), self._no_sums()]
 
+    def _start(self, gibbs: Gibbs) -> Guide:
+        """Far apart, and in any modes that a quick search finds. Whole batches start in those, so that they show."""
+        chains, (network, weights, *_) = self.chains, self.task
+        chains.start_apart()
+        places = [(word, batch) for batch in _BATCHES_FOR_FINDS for word in range(len(chains.state))]
+        if found := find_modes(network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
+            for (word, batch), world in zip(places, found.worlds):
+                chains.start_batch_at(word, batch, world, found.has_several)
+        return Guide(chains.state, satisfy(chains, gibbs), ())
+
     def _no_sums(self) -> np.ndarray:
         return np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32)
 
-    def _prepare(self, gibbs: Gibbs) -> None:
-        network, weights, wanted, mentions, _, features = self.task
-        self.mixture = Mixture(
-            Context(self.chains, weights, gibbs, mentions), self.sampler, alone=bool(self.options.sampler)
-        )
-        probed = np.append(wanted[network.n_atoms :], np.zeros(network.n_hard, bool))
-        self.probes = network.clauses.select(probed) if probed.any() else None
-        self.tracked = np.append(features[: network.n_atoms], features[network.n_atoms + np.flatnonzero(probed)])
-        self.need = np.zeros(network.n_vars)
+    def _prepare(self, gibbs: Gibbs, regions: tuple[Region, ...]) -> None:
+        context = Context(self.chains, self.task.weights, gibbs, self.task.mentions, regions=regions)
+        self.mixture = Mixture(context, self.sampler, alone=bool(self.options.sampler))
+        self._tracker = Tracker(self.task)
+        self.tracked = self._tracker.features
+        self.need = np.zeros(self.task.network.n_vars)
         self._progress: list[tuple[int, float]] = []  # after each round: steps pooled, and the total squared error
 
     def narrow(self, keep: np.ndarray) -> None:
-        old, tracked, self.task = self.task, self.tracked, self.task.within(keep)
-        network, need, before = self.task.network, self.need[keep[old.variables]], self.mixture
-        self.independent = self.independent[keep[old.variables]]
-        self.chains.narrow(network, np.flatnonzero(keep[old.variables][old.network.var_of]))
-        self._prepare(Gibbs(network, self.task.weights))
+        old, tracked, before, self.task = self.task, self.tracked, self.mixture, self.task.within(keep)
+        variables = keep[old.variables]
+        network, need, atoms = self.task.network, self.need[variables], np.flatnonzero(variables[old.network.var_of])
+        self.independent = self.independent[variables]
+        self.chains.narrow(network, atoms)
+        self._prepare(Gibbs(network, self.task.weights), regions_within(before.context.regions, atoms))
         self.sums = [sums.take(np.searchsorted(tracked, self.tracked), axis=1) for sums in self.sums]
         if need.any():
             self.need = need
@@ -129,12 +178,8 @@ class Run:
         def work(word: int) -> None:
             if sums is None:
                 self.mixture.steps(word, size)
-            elif self.probes is None:
-                self.mixture.steps(word, size, sums[word])
             else:
-                for _ in range(size):
-                    self.mixture.steps(word, 1, sums[word])
-                    _tally_clauses(self.probes, self.chains.state[word], sums[word, -self.probes.size :])
+                self._tracker.tally(self.mixture, word, size, sums[word])
 
         while count > 0:
             size = min(count, 1 + _WORK_PER_SLICE // self.mixture.cost)
@@ -148,23 +193,20 @@ class Run:
 
     def estimate(self) -> Estimate:
         """For the `tracked` features."""
-        mean, error, scatter = np.empty((3, len(self.tracked)))
+        mean, error, scatter, dissent = np.empty((4, len(self.tracked)))
         normal = np.sqrt(2 * np.log(20 * len(mean)))  # a drift that chance would seldom give any of so many features
         student = normal + (normal**3 + normal) / (4 * (BATCHES * len(self.chains.state) - 1))
-        _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter)
+        _pool(self.sums[0], self.sums[1], self.lengths[0], self.lengths[1], student, mean, error, scatter, dissent)
         few_draws = _FEW_DRAWS * LANES * len(self.chains.state) * scatter**2 > mean * (1 - mean)
         disagree = few_draws & (scatter > 2 * max(self.options.precision, 1e-3))
         if self.independent.min() < _FEW_INDEPENDENT:  # copies of a few worlds agree even where they are merely frozen
             independent = self.independent[self.task.network.var_of]
-            frozen = np.flatnonzero((independent < _FEW_INDEPENDENT) & ((mean * (1 - mean))[: len(independent)] < 1e-6))
+            frozen = np.flatnonzero(
+                (independent < _FEW_INDEPENDENT) & ((mean * (1 - mean))[: len(independent)] < _FROZEN_VARIANCE)
+            )
             error[frozen] = scatter[frozen] = 1 / (independent[frozen] + 1)
             disagree[frozen] = True
-        return Estimate(mean, error, disagree, scatter)
-
-
-def _tally_clauses(clauses: Clauses, state: np.ndarray, tally: np.ndarray) -> None:
-    true = truth_words(clauses, state)[-clauses.size :]
-    tally += np.unpackbits(true.view(np.uint8), bitorder="little").reshape(len(true), -1, BATCHES).sum(axis=1)
+        return Estimate(mean, error, disagree, scatter, dissent)
 
 
 @kernel
@@ -177,23 +219,28 @@ def _pool(
     mean: np.ndarray,
     error: np.ndarray,
     scatter: np.ndarray,
+    dissent: np.ndarray,
 ) -> None:
     """Batches of chains are independent, so their spread gives the error. A drift that they share adds to it."""
     batches = len(older) * BATCHES
     draws = LANES // BATCHES * (n_older + n_newer)
     per_draw, both = 1 / draws, BATCHES / LANES * (n_older * n_newer > 0)
     per_older, per_newer = both / max(n_older, 1), both / max(n_newer, 1)
+    rounding = _ROUNDING * min(max(n_older, n_newer), _LONGEST_ROUND)
     for row in range(len(mean)):
-        total = squares = drift = drift_squares = 0.0
+        total = squares = drift = drift_squares = highest = 0.0
+        lowest = 1.0
         for word in range(len(older)):
             for batch in range(BATCHES):
                 before, after = np.float64(older[word, row, batch]), np.float64(newer[word, row, batch])
                 pooled, change = (before + after) * per_draw, after * per_newer - before * per_older
                 total, squares = total + pooled, squares + pooled * pooled
                 drift, drift_squares = drift + change, drift_squares + change * change
+                lowest, highest = min(lowest, pooled), max(highest, pooled)
         mean[row], drift = total / batches, drift / batches
+        dissent[row] = max(mean[row] - lowest, highest - mean[row])
         variance = max(squares / batches - mean[row] ** 2, 0.0) / (batches - 1)
         chance_drift = sigmas**2 * max(drift_squares / batches - drift**2, 0.0) / (batches - 1)
         unseen = 1 / (draws * batches)  # an event that no chain has met may still be about this likely
         scatter[row] = np.sqrt(variance + unseen**2)
-        error[row] = np.sqrt(scatter[row] ** 2 + max(drift**2 - chance_drift, 0.0))
+        error[row] = np.sqrt(scatter[row] ** 2 + max(drift**2 - chance_drift, 0.0) + (rounding * mean[row]) ** 2)

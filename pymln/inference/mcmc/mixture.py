@@ -22,6 +22,8 @@ class Mixture:
             self._add(sampler, context)
         if self.chains.network.n_hard:
             self.add_moves(Occasion.HARD_CLAUSES)
+        if context.regions:
+            self.add_moves(Occasion.KNOWN_MODES)
 
     @property
     def cost(self) -> int:

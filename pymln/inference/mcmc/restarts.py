@@ -7,9 +7,11 @@ from __future__ import annotations
 
 import numpy as np
 
+from pymln.grounding.network import boolean_atoms
 from pymln.inference.mcmc.chains import Scores, lane_sums
 from pymln.inference.mcmc.lanes import LANES
 from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.modes.laws import entropies, law_of_chains
 
 STEPS = 8
 _MARGIN = 20.0
@@ -18,10 +20,17 @@ _FEWEST_KEPT = 0.25
 
 def restart_outliers(mixture: Mixture) -> bool:
     """Per component, replace chains far below the leaders by copies of others. Returns whether there were any."""
-    scores = Scores(mixture.chains.network, mixture.weights)
-    mean, most = _masses(mixture, scores, STEPS)
-    outlying = most < np.quantile(mean, 1 - _FEWEST_KEPT, axis=1, keepdims=True)
-    mixture.chains.replace(outlying, scores.owner)
+    chains, scores = mixture.chains, Scores(mixture.chains.network, mixture.weights)
+    weight, most = _masses(mixture, scores, STEPS)
+    leaders = np.quantile(weight, 1 - _FEWEST_KEPT, axis=1)
+    outlying = most < leaders[:, None]
+    if not outlying.any():
+        return False
+    # One chain misses the entropy of what it cannot move, or moves rarely. Together they show all of it.
+    law = law_of_chains(mixture.gibbs, chains.state, outlying, scores.owner, chains.seeds[0], STEPS)
+    entropy = np.bincount(scores.owner, entropies(law, boolean_atoms(chains.network.var_start)), scores.count)
+    outlying &= weight + entropy[:, None] + _MARGIN < leaders[:, None]
+    chains.replace(outlying, scores.owner)
     return bool(outlying.any())
 
 

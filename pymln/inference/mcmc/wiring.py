@@ -10,7 +10,7 @@ from pymln.grounding.network import Clauses, Network
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.prefetch import AHEAD, prefetch
 
-_LONGEST_SHORT = 3  # literals; a clause with more is long
+LONGEST_SHORT = 3  # literals; a clause with more is long
 _MOST_IN_FLOAT32 = 1e4  # a sum of weights up to this is rounded by less than 0.001
 # An atom's entries lie in four runs: the run of a kind of clause is RUNS * atom + (SOFT or HARD) + (SHORT or LONG).
 RUNS, SOFT, HARD, SHORT, LONG = 4, 0, 2, 0, 1
@@ -32,12 +32,12 @@ class Wiring(NamedTuple):
     var_of: np.ndarray
     bias: np.ndarray  # [atom]: its own weight. Its type, float32 or float64, is that of all sums of weights
     entries: Entries
-    long: Clauses  # those of more than _LONGEST_SHORT literals
+    long: Clauses  # those of more than LONGEST_SHORT literals
 
 
 def wire(network: Network, weights: np.ndarray) -> Wiring:
     start, lits = network.clauses
-    is_long = np.diff(start) > _LONGEST_SHORT
+    is_long = np.diff(start) > LONGEST_SHORT
     long = network.clauses.select(is_long) if is_long.any() else Clauses.join([])
     kind = float_type(network, weights)
     short_entry, long_entry = (
@@ -91,7 +91,7 @@ def _count_entries(clauses: Clauses, soft_weight: np.ndarray, n_soft: int, run_s
     for clause in range(len(start) - 1):
         if clause < n_soft and soft_weight[clause] == 0:
             continue
-        kind = _kind_of_run(clause >= n_soft, start[clause + 1] - start[clause] > _LONGEST_SHORT)
+        kind = _kind_of_run(clause >= n_soft, start[clause + 1] - start[clause] > LONGEST_SHORT)
         for position in range(start[clause], start[clause + 1]):
             prefetch(run_start, _first_run(lits, position + 2 * AHEAD) + 2)
             run_start[RUNS * (lits[position] >> 1) + kind + 2] += 1
@@ -103,7 +103,7 @@ def _fill_entries(clauses: Clauses, var_of: np.ndarray, soft_weight: np.ndarray,
     long_clause = long_start = 0  # where this clause is among the long ones
     for clause in range(len(start) - 1):
         first, end = start[clause], start[clause + 1]
-        is_hard, is_long = clause >= n_soft, end - first > _LONGEST_SHORT
+        is_hard, is_long = clause >= n_soft, end - first > LONGEST_SHORT
         weight, kind = 1.0 if is_hard else soft_weight[clause], _kind_of_run(is_hard, is_long)
         if weight != 0:
             for position in range(first, end):

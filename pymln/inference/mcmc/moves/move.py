@@ -14,6 +14,7 @@ import numpy as np
 
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.jump import Region
 from pymln.inference.subproblem import Mentions
 
 
@@ -38,6 +39,7 @@ class Context(NamedTuple):
     gibbs: Gibbs
     mentions: Mentions
     need: np.ndarray | None = None  # per variable, how slowly it has mixed, once that is known
+    regions: tuple[Region, ...] = ()  # whose modes are known
 
 
 class Occasion(Flag):
@@ -47,11 +49,13 @@ class Occasion(Flag):
     HARD_CLAUSES = auto()
     SLOW = auto()
     DISAGREEMENT = auto()
+    KNOWN_MODES = auto()
 
 
 # By module, in the order in which a step makes them.
 MOVES = {
     "tempering": Occasion.NAMED,
+    "jump": Occasion.KNOWN_MODES,
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,

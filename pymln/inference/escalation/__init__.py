@@ -1,0 +1,1 @@
+"""What is done for the components that the quick order of elimination gives up, from cheap methods to dear ones."""

@@ -1,0 +1,52 @@
+"""Exploring a job's modes and weighing them, within a budget."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from math import inf
+
+from pymln.grounding.network import Unsatisfiable
+from pymln.inference.best_world.solve import best_world
+from pymln.inference.escalation.budget import Budget
+from pymln.inference.jobs import Job
+from pymln.inference.mcmc.modes.explorers import Explorers
+from pymln.inference.mcmc.modes.weighing import Weighed, Weighing
+from pymln.support.shell import progress
+
+_BEST_WORLD_SHARE, _EXPLORING_SHARE, _WEIGHING_SHARE = 0.08, 0.15, 0.5  # of what is left when each begins
+_STREAM = 1 << 20  # of random numbers, which no sampler uses
+
+
+def explore(job: Job, budget: Budget) -> Explorers:
+    task, best = job.part.on_its_own(), None
+    with suppress(Unsatisfiable):  # the chains may yet find a world
+        search_options = replace(budget.options(), prove=False)
+        best = best_world(task.network, task.weights, task.mentions, search_options).world
+    budget.spend(_BEST_WORLD_SHARE * budget.left)
+    with progress("looking for modes") as show:
+
+        def check(share: float) -> None:
+            show(share, "")
+            job.check_cancelled()
+            budget.check()
+
+        explorers = Explorers(
+            task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.left, check
+        )
+    budget.spend(explorers.work)
+    return explorers
+
+
+def weigh(job: Job, explorers: Explorers, budget: Budget, precision: float, log_z_precision: float = inf) -> Weighed:
+    with progress("weighing modes") as show:
+
+        def check(share: float) -> None:
+            show(share, "")
+            job.check_cancelled()
+            budget.check()
+
+        weighing = Weighing(explorers, _WEIGHING_SHARE * budget.left, check)
+        weighed = weighing.finish(precision, log_z_precision)
+    budget.spend(weighing.work)
+    return weighed

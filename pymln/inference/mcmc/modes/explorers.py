@@ -1,0 +1,109 @@
+"""Exploring a network on which the sampler's chains disagree: which modes are there, and which can jumps connect?
+
+Half of the chains start far apart, and the others in the modes that a longer search finds, and in the best world. They
+run with every move that the sampler has. Where they still disagree, jumps are added: first within tight groups of
+variables, then on whole connected sets. What they disagree on after that has to be weighed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from pymln.inference.mcmc.chains import CHAINS, Chains, Scores
+from pymln.inference.mcmc.estimator import Guide
+from pymln.inference.mcmc.feasible_start import satisfy
+from pymln.inference.mcmc.lanes import BATCHES
+from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.modes.regions import regions_of, slow_groups
+from pymln.inference.mcmc.modes.search import find_modes
+from pymln.inference.mcmc.modes.survey import Survey, take_survey
+from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.jump import Region
+from pymln.inference.mcmc.moves.move import Context, Occasion
+from pymln.inference.subproblem import Subproblem
+
+_SEARCH_SHARE, _MOST_SEARCH_WORK = 0.2, 4e8
+_SURVEYS = 4
+_FEWEST_STEPS, _MOST_STEPS = 4, 32  # of each third of a survey
+_COST_OF_WATCHING = 12  # an atom, for one step
+_LEAST_HELP = 0.25  # the share of a region's variance between chains that its jumps must remove
+_FIRST_GUIDED_WORD = 2
+_BEST_WORLD_BATCH = BATCHES - 1
+
+
+class Explorers:
+    """`survey` says how the chains stand at the end, under `mixture`, which has jumps on `regions`."""
+
+    def __init__(
+        self,
+        task: Subproblem,
+        best: np.ndarray | None,
+        seed: tuple[int, ...],
+        work: float,
+        check: Callable[[float], None],
+    ) -> None:
+        self.task, self._allowed, self._check = task, work, check
+        self.chains = Chains(task.network, seed, 2 * CHAINS)
+        self.gibbs, self.scores = Gibbs(task.network, task.weights), Scores(task.network, task.weights)
+        self.work = 0.0
+        self.regions: tuple[Region, ...] = ()
+        self._need: np.ndarray | None = None
+        self._independent = self._start(best)
+        self.survey = self._look()
+        if len(self.survey.slow):
+            self._need = np.bincount(task.network.var_of, self.survey.variance)
+            self.survey = self._look()
+        for whole in (False, True):
+            if len(self.survey.slow):
+                self._try_jumps(whole)
+        self.states = self.chains.state.copy()  # weighing goes on to use the chains
+
+    def guide(self) -> Guide:
+        """For a sampler to go on from here, with a word of each kind of chain."""
+        return Guide(self.states[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions)
+
+    def _start(self, best: np.ndarray | None) -> np.ndarray:
+        chains, (network, weights, *_) = self.chains, self.task
+        chains.start_apart()
+        search_work = min(_SEARCH_SHARE * self._allowed, _MOST_SEARCH_WORK)
+        found = find_modes(network, weights, self.gibbs, chains.seeds[0], search_work, 2 * BATCHES)
+        if found:
+            for number, world in enumerate(found.worlds):
+                word, batch = divmod(number, BATCHES)
+                chains.start_batch_at(_FIRST_GUIDED_WORD + word, batch, world, found.has_several)
+        if best is not None:
+            chains.start_batch_at(_FIRST_GUIDED_WORD, _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
+        return satisfy(chains, self.gibbs, beta=1.0)
+
+    def _build_mixture(self) -> None:
+        context = Context(self.chains, self.task.weights, self.gibbs, self.task.mentions, regions=self.regions)
+        self.mixture = Mixture(context, "gibbs", alone=False)
+        if self._need is not None:
+            self.work += self.mixture.add_moves(Occasion.SLOW, self._need)
+            self.work += self.mixture.add_moves(Occasion.DISAGREEMENT, self._need)
+
+    def _look(self) -> Survey:
+        self._check(self.work / self._allowed)
+        self._build_mixture()
+        # Three thirds, of two words on each core.
+        per_step = 3 * 2 * (self.mixture.cost + _COST_OF_WATCHING * self.task.network.n_atoms)
+        steps = int(np.clip(self._allowed / _SURVEYS / per_step, _FEWEST_STEPS, _MOST_STEPS))
+        self.work += steps * per_step
+        return take_survey(self.mixture, self.scores, steps)
+
+    def _try_jumps(self, whole: bool) -> None:
+        """Add regions, and keep those whose jumps bring the chains closer together."""
+        network, before, earlier = self.task.network, self.survey, self.regions
+        groups = slow_groups(network, self.task.weights, before, whole)
+        new = regions_of(network, before, groups, self.scores.owner)
+        if not new:
+            return
+        self.regions = (*earlier, *new)
+        self.survey = self._look()
+        removed = before.variance - self.survey.variance
+        helpful = [r for r in new if removed[r.atoms].sum() > _LEAST_HELP * before.variance[r.atoms].sum()]
+        if len(helpful) < len(new):
+            self.regions = (*earlier, *helpful)
+            self._build_mixture()

@@ -1,0 +1,276 @@
+"""Weighing modes against each other, which also gives log Z.
+
+Each mode that the explorers hold is summarised by a product law, and gets a path of annealed importance sampling from
+that law (paths.py). One more path starts from the uniform law, and may end in modes that nobody has found. A chain's
+final weight is multiplied by its own law's share of the probability that all the laws give its world (the balance
+heuristic of Veach and Guibas, 1995). So the paths' estimates add up to Z, even if laws overlap or repeat.
+
+A word of chains on one path is a replicate. It is resampled by weight, and then tallied under the sampler's moves.
+Replicates are independent, so their spread gives the standard errors. All components are weighed at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.indexing import bucket
+from pymln.grounding.network import boolean_atoms
+from pymln.inference.mcmc.chains import gather
+from pymln.inference.mcmc.estimator import Tracker
+from pymln.inference.mcmc.lanes import BATCHES, LANES
+from pymln.inference.mcmc.modes.explorers import Explorers
+from pymln.inference.mcmc.modes.laws import entropies, law_of_chains, uniform_law
+from pymln.inference.mcmc.modes.paths import Path
+from pymln.inference.mcmc.modes.regions import MOST_LONELY
+from pymln.inference.mcmc.modes.survey import lonely_share
+
+_MOST_MODES = 24  # any further ones share the last law
+_LAW_SWEEPS = 16
+_BLUR = 1e-6  # the share of the uniform law in each law, so that no world is impossible
+_CEILING_MARGIN = 10.0  # nats, for the noise in a mode's log-weight
+_AT_ONCE = 2  # replicates: one on each core
+_FIRST_REPLICATES, _FEWEST_REPLICATES = 4, 16
+_OWN_SHARE = np.log(1e-3)  # a chain that keeps less of its weight has ended in another path's mode
+_NEGLIGIBLE = 5e-4  # of Z
+_EVEN, _USABLE = 1.0, 4.0  # variances of log-weights: the aim, and the most whose mean is still estimated well
+_LONGEST_PATH = 1 << 14
+_UNIFORM_STEPS, _UNIFORM_SHARE = 4096, 0.02  # the uniform path grows to this length, while a walk is this cheap
+_LONGER_WALKS = 12  # that the work left must pay for, for a path to grow
+_FEWEST_SAMPLES = 200  # effective ones
+_MARGIN = 0.7  # on the precision, because an estimate of the error is noisy too
+
+
+class Weighed(NamedTuple):
+    mean: np.ndarray  # per wanted feature
+    error: np.ndarray
+    log_z: np.ndarray  # per component
+    log_z_error: np.ndarray
+    samples: np.ndarray  # the effective number
+    trusted: np.ndarray
+
+
+class _Replicate(NamedTuple):
+    """Per component, but for `mean`."""
+
+    log_z: np.ndarray  # of the mean weight
+    log_square: np.ndarray  # of the mean squared weight
+    log_whole: np.ndarray  # of the mean weight before it is shared among the laws
+    n_own: np.ndarray  # the chains that end in this path's mode
+    own_mean: np.ndarray  # of their log-weights
+    own_variance: np.ndarray
+    mean: np.ndarray  # float32[tracked feature]
+
+
+class _Trial:
+    """A path with its replicates at its present length."""
+
+    def __init__(self, path: Path, ceiling: np.ndarray) -> None:
+        self.path = path
+        self.ceiling = ceiling  # per component: its mode's log Z is no higher
+        self.replicates: list[_Replicate] = []
+        self.spread = np.empty(0)
+
+    def summarise(self) -> None:
+        self.all = all_ = _Replicate(*map(np.array, zip(*self.replicates)))
+        self.log_z = _log_mean(all_.log_z, axis=0)
+        n_own = all_.n_own.sum(axis=0)
+        share = all_.n_own / np.maximum(n_own, 1)
+        mean = (share * all_.own_mean).sum(axis=0)
+        self.variance = (share * (all_.own_variance + (all_.own_mean - mean) ** 2)).sum(axis=0)
+        # Uneven weights seldom show their true mean. If their logs are normal, it is this:
+        with np.errstate(divide="ignore"):
+            self.normal_log_z = mean + self.variance / 2 + np.log(n_own / (LANES * len(self.replicates)))
+        self.hope = np.maximum(self.log_z, np.minimum(self.normal_log_z + np.sqrt(self.variance), self.ceiling))
+
+
+class Weighing:
+    def __init__(self, explorers: Explorers, work: float, check: Callable[[float], None]) -> None:
+        self._explorers, self._allowed, self._check = explorers, work, check
+        self._chains, self._scores = explorers.chains, explorers.scores
+        self._randoms = self._chains.random.spawn(_AT_ONCE)
+        self._tracker = Tracker(explorers.task.on_its_own())
+        self._owner = self._scores.component[explorers.task.network.feature_variable()[self._tracker.features]]
+        self._wanted = explorers.task.wanted[self._tracker.features]
+        self.work = 0.0
+        mode, self._is_rugged = self._modes()
+        self._trials = [
+            self._trial(mode == number % (mode.max(axis=1, keepdims=True) + 1)) for number in range(mode.max() + 1)
+        ]
+        self._uniform: _Trial | None = None
+        if len(explorers.survey.slow):
+            path = Path(explorers.mixture, self._scores, uniform_law(explorers.task.network))
+            self._uniform = _Trial(path, np.full(self._scores.count, np.inf))
+            self._trials.append(self._uniform)
+
+    def _modes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The explorers' modes, as int[component, chain], and the components that seem to have many more."""
+        survey, count = self._explorers.survey, self._scores.count
+        mode, is_rugged = np.zeros(survey.log_weight.shape, np.int64), np.zeros(count, bool)
+        start, rows = bucket(self._scores.owner[survey.slow], count)
+        for component in np.flatnonzero(np.diff(start)).tolist():
+            mode[component] = survey.modes(rows[start[component] : start[component + 1]], component)
+            is_rugged[component] = lonely_share(mode[component]) > MOST_LONELY
+        return np.minimum(mode, _MOST_MODES - 1), is_rugged
+
+    def _trial(self, members: np.ndarray) -> _Trial:
+        """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""
+        explorers, network, owner = self._explorers, self._chains.network, self._scores.owner
+        law = law_of_chains(explorers.gibbs, explorers.states, members, owner, self._chains.seeds[0], _LAW_SWEEPS)
+        self.work += _LAW_SWEEPS * explorers.gibbs.cost
+        entropy = np.bincount(owner, entropies(law, boolean_atoms(network.var_start)), self._scores.count)
+        heaviest = explorers.survey.log_weight.max(axis=1, where=members, initial=-np.inf)
+        path = Path(explorers.mixture, self._scores, (1 - _BLUR) * law + _BLUR * uniform_law(network))
+        return _Trial(path, heaviest + entropy + _CEILING_MARGIN)
+
+    def finish(self, precision: float, log_z_precision: float = np.inf) -> Weighed:
+        for trial in self._trials:
+            self._replicate(trial, _FIRST_REPLICATES)
+        while trial_to_grow := self._next_to_lengthen():
+            trial_to_grow.path.lengthen(trial_to_grow.spread)
+            trial_to_grow.replicates = []
+            self._replicate(trial_to_grow, _FIRST_REPLICATES)
+        while self.work < self._allowed:
+            if lucky := self._next_to_lengthen():  # its first few weights were more even than the rest
+                lucky.path.lengthen(lucky.spread)
+                lucky.replicates = []
+                self._replicate(lucky, _FEWEST_REPLICATES // 2)
+            elif chosen := self._next_to_replicate(precision, log_z_precision):
+                affordable = (self._allowed - self.work) * _AT_ONCE / self._cost_of_replicate(chosen)
+                self._replicate(chosen, int(min(len(chosen.replicates) / 2, affordable)) + 1)
+            else:
+                break
+        return self._result()
+
+    def _log_z(self) -> np.ndarray:
+        """Finite even if no chain has any weight."""
+        return np.maximum(np.logaddexp.reduce([trial.log_z for trial in self._trials]), -1e300)
+
+    def _may_matter(self, trial: _Trial) -> np.ndarray:
+        return trial.hope > self._log_z() + np.log(_NEGLIGIBLE)
+
+    def _next_to_lengthen(self) -> _Trial | None:
+        """The shortest path whose weights are uneven, where that may matter."""
+        affordable = (self._allowed - self.work) / _LONGER_WALKS
+        growing = [
+            trial
+            for trial in self._trials
+            if trial.path.longer_cost < affordable and trial.path.steps < _LONGEST_PATH and self._is_too_short(trial)
+        ]
+        return min(growing, key=lambda trial: trial.path.steps, default=None)
+
+    def _is_too_short(self, trial: _Trial) -> bool:
+        """A mode that is hard to reach shows only on a long path, so the uniform one grows even if it finds nothing."""
+        is_uneven = (self._may_matter(trial) & (trial.variance > _EVEN)).any()
+        if trial is self._uniform:
+            is_cheap = trial.path.longer_cost < _UNIFORM_SHARE * self._allowed
+            return is_uneven or (is_cheap and trial.path.steps < _UNIFORM_STEPS)
+        return bool(is_uneven)
+
+    def _next_to_replicate(self, precision: float, log_z_precision: float) -> _Trial | None:
+        """The path that removes most variance for its work, or None if there is little enough or no hope."""
+        is_hopeful = self._is_resolved()
+        for trial in self._trials:
+            if len(trial.replicates) < _FEWEST_REPLICATES and (self._may_matter(trial) & is_hopeful).any():
+                return trial
+        _, of_features, of_log_z = self._variances()
+        shortfall = of_features * (self._wanted & is_hopeful[self._owner]) / (_MARGIN * max(precision, 1e-4)) ** 2
+        shortfall = np.column_stack([shortfall, of_log_z.sum(axis=1) / log_z_precision**2])
+        worst = shortfall.sum(axis=0).argmax()
+        if shortfall[:, worst].sum() <= 1:
+            return None
+        spent = [len(trial.replicates) * self._cost_of_replicate(trial) for trial in self._trials]
+        return self._trials[int(np.argmax(shortfall[:, worst] / spent))]
+
+    def _variances(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The marginals, and each path's part of their variance and of that of each log Z, by the delta method."""
+        log_z = self._log_z()
+        shares = [np.exp(trial.all.log_z - log_z) for trial in self._trials]
+        weighted = [(share[:, self._owner], trial.all.mean) for share, trial in zip(shares, self._trials)]
+        mean = np.sum([(share * means).mean(axis=0) for share, means in weighted], axis=0)
+        of_features = [(share * (means - mean)).var(axis=0, ddof=1) / len(share) for share, means in weighted]
+        return mean, np.array(of_features), np.array([share.var(axis=0, ddof=1) / len(share) for share in shares])
+
+    def _is_resolved(self) -> np.ndarray:
+        """Per component: whether every path that may matter has weights even enough to show their mean."""
+        return ~np.any([self._may_matter(trial) & (trial.variance > _USABLE) for trial in self._trials], axis=0)
+
+    def _uniform_path_agrees(self) -> np.ndarray:
+        """Whether annealing alone, which assumes nothing about the modes, finds the same Z, and finds it well."""
+        if self._uniform is None:
+            return np.zeros(self._scores.count, bool)
+        share = np.exp(self._uniform.all.log_whole - self._log_z())
+        error = share.std(axis=0, ddof=1) / np.sqrt(len(share))
+        return (error < 0.15) & (np.abs(share.mean(axis=0) - 1) < 3 * error + 0.02)
+
+    def _result(self) -> Weighed:
+        mean, of_features, of_log_z = self._variances()
+        log_z, log_z_error, is_resolved = self._log_z(), np.sqrt(of_log_z.sum(axis=0)), self._is_resolved()
+        squares = [_log_mean(t.all.log_square, axis=0) - np.log(LANES * len(t.replicates)) for t in self._trials]
+        has_weight = log_z > -1e300
+        samples = np.exp(np.where(has_weight, 2 * log_z - np.maximum(np.logaddexp.reduce(squares), -1e300), -np.inf))
+        trusted = is_resolved & (samples >= _FEWEST_SAMPLES) & (~self._is_rugged | self._uniform_path_agrees())
+        # Uneven weights give too low a value, and their normal approximation often too high a one.
+        high = np.logaddexp.reduce([np.maximum(t.log_z, np.minimum(t.normal_log_z, t.ceiling)) for t in self._trials])
+        doubt = np.where(trusted, 0.0, np.maximum(high - log_z, 1.0) / 2)
+        log_z = log_z + doubt + log_z_error**2 / 2 + self._scores.offset
+        log_z_error = np.where(has_weight, np.hypot(log_z_error, doubt), np.inf)
+        error = np.sqrt(of_features.sum(axis=0) + 1 / np.maximum(samples, 1)[self._owner] ** 2)  # for what none has met
+        return Weighed(mean[self._wanted], error[self._wanted], log_z, log_z_error, samples, trusted)
+
+    def _tally_steps(self, trial: _Trial) -> int:
+        """About half as much work as the walk."""
+        return int(np.clip(trial.path.cost / (2 * self._explorers.mixture.cost), 2, 256))
+
+    def _cost_of_replicate(self, trial: _Trial) -> float:
+        sharing = (2 * len(self._trials) + LANES) * self._chains.network.n_atoms
+        return trial.path.cost + self._tally_steps(trial) * self._explorers.mixture.cost + sharing + 300_000
+
+    def _replicate(self, trial: _Trial, count: int) -> None:
+        def run(word: int) -> _Replicate:
+            is_first = word == 0 and not trial.replicates
+            walk = trial.path.walk(word, measure=is_first)
+            if is_first:
+                trial.spread = walk.spread
+            return self._weigh_and_tally(trial, word, walk.log_weight)
+
+        for _ in range(0, count, _AT_ONCE):
+            self._check(self.work / self._allowed)
+            trial.replicates += self._chains.each(run, self._explorers.gibbs.cost * 4, words=_AT_ONCE)
+            self.work += self._cost_of_replicate(trial)
+        trial.summarise()
+
+    def _weigh_and_tally(self, trial: _Trial, word: int, whole: np.ndarray) -> _Replicate:
+        """`whole` has the log-weights, [component, lane], before they are shared among the laws."""
+        state = self._chains.state[word]
+        under_any = np.logaddexp.reduce([each.path.log_chance(state) for each in self._trials])
+        share = trial.path.log_chance(state) - under_any
+        log_weight, is_own = whole + share, (share > _OWN_SHARE) & (whole > -np.inf)
+        n_own, own = is_own.sum(axis=1), np.where(is_own, log_weight, 0.0)
+        own_mean = own.sum(axis=1) / np.maximum(n_own, 1)
+        own_variance = (is_own * (own - own_mean[:, None]) ** 2).sum(axis=1) / np.maximum(n_own, 1)
+        log_z = _log_mean(log_weight, axis=1)
+        self._resample(word, log_weight, log_z)
+        steps, sums = self._tally_steps(trial), np.zeros((len(self._owner), BATCHES), np.float32)
+        self._tracker.tally(self._explorers.mixture, word, steps, sums)
+        mean = sums.sum(axis=1) / np.float32(steps * LANES)
+        log_square, log_whole = _log_mean(2 * log_weight, axis=1), _log_mean(whole, axis=1)
+        return _Replicate(log_z, log_square, log_whole, n_own, own_mean, own_variance, mean)
+
+    def _resample(self, word: int, log_weight: np.ndarray, log_z: np.ndarray) -> None:
+        """Systematically. Where no chain has weight, explorers stand in, as moves need the hard clauses to hold."""
+        has_weight = (log_z > -np.inf)[:, None]
+        total = np.cumsum(np.exp(log_weight - np.where(has_weight, log_z[:, None], 0.0)), axis=1)
+        reached = np.floor(
+            total / np.maximum(total[:, -1:], 1e-300) * LANES + self._randoms[word].random((len(total), 1))
+        )
+        copies = np.where(has_weight, np.diff(np.minimum(reached, LANES), prepend=0), 1).astype(np.int64)
+        chosen = np.repeat(np.tile(np.arange(LANES), len(total)), copies.ravel()).reshape(-1, LANES)
+        pool = np.array([self._chains.state[word], self._explorers.states[0]])
+        self._chains.state[word] = gather(pool, chosen + LANES * ~has_weight, self._scores.owner)
+
+
+def _log_mean(logs: np.ndarray, axis: int) -> np.ndarray:
+    return np.logaddexp.reduce(logs, axis=axis) - np.log(logs.shape[axis])
