@@ -25,8 +25,8 @@ class Findings(NamedTuple):
         return Findings(np.zeros(size), np.zeros(size), np.zeros(size, bool), np.ones(size, bool))
 
     @staticmethod
-    def settled(mean: np.ndarray, error: np.ndarray, work: float) -> Findings:
-        return Findings(mean, error, np.zeros(len(mean), bool), np.zeros(len(mean), bool), work=work)
+    def settled(mean: np.ndarray, error: np.ndarray) -> Findings:
+        return Findings(mean, error, np.zeros(len(mean), bool), np.zeros(len(mean), bool))
 
     def taking(self, rows: np.ndarray, other: Findings) -> Findings:
         """These findings, whose arrays are changed in place, with `other` for some of their entries."""
@@ -38,3 +38,13 @@ class Findings(NamedTuple):
 def rows_of(part: Subproblem, whole: Subproblem) -> np.ndarray:
     """Where the wanted features of a part are among those of the whole. Both number them in the same network."""
     return np.searchsorted(whole.features[whole.wanted], part.features[part.wanted])
+
+
+def component_of_rows(task: Subproblem, component: np.ndarray) -> np.ndarray:
+    """From the component of each variable to that of each wanted feature."""
+    return component[task.network.feature_variable()[task.wanted]]
+
+
+def troubled_part(task: Subproblem, findings: Findings) -> Subproblem:
+    component = task.network.components()[0]
+    return task.only(np.isin(component, component_of_rows(task, component)[findings.troubled]))

@@ -27,7 +27,7 @@ def restart_outliers(mixture: Mixture) -> bool:
     if not outlying.any():
         return False
     # One chain misses the entropy of what it cannot move, or moves rarely. Together they show all of it.
-    law = law_of_chains(mixture.gibbs, chains.state, outlying, scores.owner, chains.seeds[0], STEPS)
+    law = law_of_chains(mixture, chains.state, outlying, scores.owner, STEPS)
     entropy = np.bincount(scores.owner, entropies(law, boolean_atoms(chains.network.var_start)), scores.count)
     outlying &= weight + entropy[:, None] + _MARGIN < leaders[:, None]
     chains.replace(outlying, scores.owner)

@@ -7,7 +7,7 @@ import numpy as np
 from pymln.grounding.network import Network, boolean_atoms
 from pymln.inference.mcmc.chains import gather
 from pymln.inference.mcmc.lanes import BATCHES, LANES
-from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.mixture import Mixture
 
 _TINY = 1e-300
 
@@ -17,15 +17,17 @@ def uniform_law(network: Network) -> np.ndarray:
 
 
 def law_of_chains(
-    gibbs: Gibbs, states: np.ndarray, members: np.ndarray, owner: np.ndarray, seed: np.ndarray, sweeps: int
+    mixture: Mixture, states: np.ndarray, members: np.ndarray, owner: np.ndarray, steps: int
 ) -> np.ndarray:
-    """The marginals that some chains see. `members` is bool[component, chain], and `owner` each atom's component."""
+    """The marginals that copies of some chains see. `members` is bool[component, chain]; `owner` is per atom."""
     members_first = np.argsort(~members, axis=1, kind="stable")
     spread_evenly = np.arange(LANES) * members.sum(axis=1, keepdims=True) // LANES
-    state = gather(states, np.take_along_axis(members_first, spread_evenly, axis=1), owner)
-    tally = np.zeros((len(owner), BATCHES), np.float32)
-    gibbs.sweep(state, seed, sweeps, tally)
-    return np.minimum(tally.sum(axis=1, dtype=np.float64) / (sweeps * LANES), 1.0)
+    borrowed, tally = mixture.chains.state[0], np.zeros((len(owner), BATCHES), np.float32)
+    before = borrowed.copy()
+    borrowed[:] = gather(states, np.take_along_axis(members_first, spread_evenly, axis=1), owner)
+    mixture.steps(0, steps, tally)
+    borrowed[:] = before
+    return np.minimum(tally.sum(axis=1, dtype=np.float64) / (steps * LANES), 1.0)
 
 
 def entropies(chance: np.ndarray, boolean: np.ndarray) -> np.ndarray:

@@ -28,7 +28,7 @@ from pymln.inference.mcmc.modes.regions import MOST_LONELY
 from pymln.inference.mcmc.modes.survey import lonely_share
 
 _MOST_MODES = 24  # any further ones share the last law
-_LAW_SWEEPS = 16
+_LAW_SHARE, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS = 0.01, 4, 64  # of the work, for each law
 _BLUR = 1e-6  # the share of the uniform law in each law, so that no world is impossible
 _CEILING_MARGIN = 10.0  # nats, for the noise in a mode's log-weight
 _AT_ONCE = 2  # replicates: one on each core
@@ -118,8 +118,10 @@ class Weighing:
     def _trial(self, members: np.ndarray) -> _Trial:
         """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""
         explorers, network, owner = self._explorers, self._chains.network, self._scores.owner
-        law = law_of_chains(explorers.gibbs, explorers.states, members, owner, self._chains.seeds[0], _LAW_SWEEPS)
-        self.work += _LAW_SWEEPS * explorers.gibbs.cost
+        affordable = _LAW_SHARE * self._allowed / explorers.mixture.cost
+        steps = int(np.clip(affordable, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS))
+        law = law_of_chains(explorers.mixture, explorers.states, members, owner, steps)
+        self.work += steps * explorers.mixture.cost
         entropy = np.bincount(owner, entropies(law, boolean_atoms(network.var_start)), self._scores.count)
         heaviest = explorers.survey.log_weight.max(axis=1, where=members, initial=-np.inf)
         path = Path(explorers.mixture, self._scores, (1 - _BLUR) * law + _BLUR * uniform_law(network))
