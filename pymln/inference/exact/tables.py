@@ -73,11 +73,9 @@ def _repeat_for_each_value(matched: np.ndarray, count: int, card: int, stride: i
 
 
 @helper
-def match_clause(network: Network, tree: Tree, layout: Layout, variable: int, clause: int, matched: np.ndarray) -> int:
-    """List in `matched` the cells of the variable's open table in which the clause is false. Returns their number."""
+def match_literals(network: Network, layout: Layout, clause: int, matched: np.ndarray) -> int:
+    """Like `match_clause`, for an open table over just the clause's variables."""
     start, lits = network.clauses
-    for other in scope_of(tree, variable):
-        layout.in_clause[other] = False
     matched[0], count, first_cell = 0, 1, 0
     position, end = start[clause], start[clause + 1]
     while position < end:  # each turn takes all the literals of one variable
@@ -101,6 +99,15 @@ def match_clause(network: Network, tree: Tree, layout: Layout, variable: int, cl
         count, first_cell = count * failing_values, first_cell + lowest * stride
     for index in range(count):
         matched[index] += first_cell
+    return count
+
+
+@helper
+def match_clause(network: Network, tree: Tree, layout: Layout, variable: int, clause: int, matched: np.ndarray) -> int:
+    """List in `matched` the cells of the variable's open table in which the clause is false. Returns their number."""
+    for other in scope_of(tree, variable):
+        layout.in_clause[other] = False
+    count = match_literals(network, layout, clause, matched)
     for other in scope_of(tree, variable):
         if not layout.in_clause[other]:
             count = _repeat_for_each_value(matched, count, layout.cards[other], layout.stride[other])

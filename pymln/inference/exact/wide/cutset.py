@@ -1,0 +1,159 @@
+"""Elimination with cutset conditioning (Pearl, 1986): once for each joint value of a few variables, a case.
+
+Fixing a variable shrinks the tables that have it and repeats the others, so the variables that are in all large tables
+cost next to nothing. They are chosen greedily, until the messages fit in memory and more would not save work. The cases
+are dealt out to two jobs, whatever the number of threads.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from itertools import pairwise
+from math import exp, inf, prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.network import Unsatisfiable
+from pymln.inference.exact.watching import Check, no_check, run_watched
+from pymln.inference.exact.wide.factors import Factors
+from pymln.inference.exact.wide.nodes import Nodes, arrange
+from pymln.inference.exact.wide.tiles import Workspace, choose_best, pass_down, pass_up, work_of
+
+_JOBS = 2
+_BYTES_PER_NUMBER = 8
+_WORK_PER_NUMBER = 1.5  # of touching fresh memory
+_WORK_PER_CASE, _WORK_PER_FACTOR_CELL = 100_000, 4.0
+_WORK_PER_CALL = 2e8
+_SPARE_ROOM = 1.25  # for what the greedy choice leaves out of its count
+_WORTH_A_VARIABLE = 0.97  # of the work without it
+_TINY = 1e-300
+
+
+def plan_cutset(factors: Factors, order: np.ndarray, most_work: float, memory: int) -> CutsetPlan | None:
+    nodes, cutset = arrange(factors, order), list[int]()
+    # Nodes gather their inputs differently once they are smaller, so the forecast is made afresh after each choice.
+    while more := _more_to_fix(nodes, prod(factors.cards[cutset].tolist()), factors, most_work, memory):
+        cutset += more
+        nodes = arrange(factors, order, cutset)
+    plan = CutsetPlan(factors, nodes, cutset)
+    return plan if plan.work <= most_work and plan.memory <= memory else None
+
+
+def _wall_work(cases: np.ndarray, per_case: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+    return np.ceil(cases / _JOBS) * per_case + _WORK_PER_NUMBER * numbers
+
+
+def _overhead(nodes: Nodes, factors: Factors) -> float:
+    return work_of(nodes)[1].sum() + _WORK_PER_CASE + _WORK_PER_FACTOR_CELL * factors.first_cell[-1]
+
+
+def _more_to_fix(nodes: Nodes, cases: float, factors: Factors, most_work: float, memory: int) -> list[int]:
+    """Variables to add to a cutset that has so many cases."""
+    cards, (node, variable), chosen = nodes.cards.astype(float), nodes.members(), list[int]()
+    work, overhead, size = work_of(nodes)[0], _overhead(nodes, factors), nodes.size[nodes.message].astype(float)
+    bytes_per_number = _BYTES_PER_NUMBER * sum(nodes.room()) / size.sum()
+    while True:
+        saved_share = 1 - 1 / cards
+        touched = np.bincount(variable, work[node], len(cards)) + np.bincount(nodes.variable, work, len(cards))
+        numbers = size.sum() - saved_share * np.bincount(variable, size[node], len(cards))
+        wall = _wall_work(cases * cards, work.sum() - saved_share * touched + overhead, numbers)
+        now = wall[-1]  # the last variable has one value, so fixing it changes nothing
+        fits = min(cases, _JOBS) * bytes_per_number * size.sum() * (_SPARE_ROOM if chosen else 1) <= memory
+        shrinks = numbers < numbers[-1]
+        if fits:
+            best = int(wall.argmin())
+            if wall[best] > _WORTH_A_VARIABLE * now:
+                return chosen
+        elif now > _SPARE_ROOM * most_work or not shrinks.any():
+            return []
+        else:
+            growth = cards * (work.sum() - saved_share * touched + overhead) / (work.sum() + overhead)
+            price = np.log(growth[shrinks]) / np.log(numbers[-1] / numbers[shrinks])
+            best = int(np.flatnonzero(shrinks)[price.argmin()])
+        holding = node[variable == best]
+        size[holding] /= cards[best]
+        work[np.append(holding, np.flatnonzero(nodes.variable == best))] /= cards[best]
+        cases, cards[best] = cases * cards[best], 1
+        chosen.append(best)
+
+
+class _Found(NamedTuple):
+    """For some cases: log Z and the laws of the factors, or the highest log-weight and the values that have it."""
+
+    log_weight: float
+    numbers: np.ndarray
+
+
+def _mixed(first: _Found, second: _Found) -> _Found:
+    if first.log_weight == -inf or second.log_weight == -inf:
+        return _better(first, second)
+    total = float(np.logaddexp(first.log_weight, second.log_weight))
+    laws = exp(first.log_weight - total) * first.numbers + exp(second.log_weight - total) * second.numbers
+    return _Found(total, np.maximum(laws, _TINY * (first.numbers + second.numbers > 0)))
+
+
+def _better(first: _Found, second: _Found) -> _Found:
+    return second if second.log_weight > first.log_weight else first
+
+
+class CutsetPlan:
+    """An `ExactPlan`."""
+
+    def __init__(self, factors: Factors, nodes: Nodes, cutset: list[int]) -> None:
+        self._factors, self._nodes, self._cutset = factors, nodes, cutset
+        self.cases = prod(factors.cards[cutset].tolist())
+        work, numbers = work_of(nodes)[0], sum(nodes.room())
+        self.work = float(_wall_work(np.array(self.cases), work.sum() + _overhead(nodes, factors), np.array(numbers)))
+        self.memory = min(self.cases, _JOBS) * _BYTES_PER_NUMBER * numbers
+        ends = np.flatnonzero(np.diff(np.cumsum(work) // _WORK_PER_CALL)) + 1
+        self._calls = list(pairwise([0, *ends.tolist(), len(work)]))
+
+    def expectations(self, weights: np.ndarray, check: Check = no_check) -> tuple[np.ndarray, float]:
+        cells, constant = self._factors.log_weights(weights)
+        log_z, laws = self._solve(cells, False, check)
+        return self._factors.expected(laws), log_z + constant
+
+    def best_world(self, weights: np.ndarray, check: Check = no_check) -> np.ndarray:
+        return self._factors.world(self._solve(self._factors.log_weights(weights)[0], True, check).numbers)
+
+    def _solve(self, cells: np.ndarray, maximise: bool, check: Check) -> _Found:
+        combine: Callable[[_Found, _Found], _Found] = _better if maximise else _mixed
+        found = [_Found(-inf, np.empty(0))] * _JOBS
+
+        def job(number: int) -> Iterator[float]:
+            space, cases = Workspace.of(self._nodes), range(number, self.cases, _JOBS)
+            space.numbers[: len(cells)] = cells
+            for done, case in enumerate(cases):
+                space.value[self._cutset] = np.unravel_index(case, self._factors.cards[self._cutset])
+                for share, outcome in self._solve_case(space, maximise):
+                    if outcome:
+                        found[number] = combine(found[number], outcome)
+                    yield (done + share) / len(cases)
+
+        run_watched([job(number) for number in range(min(self.cases, _JOBS))], check)
+        result = combine(*found)
+        if result.log_weight == -inf:
+            raise Unsatisfiable(self._factors.original.origin)
+        return result
+
+    def _solve_case(self, space: Workspace, maximise: bool) -> Iterator[tuple[float, _Found | None]]:
+        """Yields the share done, and at the end what it found, unless the case is impossible."""
+        nodes, n_calls = self._nodes, len(self._calls) * (1 if maximise else 2)
+        for done, (first, end) in enumerate(self._calls):
+            if not pass_up(nodes, space, first, end, maximise):
+                yield 1.0, None
+                return
+            yield (done + 1) / n_calls, None
+        root = nodes.first[nodes.message[-1]]
+        log_weight = float(space.numbers[root])
+        if maximise:
+            values = space.value.copy()
+            choose_best(nodes, space, values)
+            yield 1.0, _Found(log_weight, values)
+            return
+        space.replies[root] = -log_weight
+        for done, (first, end) in enumerate(reversed(self._calls), len(self._calls)):
+            pass_down(nodes, space, first, end, False)
+            yield (done + 1) / n_calls, None
+        yield 1.0, _Found(log_weight, space.laws[: self._factors.first_cell[-1]].copy())
