@@ -7,6 +7,7 @@ import io
 import logging
 import os
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NoReturn
@@ -14,6 +15,7 @@ from typing import NoReturn
 from pymln.support.errors import MLNError
 
 log = logging.getLogger("pymln")
+_FIRST_LINE_SECONDS = 2.0
 
 
 class _Formatter(logging.Formatter):
@@ -63,9 +65,12 @@ def _fail(message: str, code: int) -> int:
 
 @contextmanager
 def progress(title: str) -> Iterator[Callable[[float, str], None]]:
-    """Yield `show(share_done, note)`. A bar appears after a second, on a terminal, when messages are shown."""
+    """Yield `show(share_done, note)`. When messages are shown, a bar appears after a second on a terminal.
+
+    Elsewhere, long work logs a line every few seconds.
+    """
     if not (log.isEnabledFor(logging.INFO) and sys.stderr.isatty()):
-        yield lambda share, note: None
+        yield _logged_progress(title)
         return
     from tqdm import tqdm
 
@@ -77,3 +82,15 @@ def progress(title: str) -> Iterator[Callable[[float, str], None]]:
             bar.update(min(share, 1.0) - bar.n)
 
         yield show
+
+
+def _logged_progress(title: str) -> Callable[[float, str], None]:
+    began, due = time.monotonic(), _FIRST_LINE_SECONDS
+
+    def show(share: float, note: str) -> None:
+        nonlocal due
+        if (elapsed := time.monotonic() - began) >= due:
+            due = elapsed + max(_FIRST_LINE_SECONDS, elapsed / 2)  # so that a job of hours fills no log
+            log.info(f"{title} {min(share, 1.0):.0%} after {elapsed:.0f} s{', ' * bool(note)}{note}")
+
+    return show

@@ -24,6 +24,7 @@ from pymln.inference.mcmc.moves.gibbs import sweep_cost
 from pymln.inference.mcmc.parallel import sample_parts
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem, split
+from pymln.support.shell import log
 
 _SWEEPS_TO_EXPLORE = 2000  # a part is explored only if the budget has this many
 _EXACT_SHARE = 0.9  # of what is left
@@ -36,6 +37,7 @@ def approximate(task: Subproblem, options: Options) -> Findings:
     budget.spend(findings.work)
     if options.sampler or not findings.troubled.any():
         return findings
+    log.info("Chains disagree or mix slowly; trying stronger methods.")
     with suppress(OutOfTime):
         for part, n_left in components_of(troubled_part(task, findings), budget.left, options):
             if solution := solve_exactly(part, _EXACT_SHARE * budget.left / n_left, budget):

@@ -16,6 +16,7 @@ from pymln.support.threads import thread_map
 
 Outcome = TypeVar("Outcome")
 CHAINS = 2 * LANES
+BATCH_OF_LANE = np.arange(LANES) % BATCHES
 _WORTH_A_THREAD = 300_000
 _LANE_BITS = np.uint64(1) << np.arange(LANES, dtype=np.uint64)
 
@@ -43,14 +44,14 @@ class Chains:
     def start_at(self, world: np.ndarray) -> None:
         self.state[:, :-1] = world * ALL
 
-    def start_batch_at(self, word: int, batch: int, world: np.ndarray, atoms: np.ndarray) -> None:
-        """Only in the mask `atoms`, which has whole variables."""
+    def start_some_at(self, word: int, chosen: np.ndarray, world: np.ndarray, atoms: np.ndarray) -> None:
+        """The lanes in the mask `chosen`, on the mask `atoms`, which has whole variables."""
         state = self.state[word, :-1]
-        state ^= (state ^ world * ALL) & atoms * pack(np.arange(LANES) % BATCHES == batch)
+        state ^= (state ^ world * ALL) & atoms * pack(chosen)
 
     def start_apart(self) -> None:
         """From all false to all true, and from blocks that agree to random ones. Chains of one batch start alike."""
-        network, batch = self.network, np.arange(LANES) % BATCHES
+        network, batch = self.network, BATCH_OF_LANE
         lowest, highest = pack(batch < 2), pack(batch >= BATCHES - 2)
         sparse, dense = pack((batch >= 2) & (batch < 5)), pack((batch >= BATCHES - 5) & (batch < BATCHES - 2))
         sizes = np.diff(network.var_start)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.inference.mcmc import restarts
-from pymln.inference.mcmc.chains import Chains, truth_words, unpack
+from pymln.inference.mcmc.chains import BATCH_OF_LANE, Chains, truth_words, unpack
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
@@ -100,7 +100,7 @@ class Run:
         places = [(word, batch) for batch in _BATCHES_FOR_FINDS for word in range(len(chains.state))]
         if found := find_modes(network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
             for (word, batch), world in zip(places, found.worlds):
-                chains.start_batch_at(word, batch, world, found.has_several)
+                chains.start_some_at(word, np.equal(BATCH_OF_LANE, batch), world, found.has_several)
         return Guide(chains.state, satisfy(chains, gibbs), ())
 
     def _no_sums(self) -> np.ndarray:

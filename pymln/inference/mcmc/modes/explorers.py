@@ -8,13 +8,14 @@ variables, then on whole connected sets. What they disagree on after that has to
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 
-from pymln.inference.mcmc.chains import CHAINS, Chains, Scores
+from pymln.inference.mcmc.chains import BATCH_OF_LANE, CHAINS, Chains, Scores
 from pymln.inference.mcmc.estimator import Guide
 from pymln.inference.mcmc.feasible_start import satisfy
-from pymln.inference.mcmc.lanes import BATCHES
+from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.modes.regions import regions_of, slow_groups
 from pymln.inference.mcmc.modes.search import find_modes
@@ -30,7 +31,7 @@ _FEWEST_STEPS, _MOST_STEPS = 4, 32  # of each third of a survey
 _COST_OF_WATCHING = 12  # an atom, for one step
 _LEAST_HELP = 0.25  # the share of a region's variance between chains that its jumps must remove
 _FIRST_GUIDED_WORD = 2
-_BEST_WORLD_BATCH = BATCHES - 1
+_BEST_WORLD_BATCH = BATCHES // 2  # it would else start at random
 
 
 class Explorers:
@@ -49,6 +50,7 @@ class Explorers:
         self.gibbs, self.scores = Gibbs(task.network, task.weights), Scores(task.network, task.weights)
         self.work = 0.0
         self.regions: tuple[Region, ...] = ()
+        self.is_crowded = np.zeros(self.scores.count, bool)  # with more modes than the chains can hold
         self._need: np.ndarray | None = None
         self._independent = self._start(best)
         self.survey = self._look()
@@ -68,13 +70,15 @@ class Explorers:
         chains, (network, weights, *_) = self.chains, self.task
         chains.start_apart()
         search_work = min(_SEARCH_SHARE * self._allowed, _MOST_SEARCH_WORK)
-        found = find_modes(network, weights, self.gibbs, chains.seeds[0], search_work, 2 * BATCHES)
-        if found:
-            for number, world in enumerate(found.worlds):
-                word, batch = divmod(number, BATCHES)
-                chains.start_batch_at(_FIRST_GUIDED_WORD + word, batch, world, found.has_several)
+        if found := find_modes(network, weights, self.gibbs, chains.seeds[0], search_work, CHAINS):
+            self.is_crowded = found.is_crowded
+            # Like worlds go to one batch, and the next batch is in the other word.
+            places = product(range(BATCHES), (0, 1), range(0, LANES, BATCHES))
+            for (batch, word, offset), world in zip(places, found.worlds):
+                chosen = np.arange(LANES) == batch + offset
+                chains.start_some_at(_FIRST_GUIDED_WORD + word, chosen, world, found.has_several)
         if best is not None:
-            chains.start_batch_at(_FIRST_GUIDED_WORD, _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
+            chains.start_some_at(0, BATCH_OF_LANE == _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
         return satisfy(chains, self.gibbs, beta=1.0)
 
     def _build_mixture(self) -> None:
@@ -93,11 +97,19 @@ class Explorers:
         self.work += steps * per_step
         return take_survey(self.mixture, self.scores, steps)
 
+    def _has_all_modes(self, atoms: np.ndarray) -> bool:
+        """A component may be crowded by combinations of its small groups' modes. A large group must be to blame."""
+        component = self.scores.owner[atoms[0]]
+        if not self.is_crowded[component]:
+            return True
+        slow_in_component = np.count_nonzero(self.scores.owner[self.survey.slow] == component)
+        return 2 * np.count_nonzero(self.survey.variance[atoms]) <= slow_in_component
+
     def _try_jumps(self, whole: bool) -> None:
         """Add regions, and keep those whose jumps bring the chains closer together."""
         network, before, earlier = self.task.network, self.survey, self.regions
         groups = slow_groups(network, self.task.weights, before, whole)
-        new = regions_of(network, before, groups, self.scores.owner)
+        new = regions_of(network, before, list(filter(self._has_all_modes, groups)), self.scores.owner)
         if not new:
             return
         self.regions = (*earlier, *new)

@@ -19,7 +19,7 @@ from pymln.support.jit import kernel
 
 # With more chains alone in their modes, most modes are unseen, and jumps among the others would only hide that.
 MOST_LONELY = 0.05
-_MOST_LAWS = 32
+_MOST_LAWS = 160
 _MOST_REGIONS = 5000
 _STRAYS, _MOST_BLUR, _LEAST_BLUR = 0.5, 0.02, 1e-4  # variables that a proposal gives random values; each one's chance
 _PASSES = 6

@@ -2,7 +2,8 @@
 
 A ripple sets one atom, and gives each of its neighbours the value that this favours, whatever their own weights say.
 If the atom belongs to a group that holds together, such as a ring of acquaintances who are all frauds or none, that
-switches the whole group at once. Ripples that touch different variables share a chain.
+switches the whole group at once. A rewarded conjunction is a ripple too, which sets all its literals. Ripples that
+touch different variables share a chain.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.grounding.network import Clauses
 from pymln.inference.mcmc.lanes import ALL, NONE
 from pymln.inference.mcmc.wiring import HARD, LONG, RUNS, SHORT, SOFT, Wiring
 from pymln.support.jit import as_int, helper, kernel
@@ -30,10 +32,24 @@ class _Ripple(NamedTuple):
     chosen: np.ndarray  # int32: the variables that have one
 
 
-def add_ripples(wiring: Wiring, seeds: np.ndarray, states: np.ndarray, reserved: np.ndarray, most_work: float) -> int:
-    """Start a ripple at each of the literals `seeds`, in order, while there is room. Returns the number of words used.
+class _Placed(NamedTuple):
+    is_set: np.ndarray  # bool[literal]: whether some ripple has made it true
+    taken: np.ndarray  # uint64[variable, word]: the chains in which no further ripple may set it
+    states: np.ndarray  # uint64[word, atom + 1]
 
-    Seeds that an earlier ripple has set wait for a second round. `reserved` has, per word, the chains to leave alone.
+
+class Seeds(NamedTuple):
+    """Where ripples start, in order."""
+
+    denied: Clauses  # each is to be made false
+    literals: np.ndarray  # int32: each is to be made true
+
+
+def add_ripples(wiring: Wiring, seeds: Seeds, states: np.ndarray, reserved: np.ndarray, most_work: float) -> np.ndarray:
+    """Start ripples while there is room. Literals that an earlier ripple has set wait for a second round.
+
+    `reserved` has, per word, the chains to leave alone. Returns uint64[word in use, variable]: the chains in which a
+    ripple has set it.
     """
     n_atoms, n_vars = len(wiring.var_of), len(wiring.var_start) - 1
     taken = np.repeat(reserved[None], n_vars, axis=0)
@@ -44,46 +60,57 @@ def add_ripples(wiring: Wiring, seeds: np.ndarray, states: np.ndarray, reserved:
         choice=np.full(n_vars, _NO_CHOICE, np.int32),
         chosen=np.empty(n_vars, np.int32),
     )
-    is_set, is_done = np.zeros(2 * n_atoms, bool), np.zeros(len(seeds), bool)
-    return _add_ripples(wiring, seeds, int(most_work), ripple, is_set, is_done, taken, states)
+    placed = _Placed(np.zeros(2 * n_atoms, bool), taken, states)
+    _add_ripples(wiring, seeds, int(most_work), ripple, np.zeros(len(seeds.literals), bool), placed)
+    held = taken & ~reserved
+    return np.ascontiguousarray(held[:, : np.flatnonzero(held.any(axis=0)).max(initial=0) + 1].T)
 
 
 @kernel
 def _add_ripples(
-    wiring: Wiring,
-    seeds: np.ndarray,
-    work_left: int,
-    ripple: _Ripple,
-    is_set: np.ndarray,
-    is_done: np.ndarray,
-    taken: np.ndarray,
-    states: np.ndarray,
-) -> int:
-    """
-    is_set   scratch     bool[literal]: whether some ripple has made it true
-    is_done  scratch     bool[seed]
-    taken    in and out  uint64[variable, word]: the chains in which no further ripple may set it
-    states   in and out  uint64[word, atom + 1]
-    """
-    words_used = 1
+    wiring: Wiring, seeds: Seeds, work_left: int, ripple: _Ripple, is_done: np.ndarray, placed: _Placed
+) -> None:
+    """Adds to `placed`. `ripple` and `is_done`, which is per literal of the seeds, are scratch."""
+    for clause in range(len(seeds.denied.start) - 1):
+        if work_left < 0:
+            return
+        n_chosen = _deny(wiring, seeds.denied.lits[seeds.denied.start[clause] : seeds.denied.start[clause + 1]], ripple)
+        work_left -= _place(wiring, ripple, n_chosen, placed)
     for second_round in (False, True):
-        for index in range(len(seeds)):
-            if is_done[index] or (is_set[seeds[index]] and not second_round):
-                continue
+        for index, seed in enumerate(seeds.literals):
             if work_left < 0:
-                return words_used
+                return
+            if is_done[index] or (placed.is_set[seed] and not second_round):
+                continue
             is_done[index] = True
-            n_voted, work = _collect_votes(wiring, seeds[index], ripple)
-            chosen = ripple.chosen[: _choose_values(wiring, seeds[index], n_voted, ripple)]
-            word, chain = _free_chain(taken, chosen)
-            for variable in chosen:
-                if chain:
-                    _set(wiring, ripple.choice[variable], chain, states[word])
-                    is_set[ripple.choice[variable]] = True
-                    taken[variable, word] |= chain
-                ripple.choice[variable] = _NO_CHOICE
-            words_used, work_left = max(words_used, word + 1), work_left - work - (word + 1) * len(chosen)
-    return words_used
+            n_voted, work = _collect_votes(wiring, seed, ripple)
+            work_left -= work + _place(wiring, ripple, _choose_values(wiring, seed, n_voted, ripple), placed)
+
+
+@helper
+def _deny(wiring: Wiring, lits: np.ndarray, ripple: _Ripple) -> int:
+    """Choose the values that make a clause false, where it leaves just one. Returns how many were chosen."""
+    n_chosen = 0
+    for literal in lits:
+        variable = wiring.var_of[literal >> 1]
+        if literal & 1 or wiring.var_start[variable + 1] - wiring.var_start[variable] == 1:
+            ripple.choice[variable], ripple.chosen[n_chosen] = literal ^ 1, variable
+            n_chosen += 1
+    return n_chosen
+
+
+@helper
+def _place(wiring: Wiring, ripple: _Ripple, n_chosen: int, placed: _Placed) -> int:
+    """Put the ripple into the first chain that has room, if any. Returns the work done."""
+    chosen = ripple.chosen[:n_chosen]
+    word, chain = _free_chain(placed.taken, chosen)
+    for variable in chosen:
+        if chain:
+            _set(wiring, ripple.choice[variable], chain, placed.states[word])
+            placed.is_set[ripple.choice[variable]] = True
+            placed.taken[variable, word] |= chain
+        ripple.choice[variable] = _NO_CHOICE
+    return (word + 1) * n_chosen
 
 
 @helper

@@ -12,17 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.network import Clauses, Network, boolean_atoms
 from pymln.inference.mcmc.chains import Scores, lane_sums
 from pymln.inference.mcmc.lanes import ALL, LANES
-from pymln.inference.mcmc.modes.ripples import HARD_WEIGHT, add_ripples
+from pymln.inference.mcmc.modes.ripples import HARD_WEIGHT, Seeds, add_ripples
 from pymln.inference.mcmc.moves.gibbs import Gibbs
-from pymln.inference.mcmc.wiring import coupling
+from pymln.inference.mcmc.wiring import LONGEST_SHORT, coupling
 from pymln.support.threads import thread_map
 
 _LEAST_COUPLING = 3.0  # an atom whose clauses weigh less in all is never held in place by them
+_GRADES_PER_DOUBLING = 64
+_COMPARABLE = 8.0  # nats: a mode that is no further below the best may matter
 _MOST_VALUES = 24  # that all blocks are given at once
 _SWEEPS_PER_LOOK, _FEWEST_SWEEPS, _MOST_SWEEPS = 4, 8, 48
+_HELD_SWEEPS = 3  # in which ripples are held, so that what they imply can spread
 _FEWEST_WORDS, _MOST_WORDS = 2, 64
 _RIPPLE_SHARE = 1 / 24  # of the work: a unit of theirs takes several times as long as one of a sweep
 _WORTH_A_THREAD = 300_000
@@ -30,10 +33,11 @@ _FEWEST_DIFFERENCES, _NEW_SHARE = 3, 1 / 8  # of atoms, between two modes; of th
 
 
 class Found(NamedTuple):
-    """Each world has one mode of every component, heaviest first, and begins again once it has run out."""
+    """Each world has one mode of every component, heaviest first. A component's modes share the worlds equally."""
 
     worlds: np.ndarray  # bool[world, atom]
     has_several: np.ndarray  # bool[atom]: whether more than one was found in its component
+    is_crowded: np.ndarray  # bool[component]: whether there was no room for a mode about as heavy as the best
 
 
 def find_modes(
@@ -46,15 +50,18 @@ def find_modes(
     n_words = int(np.clip(work / (2 * _FEWEST_SWEEPS * gibbs.cost), _FEWEST_WORDS, _MOST_WORDS))
     states, reserved = _extreme_starts(network, weights, strength, n_words)
     ripple_work = max(_RIPPLE_SHARE * work, len(network.clauses.lits))
-    states = states[: add_ripples(gibbs.wiring, _seeds(network, strength), states, reserved, ripple_work)]
+    held = add_ripples(gibbs.wiring, _seeds(network, weights, strength), states, reserved, ripple_work)
+    states, seeds = states[: len(held)], [seed.copy() for _ in held]
+
+    def sweep_all(count: int) -> None:
+        threads = None if len(states) * gibbs.cost > _WORTH_A_THREAD else 1
+        thread_map(lambda w: gibbs.sweep(states[w], seeds[w], count, held=held[w]), range(len(states)), threads)
+
+    sweep_all(_HELD_SWEEPS)
+    held[:] = 0
     sweeps = int(np.clip(work / (len(states) * gibbs.cost), _FEWEST_SWEEPS, _MOST_SWEEPS))
-    seeds = [seed.copy() for _ in states]
-
-    def sweep(word: int) -> None:
-        gibbs.sweep(states[word], seeds[word], _SWEEPS_PER_LOOK, coupled=True)
-
     for _ in range(sweeps // _SWEEPS_PER_LOOK):
-        thread_map(sweep, range(len(states)), None if len(states) * gibbs.cost > _WORTH_A_THREAD else 1)
+        sweep_all(_SWEEPS_PER_LOOK)
         first_chain = (states[0] & np.uint64(1)) * ALL
         differing = np.flatnonzero((states != first_chain).any(axis=0))
         if len(differing) < _FEWEST_DIFFERENCES:
@@ -62,12 +69,20 @@ def find_modes(
     return _distinct(states, differing, Scores(network, weights), n_worlds)
 
 
-def _seeds(network: Network, strength: np.ndarray) -> np.ndarray:
-    """Literals, the most strongly coupled first: both of a Boolean atom, and the positive ones of a block."""
+def _seeds(network: Network, weights: np.ndarray, strength: np.ndarray) -> Seeds:
+    """Long, well-rewarded conjunctions; then literals, the most strongly coupled first: both of a Boolean atom, and the
+    positive ones of a block.
+    """
+    is_rewarded = np.append(weights[network.n_atoms :] <= -_LEAST_COUPLING, np.zeros(network.n_hard, bool))
+    is_rewarded &= np.diff(network.clauses.start) > LONGEST_SHORT
+    denied = network.clauses.select(is_rewarded) if is_rewarded.any() else Clauses.join([])
     atoms = np.flatnonzero(strength >= _LEAST_COUPLING).astype(np.int32)
-    atoms = atoms[np.argsort(-strength[atoms].astype(np.float16), kind="stable")]
+    grade = (_GRADES_PER_DOUBLING * np.log2(strength[atoms])).astype(np.int16)  # which sorts in linear time
+    atoms = atoms[np.argsort(-grade, kind="stable")]
     literals = np.column_stack([2 * atoms, 2 * atoms + 1])
-    return literals[np.column_stack([np.ones(len(atoms), bool), boolean_atoms(network.var_start)[atoms]])]
+    return Seeds(
+        denied, literals[np.column_stack([np.ones(len(atoms), bool), boolean_atoms(network.var_start)[atoms]])]
+    )
 
 
 def _extreme_starts(
@@ -104,6 +119,7 @@ def _distinct(states: np.ndarray, differing: np.ndarray, scores: Scores, n_world
     """Per component, take the heaviest chain, drop those that are like it, and repeat."""
     soft, broken = (np.hstack(part) for part in zip(*map(scores, states)))
     merit = np.where(broken > broken.min(axis=1, keepdims=True), -np.inf, soft)  # [component, chain]
+    heaviest = merit.max(axis=1)
     components, owner, bits = np.arange(scores.count), scores.owner[differing], states[:, differing]
     rows, ones = np.arange(len(differing), dtype=np.int32), np.ones(len(differing))
 
@@ -129,6 +145,7 @@ def _distinct(states: np.ndarray, differing: np.ndarray, scores: Scores, n_world
     if counts.max() < 2:
         return None
     worlds = np.repeat((states[:1, :-1] & np.uint64(1)).astype(bool), n_worlds, axis=0)
+    picked = np.array(picks)
     for number, world in enumerate(worlds):
-        world[differing] = bits_of(np.array(picks)[number % counts, components])
-    return Found(worlds, (counts > 1)[scores.owner])
+        world[differing] = bits_of(picked[number * counts // n_worlds, components])
+    return Found(worlds, (counts > 1)[scores.owner], merit.max(axis=1) > heaviest - _COMPARABLE)

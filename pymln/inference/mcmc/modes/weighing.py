@@ -113,7 +113,7 @@ class Weighing:
         for component in np.flatnonzero(np.diff(start)).tolist():
             mode[component] = survey.modes(rows[start[component] : start[component + 1]], component)
             is_rugged[component] = lonely_share(mode[component]) > MOST_LONELY
-        return np.minimum(mode, _MOST_MODES - 1), is_rugged
+        return np.minimum(mode, _MOST_MODES - 1), is_rugged | self._explorers.is_crowded
 
     def _trial(self, members: np.ndarray) -> _Trial:
         """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""

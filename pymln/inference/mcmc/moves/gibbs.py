@@ -23,6 +23,7 @@ from pymln.support.rng import random_fraction, random_key
 
 FORBIDDEN = 1e30  # the penalty that makes a hard clause hard
 NO_TALLY = np.empty((0, BATCHES), np.float32)
+_NOT_COUPLED = np.empty(0, np.uint64)
 _COST_OF_ATOM, _EXTRA_COST_OF_LONG_LITERAL = 25, 3
 
 
@@ -48,7 +49,7 @@ class Settings(NamedTuple):
     beta: float
     penalty: float
     move: bool
-    coupled: bool
+    held: np.ndarray  # uint64[variable], or _NOT_COUPLED
 
 
 def sweep_cost(network: Network) -> int:
@@ -77,20 +78,22 @@ class Gibbs:
         beta: float = 1.0,
         penalty: float = FORBIDDEN,
         move: bool = True,
-        coupled: bool = False,
+        held: np.ndarray = _NOT_COUPLED,
         bias: np.ndarray | None = None,
     ) -> None:
         """Resample every variable `count` times, with soft weights times `beta` and hard ones at `penalty`.
 
         Each atom's conditional probabilities are added to `tally`. Without `move`, that is all that happens.
-        `coupled` chains share their random numbers, so those in the same mode soon become equal. `bias` replaces the
-        atoms' own weights.
+        `bias` replaces the atoms' own weights.
+
+        `held` gives, per variable, the chains in which it keeps its value. With it the chains are coupled: they share
+        their random numbers, so those in the same mode soon become equal.
         """
         kind = self.wiring.bias.dtype
         bias = self.wiring.bias if bias is None else bias.astype(kind)
         earlier, later = np.empty(self._n_long, np.uint64), np.empty(self._n_long_literals, np.uint64)
         tables = np.empty((len(BlockScratch._fields), self._largest_block, LANES), kind)
-        settings = float(beta), float(penalty), move, coupled
+        settings = float(beta), float(penalty), move, held
         _sweep(self._plain, bias, settings, count, state, seed, tally, earlier, later, tables)
 
 
@@ -127,13 +130,13 @@ def _sweep(
             first, end = var_start[variable], var_start[variable + 1]
             if end - first == 1:
                 soft, hard = _fields(entries, bias, first, state, products)
-                _draw_boolean(first, soft, hard, settings, state, seed, tally)
+                _draw_boolean(variable, first, soft, hard, settings, state, seed, tally)
             else:
                 for atom in range(first, end):
                     soft, hard = _fields(entries, bias, atom, state, products)
                     lanes.store(scratch.soft, atom - first, soft)
                     lanes.store(scratch.hard, atom - first, hard)
-                _draw_block(first, end - first, scratch, settings, state, seed, tally)
+                _draw_block(variable, first, end - first, scratch, settings, state, seed, tally)
             if len(long.lits):
                 _advance_products(entries, long.lits, first, end, state, earlier)
 
@@ -161,20 +164,29 @@ def _field(entries: Entries, run: int, state: np.ndarray, products: Products, to
 
 @helper
 def _draw_boolean(
-    atom: int, soft: Any, hard: Any, settings: Settings, state: np.ndarray, seed: np.ndarray, tally: np.ndarray
+    variable: int,
+    atom: int,
+    soft: Any,
+    hard: Any,
+    settings: Settings,
+    state: np.ndarray,
+    seed: np.ndarray,
+    tally: np.ndarray,
 ) -> None:
     """The atom's chance is the logistic function of its fields."""
-    draw = lanes.spread(random_fraction(seed)) if settings.coupled else lanes.uniform(random_key(seed))
     against = lanes.add(lanes.multiply(soft, -settings.beta), lanes.multiply(hard, -settings.penalty))
     chance = lanes.divide(1.0, lanes.add(lanes.exp(against), 1.0))
-    if settings.move:
-        state[atom] = lanes.below(draw, chance)
+    if len(settings.held):
+        state[atom] ^= (state[atom] ^ lanes.below(random_fraction(seed), chance)) & ~settings.held[variable]
+    elif settings.move:
+        state[atom] = lanes.below(lanes.uniform(random_key(seed)), chance)
     if len(tally):
         lanes.tally_into(tally, atom, chance)
 
 
 @helper
 def _draw_block(
+    variable: int,
     first: int,
     size: int,
     scratch: BlockScratch,
@@ -185,8 +197,8 @@ def _draw_block(
 ) -> None:
     """Each chain takes the first atom at which the running total of the odds passes its draw."""
     total = _softmax_odds(size, scratch, settings)
-    if settings.coupled:
-        _race(first, size, scratch.odds, state, seed)
+    if len(settings.held):
+        _race(first, size, scratch.odds, settings.held[variable], state, seed)
         return
     draw, scale = lanes.multiply(lanes.uniform(random_key(seed)), total), lanes.divide(1.0, total)
     running, placed = lanes.spread_like(scratch.odds, 0.0), NONE
@@ -202,7 +214,7 @@ def _draw_block(
 
 
 @helper
-def _race(first: int, size: int, odds: np.ndarray, state: np.ndarray, seed: np.ndarray) -> None:
+def _race(first: int, size: int, odds: np.ndarray, held: np.uint64, state: np.ndarray, seed: np.ndarray) -> None:
     """Each chain takes the atom with the highest odds over an exponential number that all chains share.
 
     That is the same law, but unlike with a running total, chains with similar odds nearly always choose alike.
@@ -212,8 +224,9 @@ def _race(first: int, size: int, odds: np.ndarray, state: np.ndarray, seed: np.n
         lanes.store(odds, value, lanes.divide(lanes.load(odds, value), -log(random_fraction(seed))))
         best = lanes.larger(best, lanes.load(odds, value))
     for value in range(size):
-        state[first + value] = ~lanes.below(lanes.load(odds, value), best) & ~placed
-        placed |= state[first + value]
+        wins = ~lanes.below(lanes.load(odds, value), best) & ~placed
+        state[first + value] ^= (state[first + value] ^ wins) & ~held
+        placed |= wins
 
 
 @helper
