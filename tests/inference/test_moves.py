@@ -1,14 +1,10 @@
 """Each move, applied to chains drawn from the exact distribution, must leave them so distributed."""
 
-from itertools import product
-
 import numpy as np
 import pytest
-from scipy import stats
+from exact_law import Case
 
-from pymln import MLN
 from pymln.inference.mcmc import lanes
-from pymln.inference.mcmc.chains import Chains, pack
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.mcmc.moves.joint import HARD_KINDS, JointMoves
 from pymln.inference.mcmc.moves.mcsat import MCSat
@@ -16,7 +12,6 @@ from pymln.inference.mcmc.moves.tempering import Tempering
 from pymln.inference.mcmc.moves.wolff import Clusters
 from pymln.support.jit import kernel
 
-WORDS = 250
 MODELS = {
     "soft": """
         thing = {A, B, C}
@@ -52,51 +47,6 @@ MODELS = {
         1.2 Same(A, D) => Same(B, C)
     """,
 }
-
-
-class Case:
-    def __init__(self, text):
-        mln = MLN.parse(text)
-        grounding = mln.ground(None, list(mln.model.predicates)).grounding
-        self.network, self.mentions = grounding.network, grounding.atoms.mentions()
-        self.weights = grounding.counts.weights(grounding.scope.parameters.values())
-        values = [np.eye(n, dtype=bool) if n > 1 else [[False], [True]] for n in np.diff(self.network.var_start)]
-        self.worlds = np.array([np.concatenate(choice) for choice in product(*values)])
-        truth = np.array([self.truth(world) for world in self.worlds])
-        self.log_weight = np.hstack([self.worlds, truth[:, : self.network.n_soft]]) @ self.weights
-        self.broken = (~truth[:, self.network.n_soft :]).sum(axis=1)
-
-    def truth(self, world):
-        clauses = self.network.clauses
-        return [any(world[lit >> 1] != lit & 1 for lit in clauses.of(c)) for c in range(clauses.size)]
-
-    def law(self, beta=1.0, penalty=1e30):
-        odds = np.exp(beta * self.log_weight - penalty * self.broken)
-        return odds / odds.sum()
-
-    def draw(self, random, *heat):
-        picks = random.choice(len(self.worlds), (WORDS, 64), p=self.law(*heat))
-        state = pack(np.ascontiguousarray(self.worlds[picks].transpose(0, 2, 1)))
-        return np.hstack([state, np.zeros((WORDS, 1), np.uint64)])
-
-    def chains(self):
-        chains = Chains(self.network, (1,), 64 * WORDS)
-        chains.state = self.draw(chains.random)
-        return chains
-
-    def check(self, chains, move):
-        before = chains.state.copy()
-        for word in range(WORDS):
-            move(word)
-        moved = np.bitwise_count(np.bitwise_or.reduce(before ^ chains.state, axis=1)).mean() / 64
-        number = {world.tobytes(): index for index, world in enumerate(self.worlds)}
-        seen = [number[chains.world(word, lane).tobytes()] for word in range(WORDS) for lane in range(64)]
-        observed, expected = np.bincount(seen, minlength=len(self.worlds)), self.law() * len(seen)
-        assert not observed[expected == 0].any()
-        bins = np.where(expected < 10, len(expected), np.arange(len(expected)))
-        observed, expected = np.bincount(bins, observed), np.bincount(bins, expected)
-        assert stats.chisquare(observed[expected > 0], expected[expected > 0]).pvalue > 1e-4
-        assert moved > 0.1
 
 
 @pytest.fixture(scope="module", params=MODELS)

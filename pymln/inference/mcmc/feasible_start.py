@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable
+from pymln.inference.constraints.parity import find_parities
 from pymln.inference.mcmc.chains import Chains, Scores
-from pymln.inference.mcmc.lanes import LANES
+from pymln.inference.mcmc.lanes import ALL, LANES
 from pymln.inference.mcmc.moves.gibbs import FORBIDDEN, Gibbs
 
 PROOF_SECONDS = 10.0
@@ -39,6 +40,8 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
             state ^= (state ^ trial) & scores.per_atom((left <= broken) & (broken > 0))
             broken = np.minimum(broken, left)
 
+    if _broken(chains, scores).any():
+        _solve_parities(chains, scores)
     chains.each(repair, 10 * gibbs.cost)
     if _broken(chains, scores).any():
         _walk(chains, scores)
@@ -56,6 +59,19 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
 def _broken(chains: Chains, scores: Scores) -> np.ndarray:
     """bool[component, chain]"""
     return np.hstack([scores(state)[1] > 0 for state in chains.state])
+
+
+def _solve_parities(chains: Chains, scores: Scores) -> None:
+    """Where a chain breaks some hard clause, draw uniformly from the solutions of the parities in that component."""
+    if (found := find_parities(chains.network)) is None:
+        return
+    space = found.null_space
+    for state in chains.state:
+        drawn = state.copy()
+        drawn[found.atoms] = found.solution * ALL
+        taken = chains.random.integers(0, 2**64, len(space.system), np.uint64)
+        np.bitwise_xor.at(drawn, space.atoms, np.repeat(taken, np.diff(space.start)))
+        state ^= (state ^ drawn) & scores.per_atom(scores(state)[1] > 0)
 
 
 def _walk(chains: Chains, scores: Scores) -> None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.inference.mcmc.moves.gibbs import NO_TALLY
-from pymln.inference.mcmc.moves.move import MOVES, AimedMove, Context, Move, Occasion, offer
+from pymln.inference.mcmc.moves.move import MOVES, AimedMove, Context, Move, Occasion, SuitedMove, offer
 
 
 class Mixture:
@@ -37,6 +37,7 @@ class Mixture:
         return any(occasion in MOVES[name] for name in self.moves)
 
     def _add(self, name: str, context: Context) -> int:
+        context = context._replace(crossed=self._crossed())
         move = self.moves.get(name) or offer(name, context)
         if move is None:
             return 0
@@ -44,10 +45,17 @@ class Mixture:
         self.moves = {each: present[each] for each in MOVES if each in present}
         return move.aim(context) if isinstance(move, AimedMove) else 0
 
+    def _crossed(self) -> np.ndarray:
+        crossed = np.zeros(self.chains.network.clauses.size, bool)
+        for move in self.moves.values():
+            if isinstance(move, SuitedMove):
+                crossed[move.kept] = True
+        return crossed
+
     def steps(self, word: int, count: int, tally: np.ndarray = NO_TALLY) -> None:
         """Each step ends with a sweep, which adds every atom's conditional probability to `tally`."""
         state, seed = self.chains.state[word], self.chains.seeds[word]
-        if self.cost == self.gibbs.cost:
+        if not any(move.cost for move in self.moves.values()):
             self.gibbs.sweep(state, seed, count, tally, move=self._sweeps_move)
             return
         for _ in range(count):

@@ -26,6 +26,7 @@ _USEFUL_SHARE = 0.2  # of the best kind's rate of changes
 _HARD_STRENGTH = 1e3
 _MOVES_PER_CALL = 256
 _FEWEST_SWEEPS, _MOST_SWEEPS, _LEAST_WORK = 0.5, 6, 200_000  # the work of a step
+_WIDEST = 256  # values of a block; two wider ones have far more pairs than a search may try
 _COST_OF_WORK = 1.5  # from the kernels' counts to the units of `Gibbs.cost`
 
 SOFT_KINDS = (
@@ -61,7 +62,13 @@ class Outcome(NamedTuple):
         return Outcome(*(mine + theirs for mine, theirs in zip(self, other)))
 
 
-def offer(context: Context) -> JointMoves:
+def offer(context: Context) -> JointMoves | None:
+    network, crossed = context.chains.network, context.crossed
+    if network.cards().min() > _WIDEST:
+        return None
+    if network.n_hard and crossed is not None and crossed[network.n_soft :].all():
+        if context.need is None:
+            return None
     return JointMoves(context.chains, context.weights, context.mentions())
 
 
@@ -78,6 +85,7 @@ class JointMoves:
         self._index, self._groups = occurrences(network), _groups(network, mentions)
         soft_strength = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
         self._strength = np.append(soft_strength, np.full(network.n_hard, _HARD_STRENGTH))
+        self._is_wide = network.cards() > _WIDEST
         self.focus_on(np.ones(network.n_vars))
         self._scratch: dict[int, tuple[Claims, DrawScratch]] = {}  # by word, as each may have its own thread
         self._useful: list[Kind] = []  # a kind listed twice gets twice the work
@@ -90,7 +98,7 @@ class JointMoves:
 
     def focus_on(self, need: np.ndarray) -> None:
         """From now on, start patches at each variable in proportion to `need`."""
-        self._focus = np.cumsum(need, dtype=np.float64)
+        self._focus = np.cumsum(need * ~self._is_wide, dtype=np.float64)
 
     def aim(self, context: Context) -> int:
         """Under hard clauses, joint moves get more work the more frozen single variables are."""
@@ -158,9 +166,11 @@ class JointMoves:
 
     def _move(self, state: np.ndarray, word: int, kind: Kind, moves: int) -> Outcome:
         """Move `state`, with the seed and the scratch of `word`."""
+        if not self._focus[-1]:
+            return Outcome(moves, work=moves)
         network, index, seed = self._network, self._index, self.chains.seeds[word]
         if word not in self._scratch:
-            self._scratch[word] = Claims.none(network.n_vars), DrawScratch.for_network(network, index)
+            self._scratch[word] = Claims.barring(self._is_wide), DrawScratch.for_network(network, index)
         (claims, scratch), patches = self._scratch[word], Patches.empty(moves)
         choosing = choose_patches(index, self._groups, self._strength, self._focus, kind, seed, claims, patches)
         together, first, drawing = draw_patches(

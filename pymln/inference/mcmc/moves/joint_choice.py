@@ -52,14 +52,17 @@ class Patches(NamedTuple):
 
 
 class Claims(NamedTuple):
-    """A variable may not join a patch that has claimed it. Patches have serial numbers, so no claim needs clearing."""
+    """A variable may not join a patch that has claimed it. Patches have serial numbers, so no claim needs clearing.
+
+    A claim also binds all earlier patches, so one by the last of all bars a variable for good.
+    """
 
     claimed_by: np.ndarray  # int64[variable]
     serial: np.ndarray  # int64[1]: of the latest patch
 
     @staticmethod
-    def none(n_vars: int) -> Claims:
-        return Claims(np.zeros(n_vars, np.int64), np.zeros(1, np.int64))
+    def barring(barred: np.ndarray) -> Claims:
+        return Claims(barred * np.iinfo(np.int64).max, np.zeros(1, np.int64))
 
 
 @kernel
@@ -158,7 +161,7 @@ def _add_group(
 
 @helper
 def _add_to_core(variable: int, patch: np.ndarray, size: int, claims: Claims) -> int:
-    if claims.claimed_by[variable] == claims.serial[0] or size == MOST_CORE:
+    if claims.claimed_by[variable] >= claims.serial[0] or size == MOST_CORE:
         return size
     patch[size], claims.claimed_by[variable] = variable, claims.serial[0]
     return size + 1
@@ -187,7 +190,7 @@ def _add_leaves(
             continue
         for position in range(index.start[clause], index.start[clause + 1]):
             leaf = as_int(index.var_of[index.lits[position] >> 1])
-            if claims.claimed_by[leaf] != claims.serial[0] and size < MOST_VARIABLES:
+            if claims.claimed_by[leaf] < claims.serial[0] and size < MOST_VARIABLES:
                 patch[size] = leaf
                 size += 1
                 work += _claim_neighbours(index, leaf, claims)
@@ -202,6 +205,7 @@ def _claim_neighbours(index: Occurrences, leaf: int, claims: Claims) -> int:
     for entry in range(first, end):
         clause = index.occurs[entry]
         for position in range(index.start[clause], index.start[clause + 1]):
-            claims.claimed_by[index.var_of[index.lits[position] >> 1]] = serial
+            neighbour = index.var_of[index.lits[position] >> 1]
+            claims.claimed_by[neighbour] = max(claims.claimed_by[neighbour], serial)
             work += _WORK_OF_CLAIM
     return work

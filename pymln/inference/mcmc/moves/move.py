@@ -1,26 +1,34 @@
 """What all moves have in common, and the list of them.
 
 A new move is a module in this folder with a function `offer(context)`, which gives a `Move` or None if it would be of
-no use there, and a line in MOVES.
+no use there, and a line in MOVES. If it suits one kind of constraint, a line in SUITS keeps other networks from
+importing it.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from enum import Flag, auto
 from importlib import import_module
 from typing import NamedTuple, Protocol, runtime_checkable
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from pymln.inference.constraints.structure import Structure
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.subproblem import Mentions
+
+_structures: WeakKeyDictionary[Chains, Structure] = WeakKeyDictionary()
 
 
 class Move(Protocol):
     """A change of the chains' states that leaves the true distribution unchanged."""
 
-    cost: int  # the work of one step of one word, in units of about a nanosecond
+    @property
+    def cost(self) -> int:
+        """The work of one step of one word, in units of about a nanosecond."""
 
     def step(self, word: int) -> None:
         """Advance `chains.state[word]`, with that word's own random state. Words may run on different threads."""
@@ -32,12 +40,25 @@ class AimedMove(Move, Protocol):
         """Tune the move to the chains as they are now, and to `context.need`. Returns the work done."""
 
 
+@runtime_checkable
+class SuitedMove(Move, Protocol):
+    kept: np.ndarray  # the hard clauses that it was made for, and never breaks
+
+
 class Context(NamedTuple):
     chains: Chains  # they satisfy the hard clauses
     weights: np.ndarray
     gibbs: Gibbs
     mentions: Mentions
     need: np.ndarray | None = None  # per variable, how slowly it has mixed, once that is known
+    crossed: np.ndarray | None = None  # bool[clause]: the hard ones that the moves so far were made for
+
+    @property
+    def structure(self) -> Structure:
+        """It lasts as long as the chains stay on their network, so new weights do not repeat the search."""
+        if self.chains not in _structures or _structures[self.chains].network is not self.chains.network:
+            _structures[self.chains] = Structure(self.chains.network, self.mentions)
+        return _structures[self.chains]
 
 
 class Occasion(Flag):
@@ -54,9 +75,27 @@ MOVES = {
     "tempering": Occasion.NAMED,
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
+    "partition": Occasion.HARD_CLAUSES,
+    "groups": Occasion.HARD_CLAUSES | Occasion.SLOW,
+    "cycles": Occasion.HARD_CLAUSES,
+    "kempe": Occasion.HARD_CLAUSES | Occasion.SLOW,
+    "null_space": Occasion.HARD_CLAUSES,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,
+}
+
+# What a move needs to find in the network. Soft transitivity is not looked for until the chains prove slow.
+SUITS: dict[str, Callable[[Context], object]] = {
+    "partition": lambda context: context.structure.hard_relations,
+    "groups": lambda context: (
+        (context.need is not None or context.structure.hard_relations) and context.structure.loose_relations
+    ),
+    "cycles": lambda context: context.structure.one_to_one,
+    "kempe": lambda context: context.structure.colouring,
+    "null_space": lambda context: context.structure.parities,
 }
 
 
 def offer(name: str, context: Context) -> Move | None:
+    if name in SUITS and not SUITS[name](context):
+        return None
     return import_module(f"{__package__}.{name}").offer(context)

@@ -1,0 +1,187 @@
+"""The moves for particular constraints: where each is offered, and that it keeps the exact distribution."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pytest
+from exact_law import WORDS, Case
+
+from pymln import MLN, MLNError
+from pymln.inference.mcmc.chains import Chains
+from pymln.inference.mcmc.feasible_start import satisfy
+from pymln.inference.mcmc.mixture import Mixture
+from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.move import SUITS, Context, offer
+
+
+def weighted(predicate, *arguments, scale=1.0):
+    """A different weight on every atom."""
+    random = np.random.default_rng(3)
+    return "".join(f"{random.normal(0, scale):.3f} {predicate}({','.join(each)})\n" for each in product(*arguments))
+
+
+def records(names, scale=0.6):
+    return f"thing = {{{','.join(names)}}}\nSame(thing, thing)\n" + weighted("Same", names, names, scale=scale)
+
+
+def triangles(missing, end):
+    """Transitivity on the pairs of ABCDE that are not `missing`, with one atom for each."""
+    text = records("ABCDE", 1.0) + "".join(f"!Same({y},{x}).\n!Same({x},{x}).\n" for x, y in combinations("ABCDEE", 2))
+    text += "".join(f"!Same({x},{y}).\n" for x, y in missing)
+    for trio in combinations("ABCDE", 3):
+        if not any(x + y in missing for x, y in combinations(trio, 2)):
+            atoms = [f"Same({x},{y})" for x, y in combinations(trio, 2)]
+            for turn in range(3):
+                clause = f"{atoms[turn - 2]} ^ {atoms[turn - 1]} => {atoms[turn]}"
+                text += f"{clause}.\n" if end == "." else f"{end} {clause}\n"
+    return text
+
+
+def jobs(workers, tasks, mark=""):
+    declarations = f"worker = {{{','.join(workers)}}}\njob = {{{','.join(tasks)}}}\nDoes(worker, job{mark})\n"
+    return declarations + weighted("Does", workers, tasks) + "Does(a, j) ^ Does(b, j) => a = b.\n"
+
+
+def colours(edges):
+    text = "node = {A,B,C,D,E}\ncolour = {R,G,U}\nHas(node, colour!)\n" + weighted("Has", "ABCDE", "RGU")
+    return text + "".join(f"Has({x}, c) => !Has({y}, c).\n" for x, y in edges.split())
+
+
+def parities(*equations, but_first=0):
+    """An equation is its bits, and then 0 or 1."""
+    clauses = [
+        " v ".join(f"{'!' * sign}On({bit})" for sign, bit in zip(signs, equation)) + ".\n"
+        for equation in equations
+        for signs in product((0, 1), repeat=len(equation) - 1)
+        if sum(signs) % 2 != int(equation[-1])
+    ]
+    return "bit = {A,B,C,D,E,F,G,H,I,J}\nOn(bit)\n" + weighted("On", "ABCDEFGHIJ") + "".join(clauses[but_first:])
+
+
+TRANSITIVE = "Same(x, y) ^ Same(y, z) => Same(x, z)"
+SYMMETRIC = "Same(x, y) => Same(y, x).\n"
+EQUIVALENCE = f"Same(x, x).\n{SYMMETRIC}{TRANSITIVE}.\n"
+TAGS = """
+    Tag(thing)
+    0.8 Same(x, y) ^ Tag(x) => Tag(y)
+    -0.9 Same(A, B) v Same(B, C) v Same(C, D) v !Tag(A)
+    Same(A, D) => Tag(B) v Same(A, C).
+"""
+ONE_JOB = "Does(a, j) ^ Does(a, k) => j = k.\n"
+SIDE_DEALS = """
+    Late
+    0.9 Does(A, P) ^ Does(B, Q) => Late
+    -0.7 Does(A, Q) v Does(B, R) v Does(C, P) v Does(C, Q) v Late
+    Does(C, R) ^ Late => !Does(A, Q).
+"""
+RING = colours("AB BC CD DE EA AC")
+
+# A model, the moves that suit it, and whether they keep all its hard clauses by construction.
+MODELS = {
+    "partition": (records("ABCDEF") + EQUIVALENCE, "partition", True),
+    "partition and tags": (records("ABCD") + EQUIVALENCE + TAGS, "partition", False),
+    "partition and evidence": (
+        records("ABCDEF") + EQUIVALENCE + "Same(A,B).\n!Same(B,C).\n!Same(D,E).",
+        "partition",
+        True,
+    ),
+    "partition, not reflexive": (records("ABCD") + SYMMETRIC + TRANSITIVE + ".", "partition", False),
+    "partition by differences": (
+        records("ABCDE") + "!Same(x, x).\n" + SYMMETRIC + "Same(x, z) => Same(x, y) v Same(y, z).",
+        "partition",
+        True,
+    ),
+    "partitions by day": (
+        "day = {M,T}\nthing = {A,B,C,D}\nOn(day, thing, thing)\n"
+        + weighted("On", "MT", "ABCD", "ABCD", scale=0.5)
+        + EQUIVALENCE.replace("Same(", "On(d, ")
+        + "0.4 On(M, x, y) => On(T, x, y)",
+        "partition",
+        True,
+    ),
+    "all triangles": (triangles([], "."), "partition", True),
+    "guarded triangles": (triangles(["AC", "BE"], "."), "partition groups", False),
+    "guarded ring": (triangles(["AC", "AD"], ".") + "Same(A,B) ^ Same(B,C) => Same(D,E).", "partition groups", False),
+    "preorder": (records("ABCD") + f"Same(x, x).\n{TRANSITIVE}.\n0.7 {SYMMETRIC[:-2]}", "partition groups", False),
+    "soft, symmetric": (records("ABCDE") + f"Same(x, x).\n{SYMMETRIC}0.4 {TRANSITIVE}", "groups", True),
+    "soft, directed": (records("ABCD") + f"Same(x, x).\n0.9 {TRANSITIVE}", "groups", True),
+    "soft and tags": (records("ABCD") + f"{SYMMETRIC}Same(x, x).\n0.5 {TRANSITIVE}" + TAGS, "groups", False),
+    "soft, guarded": (triangles(["AC", "BE"], 1.2), "groups", True),
+    "permutation": (jobs("ABCDE", "PQRST", "!"), "cycles", True),
+    "spare jobs": (jobs("ABCD", "PQRSTU", "!") + "!Does(A, P).\n!Does(B, S).\n!Does(C, S).", "cycles", True),
+    "permutation and deals": (jobs("ABCD", "PQRS", "!") + SIDE_DEALS, "cycles", False),
+    "a stray conflict": (jobs("ABCDE", "PQRST", "!") + "Does(A, P) => !Does(B, Q).", "cycles", False),
+    "matching": (jobs("ABCD", "PQR") + ONE_JOB + "!Does(D, P).", "cycles", True),
+    "matching and deals": (jobs("ABC", "PQRS") + ONE_JOB + SIDE_DEALS, "cycles", False),
+    "every job done": (jobs("ABCDE", "PQR") + ONE_JOB + "EXIST a Does(a, j).", "cycles", True),
+    "Boolean permutation": (
+        jobs("ABCD", "PQRS") + ONE_JOB + "EXIST a Does(a, j).\nEXIST j Does(a, j).",
+        "cycles",
+        False,
+    ),
+    "columns alone": (jobs("ABCD", "PQ") + "EXIST a Does(a, j).\n0.5 Does(a, P) => Does(a, Q)", "cycles", True),
+    "huge weights": (jobs("ABCD", "PQRS", "!") + "1e8 Does(A, P) v Does(B, P)\n1e8 Does(C, j)", "cycles", True),
+    "colouring": (RING, "kempe", True),
+    "list colouring": (RING + "!Has(A, R).\n!Has(D, G).", "kempe", True),
+    "colouring and more": (
+        RING + "Has(B, R) => !Has(D, R).\n0.8 Has(B, c) => Has(E, c)\nHas(A, R) ^ Has(B, G) => Has(D, R).",
+        "kempe",
+        False,
+    ),
+    "parities": (parities("ABC1", "BCDE0", "ADE1", "FGH0", "HIJ1") + "0.8 On(A) ^ On(F)", "null_space", True),
+    "parities and more": (parities("ABC1", "CDEF0") + "On(A) v On(D) v On(G).", "null_space", False),
+    "nearly a parity": (parities("ABCD1", but_first=1), "", False),
+    "implications": (records("ABC") + "Tag(thing)\nSame(x, y) ^ Tag(x) => Tag(y).", "", False),
+}
+
+
+def context_of(case, chains):
+    need = np.ones(case.network.n_vars)
+    return Context(chains, case.weights, Gibbs(case.network, case.weights), lambda: case.mentions, need)
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_suited_moves_are_offered_and_keep_the_distribution(model):
+    text, names, keeps_all = MODELS[model]
+    case, kept = Case(text, feasible_only=True), set()
+    context = context_of(case, case.chains())
+    moves = {name: move for name in SUITS if (move := offer(name, context))}
+    assert list(moves) == names.split()
+    for move in moves.values():
+        case.check(context.chains, lambda word, move=move: [move.step(word) for _ in range(6)])
+        kept |= set(move.kept)
+    assert (len(kept) == case.network.n_hard) == keeps_all
+
+
+@pytest.mark.parametrize("model", ["partition", "partition and evidence", "permutation", "matching", "parities"])
+def test_a_suited_move_alone_reaches_the_distribution(model):
+    text, name, _ = MODELS[model]
+    case = Case(text, feasible_only=True)
+    chains = case.chains()
+    chains.start_at(case.worlds[case.log_weight.argmin()])
+    move = offer(name, context_of(case, chains))
+    case.check(chains, lambda word: [move.step(word) for _ in range(60)])
+
+
+def test_new_weights_do_not_repeat_the_search():
+    case, calls = Case(MODELS["partition"][0], feasible_only=True), []
+    context = context_of(case, case.chains())._replace(mentions=lambda: calls.append(1) or case.mentions, need=None)
+    for scale in (1, 2):
+        assert list(Mixture(context._replace(weights=scale * case.weights), "gibbs", alone=False).moves) == [
+            "partition"
+        ]
+    assert len(calls) == 1
+
+
+def test_chains_start_uniformly_on_the_solutions_of_parities():
+    case = Case(parities("ABC1", "BCDE0", "ADE1", "EFGH0", "HIJ1"), feasible_only=True)
+    case.log_weight[:] = 0
+    chains = Chains(case.network, (1,), 64 * WORDS)
+    satisfy(chains, Gibbs(case.network, case.weights))
+    started, chains.state = chains.state, np.zeros_like(chains.state)
+    case.check(chains, lambda word: np.copyto(chains.state[word], started[word]))
+
+
+def test_parities_that_contradict_each_other_are_reported():
+    with pytest.raises(MLNError, match="contradict|cannot"):
+        MLN.parse(parities("ABC1", "CDE1", "ABDE1")).infer(None, "On", exact_width=0)
