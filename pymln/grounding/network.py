@@ -176,7 +176,7 @@ def _multiply(target: np.ndarray, source: np.ndarray, value: np.ndarray, vector:
 
 
 @helper
-def _root(parent: np.ndarray, node: int) -> int:
+def find_root(parent: np.ndarray, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
         node = parent[node]
@@ -187,9 +187,9 @@ def _root(parent: np.ndarray, node: int) -> int:
 def _label_components(start: np.ndarray, lits: np.ndarray, var_of: np.ndarray, label: np.ndarray) -> int:
     """Union-find straight on the clauses: SciPy's search would need a second copy of them, and its import."""
     for clause in range(len(start) - 1):
-        root = _root(label, as_int(var_of[lits[start[clause]] >> 1]))
+        root = find_root(label, as_int(var_of[lits[start[clause]] >> 1]))
         for position in range(start[clause] + 1, start[clause + 1]):
-            other = _root(label, as_int(var_of[lits[position] >> 1]))
+            other = find_root(label, as_int(var_of[lits[position] >> 1]))
             label[max(root, other)] = min(root, other)
             root = min(root, other)
     count = 0

@@ -106,11 +106,7 @@ class JointMoves:
         rate, work = self.tune(need)
         sweeps = 1.0
         if network.n_hard:
-            swept = self.chains.state[0].copy()
-            gibbs.sweep(swept, self.chains.seeds[0], 1)
-            flips = np.bitwise_count((swept ^ self.chains.state[0])[:-1])
-            needed_flips = (flips if need is None else flips * (need / need.max())[network.var_of]).sum()
-            sweeps = np.clip(_MOST_SWEEPS * rate * gibbs.cost / (needed_flips + 1), _FEWEST_SWEEPS, _MOST_SWEEPS)
+            sweeps = np.clip(_MOST_SWEEPS * rate / context.sweep_rate(), _FEWEST_SWEEPS, _MOST_SWEEPS)
         self.allot(max(sweeps * gibbs.cost, _LEAST_WORK))
         return work
 

@@ -60,6 +60,17 @@ class Context(NamedTuple):
             _structures[self.chains] = Structure(self.chains.network, self.mentions)
         return _structures[self.chains]
 
+    def needed_changes(self, state: np.ndarray) -> float:
+        """How many atoms of a state differ from word 0, over all its chains; weighted by `need`, if that is known."""
+        flips = np.bitwise_count((state ^ self.chains.state[0])[:-1])
+        return (flips if self.need is None else flips * (self.need / self.need.max())[self.chains.network.var_of]).sum()
+
+    def sweep_rate(self) -> float:
+        """The needed changes per unit of work of a Gibbs sweep, on a copy of word 0. It is never 0."""
+        swept = self.chains.state[0].copy()
+        self.gibbs.sweep(swept, self.chains.seeds[0], 1)
+        return (self.needed_changes(swept) + 1) / self.gibbs.cost
+
 
 class Occasion(Flag):
     """When a move is offered a place in a sampler's step."""
@@ -78,6 +89,7 @@ MOVES = {
     "partition": Occasion.HARD_CLAUSES,
     "groups": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "cycles": Occasion.HARD_CLAUSES,
+    "forests": Occasion.HARD_CLAUSES,
     "kempe": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "null_space": Occasion.HARD_CLAUSES,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,
@@ -90,6 +102,7 @@ SUITS: dict[str, Callable[[Context], object]] = {
         (context.need is not None or context.structure.hard_relations) and context.structure.loose_relations
     ),
     "cycles": lambda context: context.structure.one_to_one,
+    "forests": lambda context: context.structure.colouring,
     "kempe": lambda context: context.structure.colouring,
     "null_space": lambda context: context.structure.parities,
 }

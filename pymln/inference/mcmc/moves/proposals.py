@@ -80,8 +80,11 @@ class ProposingMove:
         self.judge = Judge(
             *wirings[type(self)], network.clauses, weights[: network.n_atoms], weights[network.n_atoms :]
         )
-        self._work = np.full(len(self.chains.state), float(likely_cost))
+        self.expect(likely_cost)
         self._scratch: dict[int, tuple[Proposal, Any]] = {}  # by word, as each may have its own thread
+
+    def expect(self, cost: float) -> None:
+        self._work = np.full(len(self.chains.state), float(cost))
 
     @property
     def cost(self) -> int:
