@@ -27,6 +27,7 @@ _USEFUL_SHARE = 0.2  # of the best kind's rate of changes
 _HARD_STRENGTH = 1e3
 _MOVES_PER_CALL = 256
 _FEWEST_SWEEPS, _MOST_SWEEPS, _LEAST_WORK = 0.5, 6, 200_000  # the work of a step
+_WIDEST = 256  # values of a block; two wider ones have far more pairs than a search may try
 _COST_OF_WORK = 1.5  # from the kernels' counts to the units of `Gibbs.cost`
 
 SOFT_KINDS = (
@@ -62,7 +63,13 @@ class Outcome(NamedTuple):
         return Outcome(*(mine + theirs for mine, theirs in zip(self, other)))
 
 
-def offer(context: Context) -> JointMoves:
+def offer(context: Context) -> JointMoves | None:
+    network, crossed = context.chains.network, context.crossed
+    if network.cards().min() > _WIDEST:
+        return None
+    if network.n_hard and crossed is not None and crossed[network.n_soft :].all():
+        if context.need is None:
+            return None
     return JointMoves(context.chains, context.weights, context.mentions())
 
 
@@ -79,6 +86,7 @@ class JointMoves:
         self._index, self._groups = occurrences(network), _groups(network, mentions)
         soft_strength = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
         self._strength = np.append(soft_strength, np.full(network.n_hard, _HARD_STRENGTH))
+        self._is_wide = network.cards() > _WIDEST
         self.focus_on(np.ones(network.n_vars))
         self._float_type = float_type(network, weights)
         self._scratch: dict[int, tuple[Claims, DrawScratch]] = {}  # by word, as each may have its own thread
@@ -92,7 +100,7 @@ class JointMoves:
 
     def focus_on(self, need: np.ndarray) -> None:
         """From now on, start patches at each variable in proportion to `need`."""
-        self._focus = np.cumsum(need, dtype=np.float64)
+        self._focus = np.cumsum(need * ~self._is_wide, dtype=np.float64)
 
     def aim(self, context: Context) -> int:
         """Under hard clauses, joint moves get more work the more frozen single variables are."""
@@ -100,11 +108,7 @@ class JointMoves:
         rate, work = self.tune(need)
         sweeps = 1.0
         if network.n_hard:
-            swept = self.chains.state[0].copy()
-            gibbs.sweep(swept, self.chains.seeds[0], 1)
-            flips = np.bitwise_count((swept ^ self.chains.state[0])[:-1])
-            needed_flips = (flips if need is None else flips * (need / need.max())[network.var_of]).sum()
-            sweeps = np.clip(_MOST_SWEEPS * rate * gibbs.cost / (needed_flips + 1), _FEWEST_SWEEPS, _MOST_SWEEPS)
+            sweeps = np.clip(_MOST_SWEEPS * rate / context.sweep_rate(), _FEWEST_SWEEPS, _MOST_SWEEPS)
         self.allot(max(sweeps * gibbs.cost, _LEAST_WORK))
         return work
 
@@ -160,9 +164,12 @@ class JointMoves:
 
     def _move(self, state: np.ndarray, word: int, kind: Kind, moves: int) -> Outcome:
         """Move `state`, with the seed and the scratch of `word`."""
+        if not self._focus[-1]:
+            return Outcome(moves, work=moves)
         network, index, seed = self._network, self._index, self.chains.seeds[word]
         if word not in self._scratch:
-            self._scratch[word] = Claims.none(network.n_vars), DrawScratch.for_network(network, index, self._float_type)
+            scratch = DrawScratch.for_network(network, index, self._float_type)
+            self._scratch[word] = Claims.barring(self._is_wide), scratch
         (claims, scratch), patches = self._scratch[word], Patches.empty(moves)
         choosing = choose_patches(index, self._groups, self._strength, self._focus, kind, seed, claims, patches)
         together, first, drawing = draw_patches(
