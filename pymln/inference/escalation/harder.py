@@ -56,7 +56,7 @@ class HarderTry:
     def _sample(self, is_patient: bool) -> None:
         part = troubled_part(self._task, self._findings)
         job = self._job._replace(part=part, options=self._budget.options())
-        found = Sampling(job, is_patient, self._explorers.guide().within(part)).finish()
+        found = Sampling(job, is_patient, self._explorers.guide.within(part)).finish()
         self._budget.spend(found.work)
         self._findings = self._findings.taking(rows_of(part, self._task), found)
 

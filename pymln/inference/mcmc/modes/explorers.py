@@ -1,14 +1,14 @@
 """Exploring a network on which the sampler's chains disagree: which modes are there, and which can jumps connect?
 
-Half of the chains start far apart, and the others in the modes that a longer search finds, and in the best world. They
-run with every move that the sampler has. Where they still disagree, jumps are added: first within tight groups of
-variables, then on whole connected sets. What they disagree on after that has to be weighed.
+Half of the chains start far apart, or in the best world, and the others in the modes that a longer search finds. Where
+they disagree, they get jumps within tight groups of variables, then the sampler's stronger moves, and then jumps on
+whole connected sets. What they disagree on after that has to be weighed.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from itertools import product
+from itertools import compress, product
 
 import numpy as np
 
@@ -53,18 +53,29 @@ class Explorers:
         self.is_crowded = np.zeros(self.scores.count, bool)  # with more modes than the chains can hold
         self._need: np.ndarray | None = None
         self._independent = self._start(best)
-        self.survey = self._look()
+        self.mixture = self._mixture()
+        self.survey = self._look(self.mixture)
+        if len(self.survey.slow):
+            self._try_jumps(whole=False)
+        self._local_regions = self.regions
         if len(self.survey.slow):
             self._need = np.bincount(task.network.var_of, self.survey.variance)
-            self.survey = self._look()
-        for whole in (False, True):
-            if len(self.survey.slow):
-                self._try_jumps(whole)
-        self.states = self.chains.state.copy()  # weighing goes on to use the chains
+            self.mixture = self._mixture()
+            self.survey = self._look(self.mixture)
+        if len(self.survey.slow):
+            self._try_jumps(whole=True)
+        # For a sampler to go on from here, with a word of each kind of chain.
+        self.guide = Guide(self.chains.state[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions)
 
-    def guide(self) -> Guide:
-        """For a sampler to go on from here, with a word of each kind of chain."""
-        return Guide(self.states[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions)
+    def survey_for_annealing(self) -> tuple[Mixture, Survey]:
+        """Annealing cannot use the stronger moves, so modes that only those connect count as separate again.
+
+        Jumps stay only where a component has several regions, whose combinations are too many to weigh one by one.
+        """
+        component = self.scores.owner[[region.atoms[0] for region in self._local_regions]]
+        has_company = np.bincount(component)[component] > 1
+        mixture = self._plain_mixture(tuple(compress(self._local_regions, has_company)))
+        return mixture, self._look(mixture)
 
     def _start(self, best: np.ndarray | None) -> np.ndarray:
         chains, (network, weights, *_) = self.chains, self.task
@@ -81,21 +92,24 @@ class Explorers:
             chains.start_some_at(0, BATCH_OF_LANE == _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
         return satisfy(chains, self.gibbs, beta=1.0)
 
-    def _build_mixture(self) -> None:
-        context = Context(self.chains, self.task.weights, self.gibbs, self.task.mentions, regions=self.regions)
-        self.mixture = Mixture(context, "gibbs", alone=False)
-        if self._need is not None:
-            self.work += self.mixture.add_moves(Occasion.SLOW, self._need)
-            self.work += self.mixture.add_moves(Occasion.DISAGREEMENT, self._need)
+    def _plain_mixture(self, regions: tuple[Region, ...]) -> Mixture:
+        context = Context(self.chains, self.task.weights, self.gibbs, self.task.mentions, regions=regions)
+        return Mixture(context, "gibbs", alone=False)
 
-    def _look(self) -> Survey:
+    def _mixture(self) -> Mixture:
+        mixture = self._plain_mixture(self.regions)
+        if self._need is not None:
+            self.work += mixture.add_moves(Occasion.SLOW, self._need)
+            self.work += mixture.add_moves(Occasion.DISAGREEMENT, self._need)
+        return mixture
+
+    def _look(self, mixture: Mixture) -> Survey:
         self._check(self.work / self._allowed)
-        self._build_mixture()
         # Three thirds, of two words on each core.
-        per_step = 3 * 2 * (self.mixture.cost + _COST_OF_WATCHING * self.task.network.n_atoms)
+        per_step = 3 * 2 * (mixture.cost + _COST_OF_WATCHING * self.task.network.n_atoms)
         steps = int(np.clip(self._allowed / _SURVEYS / per_step, _FEWEST_STEPS, _MOST_STEPS))
         self.work += steps * per_step
-        return take_survey(self.mixture, self.scores, steps)
+        return take_survey(mixture, self.scores, steps)
 
     def _has_all_modes(self, atoms: np.ndarray) -> bool:
         """A component may be crowded by combinations of its small groups' modes. A large group must be to blame."""
@@ -113,9 +127,10 @@ class Explorers:
         if not new:
             return
         self.regions = (*earlier, *new)
-        self.survey = self._look()
+        self.mixture = self._mixture()
+        self.survey = self._look(self.mixture)
         removed = before.variance - self.survey.variance
         helpful = [r for r in new if removed[r.atoms].sum() > _LEAST_HELP * before.variance[r.atoms].sum()]
         if len(helpful) < len(new):
             self.regions = (*earlier, *helpful)
-            self._build_mixture()
+            self.mixture = self._mixture()

@@ -40,6 +40,10 @@ _LONGEST_PATH = 1 << 14
 _UNIFORM_STEPS, _UNIFORM_SHARE = 4096, 0.02  # the uniform path grows to this length, while a walk is this cheap
 _LONGER_WALKS = 12  # that the work left must pay for, for a path to grow
 _FEWEST_SAMPLES = 200  # effective ones
+_SIGMAS_OF_SHIFT, _LEAST_SHIFT = 6, 0.02
+_UNIFORM_ERROR, _UNIFORM_SLACK = 0.15, 0.02  # relative, for the uniform path to confirm Z
+_LEAST_DOUBT = 0.5  # nats: the error of a log Z that is not trusted
+_COST_OF_REPLICATE = 300_000  # its calls from Python
 _MARGIN = 0.7  # on the precision, because an estimate of the error is noisy too
 
 
@@ -53,7 +57,7 @@ class Weighed(NamedTuple):
 
 
 class _Replicate(NamedTuple):
-    """Per component, but for `mean`."""
+    """Per component, but for the last two."""
 
     log_z: np.ndarray  # of the mean weight
     log_square: np.ndarray  # of the mean squared weight
@@ -62,6 +66,7 @@ class _Replicate(NamedTuple):
     own_mean: np.ndarray  # of their log-weights
     own_variance: np.ndarray
     mean: np.ndarray  # float32[tracked feature]
+    shift: np.ndarray  # float32[atom]: how far the sampler's moves took its mean from where the path left it
 
 
 class _Trial:
@@ -94,20 +99,23 @@ class Weighing:
         self._tracker = Tracker(explorers.task.on_its_own())
         self._owner = self._scores.component[explorers.task.network.feature_variable()[self._tracker.features]]
         self._wanted = explorers.task.wanted[self._tracker.features]
-        self.work = 0.0
+        work_before = explorers.work
+        self._path_mixture, self._survey = explorers.survey_for_annealing()
+        self._states = explorers.chains.state.copy()  # the chains themselves now walk the paths
+        self.work = explorers.work - work_before
         mode, self._is_rugged = self._modes()
         self._trials = [
             self._trial(mode == number % (mode.max(axis=1, keepdims=True) + 1)) for number in range(mode.max() + 1)
         ]
         self._uniform: _Trial | None = None
-        if len(explorers.survey.slow):
-            path = Path(explorers.mixture, self._scores, uniform_law(explorers.task.network))
+        if len(self._survey.slow):
+            path = Path(self._path_mixture, self._scores, uniform_law(explorers.task.network))
             self._uniform = _Trial(path, np.full(self._scores.count, np.inf))
             self._trials.append(self._uniform)
 
     def _modes(self) -> tuple[np.ndarray, np.ndarray]:
         """The explorers' modes, as int[component, chain], and the components that seem to have many more."""
-        survey, count = self._explorers.survey, self._scores.count
+        survey, count = self._survey, self._scores.count
         mode, is_rugged = np.zeros(survey.log_weight.shape, np.int64), np.zeros(count, bool)
         start, rows = bucket(self._scores.owner[survey.slow], count)
         for component in np.flatnonzero(np.diff(start)).tolist():
@@ -117,14 +125,14 @@ class Weighing:
 
     def _trial(self, members: np.ndarray) -> _Trial:
         """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""
-        explorers, network, owner = self._explorers, self._chains.network, self._scores.owner
-        affordable = _LAW_SHARE * self._allowed / explorers.mixture.cost
+        network, owner = self._chains.network, self._scores.owner
+        affordable = _LAW_SHARE * self._allowed / self._path_mixture.cost
         steps = int(np.clip(affordable, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS))
-        law = law_of_chains(explorers.mixture, explorers.states, members, owner, steps)
-        self.work += steps * explorers.mixture.cost
+        law = law_of_chains(self._path_mixture, self._states, members, owner, steps)
+        self.work += steps * self._path_mixture.cost
         entropy = np.bincount(owner, entropies(law, boolean_atoms(network.var_start)), self._scores.count)
-        heaviest = explorers.survey.log_weight.max(axis=1, where=members, initial=-np.inf)
-        path = Path(explorers.mixture, self._scores, (1 - _BLUR) * law + _BLUR * uniform_law(network))
+        heaviest = self._survey.log_weight.max(axis=1, where=members, initial=-np.inf)
+        path = Path(self._path_mixture, self._scores, (1 - _BLUR) * law + _BLUR * uniform_law(network))
         return _Trial(path, heaviest + entropy + _CEILING_MARGIN)
 
     def finish(self, precision: float, log_z_precision: float = np.inf) -> Weighed:
@@ -199,13 +207,24 @@ class Weighing:
         """Per component: whether every path that may matter has weights even enough to show their mean."""
         return ~np.any([self._may_matter(trial) & (trial.variance > _USABLE) for trial in self._trials], axis=0)
 
+    def _is_stationary(self) -> np.ndarray:
+        """Per component: whether the sampler's moves leave the weighted chains' marginals as they are.
+
+        If not, they have reached a mode that the paths do not, and its weight is missing.
+        """
+        log_z, owner = self._log_z(), self._scores.owner
+        shifts = [np.exp(trial.all.log_z - log_z)[:, owner] * trial.all.shift for trial in self._trials]
+        shift = np.sum([each.mean(axis=0) for each in shifts], axis=0)
+        error = np.sqrt(np.sum([each.var(axis=0, ddof=1) / len(each) for each in shifts], axis=0))
+        return np.bincount(owner, np.abs(shift) > _SIGMAS_OF_SHIFT * error + _LEAST_SHIFT, self._scores.count) == 0
+
     def _uniform_path_agrees(self) -> np.ndarray:
         """Whether annealing alone, which assumes nothing about the modes, finds the same Z, and finds it well."""
         if self._uniform is None:
             return np.zeros(self._scores.count, bool)
         share = np.exp(self._uniform.all.log_whole - self._log_z())
         error = share.std(axis=0, ddof=1) / np.sqrt(len(share))
-        return (error < 0.15) & (np.abs(share.mean(axis=0) - 1) < 3 * error + 0.02)
+        return (error < _UNIFORM_ERROR) & (np.abs(share.mean(axis=0) - 1) < 3 * error + _UNIFORM_SLACK)
 
     def _result(self) -> Weighed:
         mean, of_features, of_log_z = self._variances()
@@ -213,11 +232,13 @@ class Weighing:
         squares = [_log_mean(t.all.log_square, axis=0) - np.log(LANES * len(t.replicates)) for t in self._trials]
         has_weight = log_z > -1e300
         samples = np.exp(np.where(has_weight, 2 * log_z - np.maximum(np.logaddexp.reduce(squares), -1e300), -np.inf))
-        trusted = is_resolved & (samples >= _FEWEST_SAMPLES) & (~self._is_rugged | self._uniform_path_agrees())
-        # Uneven weights give too low a value, and their normal approximation often too high a one.
+        is_complete = self._is_stationary() & (~self._is_rugged | self._uniform_path_agrees())
+        trusted = is_resolved & (samples >= _FEWEST_SAMPLES) & is_complete
+        # Uneven weights give too low a value. Their normal approximation is good for one mode, and else too high.
         high = np.logaddexp.reduce([np.maximum(t.log_z, np.minimum(t.normal_log_z, t.ceiling)) for t in self._trials])
-        doubt = np.where(trusted, 0.0, np.maximum(high - log_z, 1.0) / 2)
-        log_z = log_z + doubt + log_z_error**2 / 2 + self._scores.offset
+        missed = np.where(trusted | ~has_weight, 0.0, np.maximum(high - log_z, 0.0))
+        doubt = np.where(trusted, 0.0, np.maximum(missed / 2, _LEAST_DOUBT))
+        log_z = log_z + (0.0 if self._uniform else missed) + log_z_error**2 / 2 + self._scores.offset
         log_z_error = np.where(has_weight, np.hypot(log_z_error, doubt), np.inf)
         error = np.sqrt(of_features.sum(axis=0) + 1 / np.maximum(samples, 1)[self._owner] ** 2)  # for what none has met
         return Weighed(mean[self._wanted], error[self._wanted], log_z, log_z_error, samples, trusted)
@@ -228,7 +249,7 @@ class Weighing:
 
     def _cost_of_replicate(self, trial: _Trial) -> float:
         sharing = (2 * len(self._trials) + LANES) * self._chains.network.n_atoms
-        return trial.path.cost + self._tally_steps(trial) * self._explorers.mixture.cost + sharing + 300_000
+        return trial.path.cost + self._tally_steps(trial) * self._explorers.mixture.cost + sharing + _COST_OF_REPLICATE
 
     def _replicate(self, trial: _Trial, count: int) -> None:
         def run(word: int) -> _Replicate:
@@ -256,10 +277,13 @@ class Weighing:
         log_z = _log_mean(log_weight, axis=1)
         self._resample(word, log_weight, log_z)
         steps, sums = self._tally_steps(trial), np.zeros((len(self._owner), BATCHES), np.float32)
+        at_first = np.bitwise_count(state[:-1]) / np.float32(LANES)
         self._tracker.tally(self._explorers.mixture, word, steps, sums)
         mean = sums.sum(axis=1) / np.float32(steps * LANES)
         log_square, log_whole = _log_mean(2 * log_weight, axis=1), _log_mean(whole, axis=1)
-        return _Replicate(log_z, log_square, log_whole, n_own, own_mean, own_variance, mean)
+        return _Replicate(
+            log_z, log_square, log_whole, n_own, own_mean, own_variance, mean, mean[: len(at_first)] - at_first
+        )
 
     def _resample(self, word: int, log_weight: np.ndarray, log_z: np.ndarray) -> None:
         """Systematically. Where no chain has weight, explorers stand in, as moves need the hard clauses to hold."""
@@ -270,7 +294,7 @@ class Weighing:
         )
         copies = np.where(has_weight, np.diff(np.minimum(reached, LANES), prepend=0), 1).astype(np.int64)
         chosen = np.repeat(np.tile(np.arange(LANES), len(total)), copies.ravel()).reshape(-1, LANES)
-        pool = np.array([self._chains.state[word], self._explorers.states[0]])
+        pool = np.array([self._chains.state[word], self._states[0]])
         self._chains.state[word] = gather(pool, chosen + LANES * ~has_weight, self._scores.owner)
 
 

@@ -177,7 +177,14 @@ def _recolour(
     for variable in order:
         if parent[variable] != _ROOT:
             scratch.is_exact[variable] = scratch.is_exact[parent[variable]]
-        _draw(palette.var_start[variable], palette.var_start[variable + 1], scratch.is_exact[variable], state, seed, scratch)
+        _draw(
+            palette.var_start[variable],
+            palette.var_start[variable + 1],
+            scratch.is_exact[variable],
+            state,
+            seed,
+            scratch,
+        )
 
 
 @helper
