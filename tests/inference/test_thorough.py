@@ -7,7 +7,8 @@ from small_networks import brute_force, grid, network_of, possible_features, ran
 
 from pymln.grounding.network import Unsatisfiable
 from pymln.inference.exact.elimination import Exact
-from pymln.inference.exact.thorough import plan_exact
+from pymln.inference.exact.search.plan import SearchPlan, plan_search
+from pymln.inference.exact.thorough import OverBudget, plan_exact
 from pymln.inference.exact.wide.cutset import CutsetPlan
 from pymln.inference.exact.wide.factors import Factors
 from pymln.inference.exact.wide.nodes import arrange
@@ -81,7 +82,7 @@ def test_a_clause_over_hundreds_of_atoms_has_its_closed_form():
 
 
 def test_a_sweep_solves_a_grid_that_minimum_fill_cannot():
-    assert plan_exact(grid(22, 22, seed=0)[0], WORK, 2 * MEMORY)
+    assert plan_exact(grid(20, 20, seed=0)[0], WORK, MEMORY).work < 1.5e9
 
 
 def test_hopeless_networks_are_refused():
@@ -110,3 +111,29 @@ def test_vector_exp_and_log_match_numpy():
     assert found == pytest.approx(np.exp(numbers), rel=1e-13, abs=0)
     take_logs(found)
     assert found == pytest.approx(numbers, abs=1e-12)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_search_agrees_with_brute_force(seed):
+    spread = 400 if seed % 4 == 0 else 1.5
+    network, weights = random_network(seed, n_soft=seed % 20, n_hard=1 + seed % 13, spread=spread)
+    assert_exact(plan_search(network, WORK, MEMORY, seed), network, weights)
+
+
+def permutations(size):
+    atom = np.arange(size * size).reshape(size, size)
+    return network_of([size] * size, [], [pair for column in atom.T for pair in combinations(2 * column + 1, 2)])
+
+
+def test_search_counts_permutations_that_no_table_could_hold():
+    network = permutations(12)
+    expected, log_z = plan_exact(network, WORK, MEMORY).expectations(np.zeros(network.n_features))
+    assert expected == pytest.approx(1 / 12)
+    assert log_z == pytest.approx(np.log(np.arange(1, 13)).sum())
+
+
+def test_a_search_that_runs_far_over_its_forecast_says_so():
+    network = permutations(16)
+    for work, memory in (1e6, MEMORY), (WORK, 10_000):
+        with pytest.raises(OverBudget):
+            SearchPlan(network, 1e5, work, memory, seed=0).expectations(np.zeros(network.n_features))

@@ -12,6 +12,10 @@ Check = Callable[[float], None]  # takes the share done, and may raise to cancel
 _SECONDS_BETWEEN_CHECKS = 0.2
 
 
+class OverBudget(Exception):
+    """A search whose cost could only be estimated has run far over the estimate, and past the work allowed."""
+
+
 def no_check(share: float) -> None:
     pass
 

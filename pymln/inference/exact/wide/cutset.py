@@ -22,11 +22,11 @@ from pymln.inference.exact.wide.tiles import Workspace, choose_best, pass_down, 
 
 _JOBS = 2
 _BYTES_PER_NUMBER = 8
-_WORK_PER_NUMBER = 1.5  # of touching fresh memory
+_WORK_PER_NUMBER = 5.0  # of touching fresh memory
 _WORK_PER_CASE, _WORK_PER_FACTOR_CELL = 100_000, 4.0
 _WORK_PER_CALL = 2e8
 _SPARE_ROOM = 1.25  # for what the greedy choice leaves out of its count
-_WORTH_A_VARIABLE = 0.97  # of the work without it
+_WORTH_A_VARIABLE = 0.93  # of the work without it
 _TINY = 1e-300
 
 

@@ -91,7 +91,7 @@ class _Builder:
         tables = self._buckets[variable]
         groups = [_Group(set().union(*map(self._scopes.__getitem__, tables)), tables)]
         if self._cells(groups[0].variables) > most_cells:
-            groups = self._pack(tables, most_cells)
+            groups = self._pack(tables, most_cells, absorbs=True)
         shared = set.intersection(*(group.variables for group in groups))
         for group in groups:
             shift = self._add_table(shared) if len(groups) > 1 else NONE
@@ -102,14 +102,19 @@ class _Builder:
     def _cells(self, variables: Iterable[int]) -> int:
         return prod(map(self._cards.__getitem__, variables))
 
-    def _pack(self, tables: list[int], most_cells: float) -> list[_Group]:
-        """Largest first, each table joins the group that it enlarges least, among those with room."""
+    def _pack(self, tables: list[int], most_cells: float, absorbs: bool = False) -> list[_Group]:
+        """Largest first, each table joins the group that it enlarges least, among those with room.
+
+        With `absorbs`, a group that is too large already still takes the tables that do not enlarge it.
+        """
         groups: list[_Group] = []
         for table in sorted(tables, key=lambda table: -self._cells(self._scopes[table])):
             scope, best, least = set(self._scopes[table]), None, inf
             for group in groups:
                 growth = self._cells(scope - group.variables)
-                if growth < least and growth * self._cells(group.variables) <= most_cells:
+                if growth < least and (
+                    (growth == 1 and absorbs) or growth * self._cells(group.variables) <= most_cells
+                ):
                     best, least = group, growth
             if best is None:
                 groups.append(_Group(scope, [table]))

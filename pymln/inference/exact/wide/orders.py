@@ -29,6 +29,7 @@ _HOPE = ((2, 2.0**22), (_RESTARTS, 2.0**14), (4 * _RESTARTS, 2.0**9))
 class Order(NamedTuple):
     variables: np.ndarray  # int64: in order of elimination
     cells: float
+    work: float = 0.0  # that the search took
 
 
 class _Trial(NamedTuple):
@@ -73,7 +74,7 @@ class _Climber:
                 scale, bias = self._noise(self._random.choice(_NOISES) if trials else 0.0)
             trial = self._try(scale, bias, min(best.order.cells, _HOPE[0][1] * useful_cells))
             best, trials = trial if trial.order.cells < inf else best, trials + 1
-        return best.order
+        return best.order._replace(work=self._work)
 
     def _steps_left(self) -> int:
         return int((self._most_work - self._work) / _WORK_PER_STEP)
