@@ -1,0 +1,1 @@
+"""Importance sampling from weighted mini-buckets, for networks that are somewhat too wide to eliminate."""
