@@ -13,7 +13,7 @@ from pymln.inference.subproblem import Subproblem
 from pymln.support.shell import progress
 
 if TYPE_CHECKING:
-    from pymln.inference.minibucket.importance import Weighted
+    from pymln.inference.minibucket.sampling import Weighted
 
 _LEAST_WORK = 3e7  # that is worth offering a component
 _COST_OF_LITERAL = 10  # to cut a component out of the network
@@ -51,7 +51,7 @@ def solve_exactly(part: Subproblem, work: float, budget: Budget) -> tuple[np.nda
 
 
 def sample_mini_buckets(part: Subproblem, work: float, budget: Budget, options: Options) -> Weighted | None:
-    from pymln.inference.minibucket.importance import importance_sample
+    from pymln.inference.minibucket.sampling import importance_sample
 
     with progress("importance sampling") as show:
 
