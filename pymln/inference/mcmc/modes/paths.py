@@ -20,9 +20,10 @@ from pymln.inference.mcmc.moves.jump import Jumps
 
 _FIRST_STEPS, _GROWTH = 4, 4
 _FIRST_BETA = 1e-12  # a sweep at this is a draw from q
-_EVEN_SHARE = 0.25  # of a new schedule that follows the old one's steps, whatever was measured on them
+_EVEN_SHARE = 0.4  # of the steps that are spread evenly over beta: rare worlds add variance that was not measured
 _HARD_MARGIN = 2.0
-_COST_OF_CALLS = 30_000  # per step
+_COST_OF_CALLS = 20_000  # per step
+_WORTH_THREADS = 4  # times that, as threads cannot share the calls
 
 
 class Walk(NamedTuple):
@@ -43,7 +44,9 @@ class Path:
         jumps = mixture.moves.get("jump")
         self._jumps = jumps if isinstance(jumps, Jumps) else None
         self.betas = (np.arange(_FIRST_STEPS + 1) / _FIRST_STEPS) ** 2
-        self._cost_of_step = mixture.gibbs.cost + scores.cost + (jumps.cost if jumps else 0) + _COST_OF_CALLS
+        compiled = mixture.gibbs.cost + scores.cost + (jumps.cost if jumps else 0)
+        self._cost_of_step = compiled + _COST_OF_CALLS
+        self.is_worth_threads = compiled > _WORTH_THREADS * _COST_OF_CALLS
 
     @property
     def steps(self) -> int:
@@ -85,6 +88,6 @@ class Path:
     def lengthen(self, spread: np.ndarray) -> None:
         """More steps, placed so that each adds about as much variance as any other."""
         length = spread * np.diff(self.betas)
-        length = (1 - _EVEN_SHARE) * length / max(length.sum(), 1e-300) + _EVEN_SHARE / self.steps
+        length = (1 - _EVEN_SHARE) * length / max(length.sum(), 1e-300) + _EVEN_SHARE * np.diff(self.betas)
         reached = np.append(0.0, np.cumsum(length))
         self.betas = np.interp(np.linspace(0, reached[-1], _GROWTH * self.steps + 1), reached, self.betas)

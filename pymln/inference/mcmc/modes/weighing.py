@@ -38,7 +38,8 @@ _NEGLIGIBLE = 5e-4  # of Z
 _EVEN, _USABLE = 1.0, 4.0  # variances of log-weights: the aim, and the most whose mean is still estimated well
 _LONGEST_PATH = 1 << 14
 _UNIFORM_STEPS, _UNIFORM_SHARE = 4096, 0.02  # the uniform path grows to this length, while a walk is this cheap
-_LONGER_WALKS = 12  # that the work left must pay for, for a path to grow
+_SPARE_STEPS, _SPARE_SHARE = 256, 0.004  # likewise for any other that matters
+_LONGER_WALKS = 20  # that the work left must pay for, for a path to grow
 _FEWEST_SAMPLES = 200  # effective ones
 _SIGMAS_OF_SHIFT, _LEAST_SHIFT = 6, 0.02
 _UNIFORM_ERROR, _UNIFORM_SLACK = 0.15, 0.02  # relative, for the uniform path to confirm Z
@@ -87,7 +88,11 @@ class _Trial:
         self.variance = (share * (all_.own_variance + (all_.own_mean - mean) ** 2)).sum(axis=0)
         # Uneven weights seldom show their true mean. If their logs are normal, it is this:
         with np.errstate(divide="ignore"):
-            self.normal_log_z = mean + self.variance / 2 + np.log(n_own / (LANES * len(self.replicates)))
+            log_own_share = np.log(n_own / (LANES * len(self.replicates)))
+        self.normal_log_z = mean + self.variance / 2 + log_own_share
+        # Then this is their variance too. It is larger if a few are far heavier than the others.
+        with np.errstate(invalid="ignore"):
+            self.variance = np.fmax(self.variance, _log_mean(all_.log_square, axis=0) - 2 * self.log_z + log_own_share)
         self.hope = np.maximum(self.log_z, np.minimum(self.normal_log_z + np.sqrt(self.variance), self.ceiling))
 
 
@@ -138,17 +143,13 @@ class Weighing:
     def finish(self, precision: float, log_z_precision: float = np.inf) -> Weighed:
         for trial in self._trials:
             self._replicate(trial, _FIRST_REPLICATES)
-        while trial_to_grow := self._next_to_lengthen():
-            trial_to_grow.path.lengthen(trial_to_grow.spread)
-            trial_to_grow.replicates = []
-            self._replicate(trial_to_grow, _FIRST_REPLICATES)
         while self.work < self._allowed:
-            if lucky := self._next_to_lengthen():  # its first few weights were more even than the rest
-                lucky.path.lengthen(lucky.spread)
-                lucky.replicates = []
-                self._replicate(lucky, _FEWEST_REPLICATES // 2)
+            if short := self._next_to_lengthen():
+                short.path.lengthen(short.spread)
+                short.replicates = []
+                self._replicate(short, _FIRST_REPLICATES)
             elif chosen := self._next_to_replicate(precision, log_z_precision):
-                affordable = (self._allowed - self.work) * _AT_ONCE / self._cost_of_replicate(chosen)
+                affordable = (self._allowed - self.work) / self._cost_of_replicate(chosen)
                 self._replicate(chosen, int(min(len(chosen.replicates) / 2, affordable)) + 1)
             else:
                 break
@@ -172,12 +173,13 @@ class Weighing:
         return min(growing, key=lambda trial: trial.path.steps, default=None)
 
     def _is_too_short(self, trial: _Trial) -> bool:
-        """A mode that is hard to reach shows only on a long path, so the uniform one grows even if it finds nothing."""
-        is_uneven = (self._may_matter(trial) & (trial.variance > _EVEN)).any()
+        """What is hard to reach shows only on a long path. So paths grow while that is cheap, the uniform one most."""
+        may_matter, path = self._may_matter(trial), trial.path
+        if (may_matter & (trial.variance > _EVEN)).any():
+            return True
         if trial is self._uniform:
-            is_cheap = trial.path.longer_cost < _UNIFORM_SHARE * self._allowed
-            return is_uneven or (is_cheap and trial.path.steps < _UNIFORM_STEPS)
-        return bool(is_uneven)
+            return path.longer_cost < _UNIFORM_SHARE * self._allowed and path.steps < _UNIFORM_STEPS
+        return may_matter.any() and path.longer_cost < _SPARE_SHARE * self._allowed and path.steps < _SPARE_STEPS
 
     def _next_to_replicate(self, precision: float, log_z_precision: float) -> _Trial | None:
         """The path that removes most variance for its work, or None if there is little enough or no hope."""
@@ -249,7 +251,8 @@ class Weighing:
 
     def _cost_of_replicate(self, trial: _Trial) -> float:
         sharing = (2 * len(self._trials) + LANES) * self._chains.network.n_atoms
-        return trial.path.cost + self._tally_steps(trial) * self._explorers.mixture.cost + sharing + _COST_OF_REPLICATE
+        cost = trial.path.cost + self._tally_steps(trial) * self._explorers.mixture.cost + sharing + _COST_OF_REPLICATE
+        return cost / _AT_ONCE if trial.path.is_worth_threads else cost
 
     def _replicate(self, trial: _Trial, count: int) -> None:
         def run(word: int) -> _Replicate:
@@ -261,8 +264,8 @@ class Weighing:
 
         for _ in range(0, count, _AT_ONCE):
             self._check(self.work / self._allowed)
-            trial.replicates += self._chains.each(run, self._explorers.gibbs.cost * 4, words=_AT_ONCE)
-            self.work += self._cost_of_replicate(trial)
+            trial.replicates += self._chains.each(run, np.inf if trial.path.is_worth_threads else 0, words=_AT_ONCE)
+            self.work += _AT_ONCE * self._cost_of_replicate(trial)
         trial.summarise()
 
     def _weigh_and_tally(self, trial: _Trial, word: int, whole: np.ndarray) -> _Replicate:
