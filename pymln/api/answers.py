@@ -13,6 +13,7 @@ from pymln.api.question import Question, literals_of
 from pymln.api.results import Marginals, World, conjunction_text
 from pymln.grounding.conditioning import condition
 from pymln.grounding.grounding import Grounding
+from pymln.grounding.indexing import offsets
 from pymln.grounding.network import ALWAYS, NEVER, Clauses, Network, Unsatisfiable
 from pymln.grounding.normalise import literal_values, normalise, translate
 from pymln.inference.best_world.solve import best_world, cost_of
@@ -71,22 +72,32 @@ class LiteralSolver:
         of_conjunctions = np.full(conjunctions.size, NEVER)  # features are read as if they were literals
         of_conjunctions[denials.false_source] = ALWAYS
         of_conjunctions[denials.source] = 2 * np.arange(network.n_features, probed.n_features) + 1
-        self._rows = np.append(of_conjunctions, literals)
+        self._conjunctions, self._rows = conjunctions, np.append(of_conjunctions, literals)
 
     def beliefs(self, weights: np.ndarray, options: Options) -> Beliefs:
         if self._n_probes:
             weights = np.append(weights, np.zeros(self._n_probes))
         found = self._solver.beliefs(weights, options)
         features = self._rows >> 1  # settled literals read the extra last entry
-        mean = literal_values(found.mean, self._rows)
-        rounded_up = np.flatnonzero((mean == 1) & (self._rows & 1 == 1) & (self._rows >= 0))
-        rounded_up = rounded_up[found.mean[features[rounded_up]] > 0]  # negations of very rare atoms
-        mean[rounded_up] = short_of_certainty(mean[rounded_up])
+        mean = _chances(found.mean, self._rows)
+        if self._conjunctions.size:  # one is certain only if all its literals are
+            unsure = offsets(_chances(found.mean, self._conjunctions.lits) < 1)[self._conjunctions.start]
+            rounded_up = np.flatnonzero((mean[: self._conjunctions.size] >= 1) & (np.diff(unsure) > 0))
+            mean[rounded_up] = short_of_certainty(mean[rounded_up])
         return found._replace(
             mean=mean,
             error=np.append(found.error, 0.0)[features],
             disagree=np.append(found.disagree, False)[features],
         )
+
+
+def _chances(per_feature: np.ndarray, literals: np.ndarray) -> np.ndarray:
+    """The negation of something very rare is not rounded up to certainty."""
+    chances = literal_values(per_feature, literals)
+    rounded_up = np.flatnonzero((chances == 1) & (literals & 1 == 1) & (literals >= 0))
+    rounded_up = rounded_up[per_feature[literals[rounded_up] >> 1] > 0]
+    chances[rounded_up] = short_of_certainty(chances[rounded_up])
+    return chances
 
 
 class Answerer:

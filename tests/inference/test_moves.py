@@ -1,5 +1,7 @@
 """Each move, applied to chains drawn from the exact distribution, must leave them so distributed."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from exact_law import Case
@@ -7,6 +9,7 @@ from exact_law import Case
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.mcmc.moves.joint import HARD_KINDS, JointMoves
+from pymln.inference.mcmc.moves.jump import Jumps, Region
 from pymln.inference.mcmc.moves.mcsat import MCSat
 from pymln.inference.mcmc.moves.tempering import Tempering
 from pymln.inference.mcmc.moves.wolff import Clusters
@@ -82,6 +85,22 @@ def test_clusters(case):
     chains = case.chains()
     clusters = Clusters(chains, case.weights, np.ones(case.network.n_vars))
     case.check(chains, lambda word: [clusters.step(word) for _ in range(3)])
+
+
+@pytest.mark.parametrize("heat", [(), (0.4, 1.5)], ids=["cold", "hot"])
+def test_jumps(case, heat, monkeypatch):
+    chains, network, random = case.chains(), case.network, np.random.default_rng(0)
+    if heat:
+        chains.state = case.draw(chains.random, *heat)
+        monkeypatch.setattr(case, "law", partial(case.law, *heat))
+    regions = []
+    for variables in (network.var_of >= 0, network.var_of % 2 == 0):
+        laws = random.uniform(0.2, 0.8, (3, network.n_atoms))
+        totals = np.add.reduceat(laws, network.var_start[:-1], axis=1)
+        laws /= np.where(np.diff(network.var_start) > 1, totals, 1)[:, network.var_of]
+        regions.append(Region(np.flatnonzero(variables), laws[:, variables]))
+    jumps = Jumps(chains, case.weights, tuple(regions))
+    case.check(chains, lambda word: [jumps.step(word, *heat) for _ in range(6)])
 
 
 def test_tempering(case):

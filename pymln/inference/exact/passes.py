@@ -211,7 +211,7 @@ def _expect_clauses(buckets: Buckets, variable: int, table: np.ndarray, expected
             false_chance = 0.0
             for index in range(match_clause(network, tree, buckets.layout, variable, clause, matched)):
                 false_chance += table[np.uint32(matched[index])]
-            expected[len(network.var_of) + clause] = 1 - false_chance
+            expected[len(network.var_of) + clause] = min(1 - false_chance, _ALMOST_ONE) if false_chance else 1.0
         clause = as_int(tree.next_clause[clause])
 
 
