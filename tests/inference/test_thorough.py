@@ -12,6 +12,7 @@ from pymln.inference.exact.thorough import OverBudget, plan_exact
 from pymln.inference.exact.wide.cutset import CutsetPlan
 from pymln.inference.exact.wide.factors import Factors
 from pymln.inference.exact.wide.nodes import arrange
+from pymln.inference.exact.wide.segments import Segment, in_segments
 from pymln.inference.exact.wide.vector_math import exponentiate, take_logs
 
 WORK, MEMORY = 1e10, 10**9
@@ -49,14 +50,16 @@ def test_any_order_and_cutset_agree_with_brute_force(seed):
     *_, factors = Factors.ways_to_write(network, WORK)
     order = random.permutation(len(factors.cards))
     cutset = random.choice(order, seed % 4, replace=False).tolist()
-    assert_exact(CutsetPlan(factors, arrange(factors, order, cutset), cutset), network, weights)
+    nodes = arrange(factors, order, cutset)
+    nodes, segments = in_segments(nodes) if seed % 3 else (nodes, [Segment.whole(nodes)])
+    assert_exact(CutsetPlan(factors, nodes, segments, cutset), network, weights)
 
 
 def test_little_memory_forces_conditioning_and_threads_change_nothing(monkeypatch):
     network, weights = grid(7, 7, seed=0, wraps=True)
     roomy = plan_exact(network, WORK, MEMORY)
-    tight = plan_exact(network, WORK, roomy.memory // 4)
-    assert tight.cases > roomy.cases and tight.memory <= roomy.memory // 4
+    tight = plan_exact(network, WORK, roomy.memory // 6)
+    assert tight.cases > roomy.cases and tight.memory <= roomy.memory // 6
     chances, log_z = Exact(network, 22).expectations(weights)
     found = []
     for threads in "13":
@@ -64,6 +67,17 @@ def test_little_memory_forces_conditioning_and_threads_change_nothing(monkeypatc
         found.append(np.append(*tight.expectations(weights)))
     assert (found[0] == found[1]).all()
     assert found[0] == pytest.approx(np.append(chances, log_z), abs=1e-9)
+
+
+def test_a_long_strip_forgets_its_messages_to_fit_in_memory():
+    network, weights = grid(9, 150, seed=0)
+    roomy = plan_exact(network, WORK, MEMORY)
+    tight = plan_exact(network, WORK, roomy.memory // 4)
+    assert tight.cases == 1 and tight.memory <= roomy.memory // 4
+    quick = Exact(network, 22)
+    assert quick.solved.all()
+    assert np.append(*tight.expectations(weights)) == pytest.approx(np.append(*quick.expectations(weights)), abs=1e-9)
+    assert (tight.best_world(weights) == quick.best_world(weights)).all()
 
 
 def test_small_weights_count_beside_huge_ones():

@@ -25,7 +25,8 @@ def run_watched(jobs: Sequence[Iterator[float]], check: Check) -> None:
     shares, cancelled = [0.0] * len(jobs), Event()
 
     def run(number: int) -> None:
-        for shares[number] in jobs[number]:
+        for share in jobs[number]:
+            shares[number] = share
             if cancelled.is_set():
                 return
 

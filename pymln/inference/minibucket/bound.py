@@ -18,23 +18,23 @@ from pymln.inference.exact.wide.tiles import Workspace, pass_down, pass_up, work
 _MOST_PASSES = 5
 _WORTH_A_PASS = 0.05  # what the last one took off the bound
 _WORK_PER_MINI_BUCKET = 40_000
-_MATCHING_COST = 1.5  # of a pass up and down, against one without matching
+_MATCHING_COST = 2.0  # of a pass up and down, against one without matching
 
 
-def tightening_work(nodes: Nodes) -> float:
-    """The most that `tighten` takes."""
-    one_pass = _MATCHING_COST * float(np.sum(work_of(nodes)))
-    return _MOST_PASSES * (one_pass + _WORK_PER_MINI_BUCKET * np.count_nonzero(nodes.shift != NONE))
+def tightening_work(nodes: Nodes) -> tuple[float, float]:
+    """The most that `tighten` takes: the part that grows with the tables, and the rest."""
+    growing, fixed = (_MOST_PASSES * _MATCHING_COST * float(part.sum()) for part in work_of(nodes))
+    return growing, fixed + _MOST_PASSES * _WORK_PER_MINI_BUCKET * int((nodes.shift != NONE).sum())
 
 
 def tighten(nodes: Nodes, cells: np.ndarray, check: Callable[[], None]) -> tuple[np.ndarray, float]:
     """The numbers of all tables, given the factors' cells, and the bound. That is -inf if no world is possible."""
-    space, n_nodes = Workspace.of(nodes, keeps_messages=True), len(nodes.variable)
+    space, everything = Workspace.of(nodes, keeps_messages=True), np.arange(len(nodes.variable))
     space.numbers[: len(cells)], space.numbers[len(cells) : nodes.first[nodes.message[0]]] = cells, 0.0
     split = np.flatnonzero(nodes.shift != NONE).tolist()
     buckets = [list(minis) for _, minis in groupby(split, nodes.variable.__getitem__)]
     root, bound = nodes.first[nodes.message[-1]], inf
-    if not pass_up(nodes, space, 0, n_nodes, False):
+    if not pass_up(nodes, space, everything, False):
         return space.numbers, -inf
     for _ in range(_MOST_PASSES if buckets else 0):
         if space.numbers[root] > bound - _WORTH_A_PASS:
@@ -42,7 +42,7 @@ def tighten(nodes: Nodes, cells: np.ndarray, check: Callable[[], None]) -> tuple
         bound = space.numbers[root]
         space.replies[root] = -bound
         check()
-        pass_down(nodes, space, 0, n_nodes, False)
+        pass_down(nodes, space, everything, False)
         check()
         if not _pass_up_matching(nodes, space, buckets):
             return space.numbers, -inf
@@ -50,17 +50,17 @@ def tighten(nodes: Nodes, cells: np.ndarray, check: Callable[[], None]) -> tuple
 
 
 def _pass_up_matching(nodes: Nodes, space: Workspace, buckets: list[list[int]]) -> bool:
-    done = 0
+    done, everything = 0, np.arange(len(nodes.variable))
     for minis in buckets:
         for node in minis:
-            if not pass_up(nodes, space, done, node, False):  # the earlier buckets, and what gathers its inputs
+            if not pass_up(nodes, space, everything[done:node], False):  # earlier buckets, and what gathers inputs
                 return False
-            pass_down(nodes, space, node, node + 1, True)
+            pass_down(nodes, space, everything[node : node + 1], True)
             done = node + 1
         _match(nodes, space, minis)
-        if not all(pass_up(nodes, space, node, node + 1, False) for node in minis):
+        if not pass_up(nodes, space, everything[minis], False):
             return False
-    return pass_up(nodes, space, done, len(nodes.variable), False)
+    return pass_up(nodes, space, everything[done:], False)
 
 
 def _match(nodes: Nodes, space: Workspace, minis: list[int]) -> None:

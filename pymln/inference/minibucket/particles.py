@@ -22,7 +22,7 @@ from pymln.support.rng import random_fraction
 
 PARTICLES = 512
 _FEWEST_EFFECTIVE = PARTICLES / 2
-_WORK_PER_VALUE, _WORK_PER_LOOKUP, _WORK_PER_INDEX = 6.0, 1.0, 0.25
+_WORK_PER_VALUE, _WORK_PER_LOOKUP, _WORK_PER_INDEX = 4.0, 0.8, 0.15
 
 
 class Proposal(NamedTuple):

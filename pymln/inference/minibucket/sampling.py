@@ -25,11 +25,11 @@ _GROUPS, _JOBS = 32, 2
 _PREPARING_SHARE, _ORDERING_SHARE, _PILOT_SHARE = 0.05, 0.02, 0.15  # of the work allowed
 _USEFUL_CELLS = 2.0**56  # the search for an order stops early beyond this
 _FIRST_CELLS, _MOST_CELLS = 1 << 12, 1 << 26
-_STAGE_SHARES = (0.06, 0.45)  # of the work allowed, for the tables after the first
+_STAGE_SHARES = (0.04, 0.45)  # of the work allowed, for the tables after the first
 _WORK_PER_ARRANGED_TABLE, _WORK_PER_TALLIED_CELL = 5000, 40
 _BYTES_PER_NUMBER = 8
 _HOPELESS_GAPS = (60.0, 30.0)  # between the bound and log Z after each stage, which larger tables will not close
-_DRAWS_PER_BOUND = 1.0  # trust needs this many draws for each time that Z goes into the bound
+_DRAWS_PER_BOUND = 5.0  # trust needs this many draws for each time that Z goes into the bound
 _TRUSTED_LOG_Z_ERROR = 0.1
 _ROUND_GROWTH = 0.5
 
@@ -68,7 +68,8 @@ def importance_sample(
             break
         if sampler.has_worlds() and sampler.gap() > hopeless_gap:
             return run.result(sampler)
-        growth = share * most_work / tightening_work(sampler.proposal.nodes)
+        growing, fixed = tightening_work(sampler.proposal.nodes)
+        growth = (share * most_work - fixed) / growing
         if growth > 2:
             sampler = run.pilot(min(sampler.most_cells * growth, _MOST_CELLS), share * most_work) or sampler
     if not sampler:
@@ -133,11 +134,12 @@ class _Sampler:
         mean = (shares * self._means).sum(axis=0)
         # The jackknife: how far the mean moves without each group. Unlike the plain spread, it sees a dominant one.
         moves = shares / np.maximum(1 - shares, 1 / _GROUPS) * (self._means - mean)
-        unseen = 1 / (self.rounds * _GROUPS * PARTICLES)
+        unseen = 1 / effective  # what is rarer than this may never have been drawn
         error = np.minimum(np.sqrt((moves**2).sum(axis=0) + unseen**2), 0.5)
         trusted = bool(self.rounds >= self.rounds_to_trust())
-        mean = np.clip(mean, unseen / 2, 1 - unseen / 2)
-        return Weighted(mean, error, self.bound - self.gap(), log_z_error, self.bound, effective, trusted, work)
+        half_a_draw = 0.5 / (self.rounds * _GROUPS * PARTICLES)
+        mean = np.clip(mean, half_a_draw, 1 - half_a_draw)
+        return Weighted(mean, error, self.bound - self.gap(), log_z_error, self.bound, effective, trusted, float(work))
 
 
 def _round_work(factors: Factors, proposal: Proposal, n_tallied: int) -> float:
@@ -176,7 +178,9 @@ class _Run:
             self.spent += _WORK_PER_ARRANGED_TABLE * len(nodes.size)
             numbers, laws = nodes.room()
             # Messages and replies, and the messages of the stage before.
-            excess = max(tightening_work(nodes) / most_work, _BYTES_PER_NUMBER * (3 * numbers + laws) / self._memory)
+            excess = max(
+                sum(tightening_work(nodes)) / most_work, _BYTES_PER_NUMBER * (3 * numbers + laws) / self._memory
+            )
             if excess <= 1:
                 return nodes, most_cells
             most_cells /= max(excess, 2)
@@ -191,7 +195,7 @@ class _Run:
         if _round_work(self._factors, proposal, self._n_tallied) > _PILOT_SHARE * self._most_work:
             return None
         numbers, bound = tighten(nodes, self._cells, self._report)
-        self.spent += tightening_work(nodes)
+        self.spent += sum(tightening_work(nodes))
         if bound == -inf:
             raise Unsatisfiable(self._factors.original.origin)
         seeds = self._random.integers(1 << 63, size=(_GROUPS, 1), dtype=np.uint64)

@@ -74,7 +74,7 @@ class Search(NamedTuple):
 
     def restart(self) -> None:
         """Only before the first search, or after a finished probe."""
-        start, occurs_start = self.partial.index.var_start, self.partial.index.occurs_start
+        start, occurs_start = self.partial.wiring.var_start, self.partial.wiring.occurs_start
         busiest = (np.diff(occurs_start[2 * start]) / np.maximum(np.diff(start), 2) ** 2).argmax()
         self.parts[0] = 0
         self.parts[0, [_END, _VARIABLE, _PARENT, _BRANCH_MARK]] = len(self.members), busiest, _NOTHING, _NOTHING
@@ -150,7 +150,7 @@ def _slot(search: Search, part: np.ndarray) -> int:
 def _next_literal(search: Search, part: np.ndarray, is_probe: bool) -> tuple[int, int]:
     """The next value to try, or _NOTHING, and how many values it stands for."""
     partial, variable = search.partial, part[_VARIABLE]
-    first, size = partial.index.var_start[variable], partial.index.var_start[variable + 1]
+    first, size = partial.wiring.var_start[variable], partial.wiring.var_start[variable + 1]
     size -= first
     ways = max(partial.n_free[variable], 2) if is_probe else 1
     skipped = random_below(search.seed, ways)
@@ -218,18 +218,18 @@ def _split(search: Search, depth: int, ways: float) -> None:
 @helper
 def _explore(search: Search, part: np.ndarray, root: int) -> int:
     """List the root's part in `reached`, hash it, and choose a variable with few values and many open clauses."""
-    partial, index, stamp = search.partial, search.partial.index, search.counters[_STAMP]
+    partial, wiring, stamp = search.partial, search.partial.wiring, search.counters[_STAMP]
     done, count, best, steps = part[_FIRST], part[_FIRST] + 1, -inf, _STEPS_PER_PART
     search.reached[done], search.variable_stamp[root], key, check = root, stamp, 0, 0
     while done < count:
         variable, open_clauses = search.reached[done], 0
-        for atom in range(index.var_start[variable], index.var_start[variable + 1]):
+        for atom in range(wiring.var_start[variable], wiring.var_start[variable + 1]):
             if partial.value[atom] != FREE:
                 continue
             key, check = key ^ search.keys[atom, 0], check ^ search.keys[atom, 1]
-            for clause in index.occurs[index.occurs_start[2 * atom] : index.occurs_start[2 * atom + 2]]:
+            for clause in wiring.occurs[wiring.occurs_start[2 * atom] : wiring.occurs_start[2 * atom + 2]]:
                 if abs(search.clause_stamp[clause]) != stamp:
-                    literals = index.lits[index.start[clause] : index.start[clause + 1]]
+                    literals = wiring.lits[wiring.start[clause] : wiring.start[clause + 1]]
                     search.clause_stamp[clause], steps = -stamp, steps + len(literals)
                     if not _any_true(partial, literals):
                         search.clause_stamp[clause], row = stamp, len(partial.value) + clause
@@ -256,7 +256,7 @@ def _any_true(partial: Partial, literals: np.ndarray) -> bool:
 @helper
 def _reach(search: Search, literals: np.ndarray, count: int) -> int:
     for literal in literals:
-        variable = search.partial.index.var_of[literal >> 1]
+        variable = search.partial.wiring.var_of[literal >> 1]
         if search.partial.value[literal >> 1] == FREE and search.variable_stamp[variable] != search.counters[_STAMP]:
             search.reached[count], search.variable_stamp[variable] = variable, search.counters[_STAMP]
             count += 1

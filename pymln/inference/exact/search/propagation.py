@@ -17,7 +17,7 @@ TRAIL, EVENTS, STEPS = range(3)  # entries of `Partial.counters`
 class Partial(NamedTuple):
     """An event is a literal that gives a variable its value, or 2 * atoms + a soft clause that has become false."""
 
-    index: Occurrences
+    wiring: Occurrences
     n_soft: int
     value: np.ndarray  # int8[atom]: 0, 1 or FREE
     n_free: np.ndarray  # int64[variable]: its free atoms
@@ -39,7 +39,7 @@ class Partial(NamedTuple):
 @kernel
 def propagate(partial: Partial, literal: int) -> bool:
     """Make a free literal true, with all that hard clauses and blocks then force. Returns False on a conflict."""
-    index, value = partial.index, partial.value
+    wiring, value = partial.wiring, partial.value
     partial.forced[0], waiting, partial.counters[EVENTS] = literal, 1, 0
     while waiting > 0:
         waiting -= 1
@@ -48,8 +48,8 @@ def propagate(partial: Partial, literal: int) -> bool:
             if value[literal >> 1] == literal & 1:
                 return False
             continue
-        variable = index.var_of[literal >> 1]
-        first, end = index.var_start[variable], index.var_start[variable + 1]
+        variable = wiring.var_of[literal >> 1]
+        first, end = wiring.var_start[variable], wiring.var_start[variable + 1]
         if end - first == 1 or not literal & 1:
             _record(partial, literal)
         elif partial.n_free[variable] == 1:
@@ -69,7 +69,7 @@ def propagate(partial: Partial, literal: int) -> bool:
 def take_back(partial: Partial, trail_length: int) -> None:
     for atom in partial.trail[trail_length : partial.counters[TRAIL]]:
         partial.value[atom] = FREE
-        partial.n_free[partial.index.var_of[atom]] += 1
+        partial.n_free[partial.wiring.var_of[atom]] += 1
     partial.counters[TRAIL] = trail_length
 
 
@@ -82,16 +82,16 @@ def _record(partial: Partial, event: int) -> None:
 @helper
 def _assign(partial: Partial, literal: int, waiting: int) -> int:
     """Returns how many literals now wait, or -1 if a hard clause is false."""
-    index, value, atom = partial.index, partial.value, literal >> 1
+    wiring, value, atom = partial.wiring, partial.value, literal >> 1
     value[atom], partial.trail[partial.counters[TRAIL]] = 1 - (literal & 1), atom
     partial.counters[TRAIL] += 1
-    partial.n_free[index.var_of[atom]] -= 1
-    for clause in index.occurs[index.occurs_start[literal ^ 1] : index.occurs_start[(literal ^ 1) + 1]]:
+    partial.n_free[wiring.var_of[atom]] -= 1
+    for clause in wiring.occurs[wiring.occurs_start[literal ^ 1] : wiring.occurs_start[(literal ^ 1) + 1]]:
         not_false, survivor = 0, 0
-        for other in index.lits[index.start[clause] : index.start[clause + 1]]:
+        for other in wiring.lits[wiring.start[clause] : wiring.start[clause + 1]]:
             if value[other >> 1] != other & 1:
                 not_false, survivor = not_false + 1, other
-        partial.counters[STEPS] += index.start[clause + 1] - index.start[clause]
+        partial.counters[STEPS] += wiring.start[clause + 1] - wiring.start[clause]
         if clause < partial.n_soft:
             if not_false == 0:
                 _record(partial, 2 * len(value) + clause)

@@ -2,13 +2,13 @@
 
 Fixing a variable shrinks the tables that have it and repeats the others, so the variables that are in all large tables
 cost next to nothing. They are chosen greedily, until the messages fit in memory and more would not save work. The cases
-are dealt out to two jobs, whatever the number of threads.
+are dealt out to two jobs, whatever the number of threads. Where the large tables have little in common, `segments.py`
+saves memory more cheaply.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from math import exp, inf, prod
 from typing import NamedTuple
 
@@ -18,13 +18,16 @@ from pymln.grounding.network import Unsatisfiable
 from pymln.inference.exact.watching import Check, no_check, run_watched
 from pymln.inference.exact.wide.factors import Factors
 from pymln.inference.exact.wide.nodes import Nodes, arrange
+from pymln.inference.exact.wide.segments import Segment, depth_first, in_segments
 from pymln.inference.exact.wide.tiles import Workspace, choose_best, pass_down, pass_up, work_of
 
 _JOBS = 2
 _BYTES_PER_NUMBER = 8
-_WORK_PER_NUMBER = 5.0  # of touching fresh memory
+_WORK_PER_NUMBER = 10.0  # of touching fresh memory
 _WORK_PER_CASE, _WORK_PER_FACTOR_CELL = 100_000, 4.0
 _WORK_PER_CALL = 2e8
+_UPWARD_SHARE = 0.45  # of the work of both passes
+_WORTH_FORGETTING = 1 << 27  # bytes
 _SPARE_ROOM = 1.25  # for what the greedy choice leaves out of its count
 _WORTH_A_VARIABLE = 0.93  # of the work without it
 _TINY = 1e-300
@@ -32,12 +35,16 @@ _TINY = 1e-300
 
 def plan_cutset(factors: Factors, order: np.ndarray, most_work: float, memory: int) -> CutsetPlan | None:
     nodes, cutset = arrange(factors, order), list[int]()
+    plans = []
+    if _BYTES_PER_NUMBER * sum(nodes.room()) > min(memory, _WORTH_FORGETTING):
+        plans.append(CutsetPlan(factors, *in_segments(arrange(factors, depth_first(nodes))), []))
     # Nodes gather their inputs differently once they are smaller, so the forecast is made afresh after each choice.
     while more := _more_to_fix(nodes, prod(factors.cards[cutset].tolist()), factors, most_work, memory):
         cutset += more
         nodes = arrange(factors, order, cutset)
-    plan = CutsetPlan(factors, nodes, cutset)
-    return plan if plan.work <= most_work and plan.memory <= memory else None
+    plans.append(CutsetPlan(factors, nodes, [Segment.whole(nodes)], cutset))
+    possible = [plan for plan in plans if plan.work <= most_work and plan.memory <= memory]
+    return min(possible, key=lambda plan: plan.work, default=None)
 
 
 def _wall_work(cases: np.ndarray, per_case: np.ndarray, numbers: np.ndarray) -> np.ndarray:
@@ -78,6 +85,11 @@ def _more_to_fix(nodes: Nodes, cases: float, factors: Factors, most_work: float,
         chosen.append(best)
 
 
+class _Step(NamedTuple):
+    is_upward: bool
+    nodes: np.ndarray
+
+
 class _Found(NamedTuple):
     """For some cases: log Z and the laws of the factors, or the highest log-weight and the values that have it."""
 
@@ -100,14 +112,22 @@ def _better(first: _Found, second: _Found) -> _Found:
 class CutsetPlan:
     """An `ExactPlan`."""
 
-    def __init__(self, factors: Factors, nodes: Nodes, cutset: list[int]) -> None:
+    def __init__(self, factors: Factors, nodes: Nodes, segments: list[Segment], cutset: list[int]) -> None:
         self._factors, self._nodes, self._cutset = factors, nodes, cutset
         self.cases = prod(factors.cards[cutset].tolist())
         work, numbers = work_of(nodes)[0], sum(nodes.room())
-        self.work = float(_wall_work(np.array(self.cases), work.sum() + _overhead(nodes, factors), np.array(numbers)))
+
+        def calls(which: np.ndarray) -> list[np.ndarray]:
+            return np.split(which, np.flatnonzero(np.diff(np.cumsum(work[which]) // _WORK_PER_CALL)) + 1)
+
+        self._steps = [_Step(True, which) for which in calls(np.arange(len(work)))]
+        for segment in reversed(segments):
+            self._steps += [_Step(True, which) for which in calls(segment.forgotten) if len(which)]
+            self._steps += [_Step(False, which) for which in reversed(calls(segment.nodes))]
+        repeated = _UPWARD_SHARE * sum(work[segment.forgotten].sum() for segment in segments)
+        per_case = work.sum() + repeated + _overhead(nodes, factors)
+        self.work = float(_wall_work(np.array(float(self.cases)), per_case, np.array(numbers)))
         self.memory = min(self.cases, _JOBS) * _BYTES_PER_NUMBER * numbers
-        ends = np.flatnonzero(np.diff(np.cumsum(work) // _WORK_PER_CALL)) + 1
-        self._calls = list(pairwise([0, *ends.tolist(), len(work)]))
 
     def expectations(self, weights: np.ndarray, check: Check = no_check) -> tuple[np.ndarray, float]:
         cells, constant = self._factors.log_weights(weights)
@@ -139,21 +159,18 @@ class CutsetPlan:
 
     def _solve_case(self, space: Workspace, maximise: bool) -> Iterator[tuple[float, _Found | None]]:
         """Yields the share done, and at the end what it found, unless the case is impossible."""
-        nodes, n_calls = self._nodes, len(self._calls) * (1 if maximise else 2)
-        for done, (first, end) in enumerate(self._calls):
-            if not pass_up(nodes, space, first, end, maximise):
+        nodes, values, log_weight = self._nodes, space.value.copy(), -inf
+        for done, (is_upward, which) in enumerate(self._steps, 1):
+            if is_upward and not pass_up(nodes, space, which, maximise):
                 yield 1.0, None
                 return
-            yield (done + 1) / n_calls, None
-        root = nodes.first[nodes.message[-1]]
-        log_weight = float(space.numbers[root])
-        if maximise:
-            values = space.value.copy()
-            choose_best(nodes, space, values)
-            yield 1.0, _Found(log_weight, values)
-            return
-        space.replies[root] = -log_weight
-        for done, (first, end) in enumerate(reversed(self._calls), len(self._calls)):
-            pass_down(nodes, space, first, end, False)
-            yield (done + 1) / n_calls, None
-        yield 1.0, _Found(log_weight, space.laws[: self._factors.first_cell[-1]].copy())
+            if is_upward and which[-1] == len(nodes.variable) - 1:
+                root = nodes.first[nodes.message[-1]]
+                log_weight = float(space.numbers[root])
+                space.replies[root] = -log_weight
+            elif not is_upward and maximise:
+                choose_best(nodes, space, which, values)
+            elif not is_upward:
+                pass_down(nodes, space, which, False)
+            yield done / len(self._steps), None
+        yield 1.0, _Found(log_weight, values if maximise else space.laws[: self._factors.first_cell[-1]].copy())

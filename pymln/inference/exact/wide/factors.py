@@ -62,7 +62,7 @@ class _Scopes(NamedTuple):
 
 
 class Factors:
-    """Structure only. Factor v is variable v's own. Variables beyond the original network's are those of cut clauses."""
+    """Structure only. Factor v is variable v's own. Variables beyond the original network's come from cut clauses."""
 
     def __init__(self, original: Network, network: Network, features: np.ndarray, scopes: _Scopes) -> None:
         self.original, self._network, self._features, self._scopes = original, network, features, scopes

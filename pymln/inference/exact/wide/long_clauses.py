@@ -21,7 +21,7 @@ def cut_clauses(network: Network, long: np.ndarray) -> tuple[Network, np.ndarray
     if not long.any():
         return network, np.arange(network.n_features)
     n_atoms, definitions, ends = network.n_atoms, [], []
-    for clause in np.flatnonzero(long):
+    for clause in np.flatnonzero(long).tolist():
         by_variable = groupby(network.clauses.of(clause).tolist(), lambda literal: network.var_of[literal >> 1])
         so_far, *middle, last = (list(literals) for _, literals in by_variable)
         for literals in middle:

@@ -1,8 +1,9 @@
 """Searching for an order of elimination with few cells.
 
 Greedy orders vary by orders of magnitude with how ties are broken (Kask, Gelfand, Otten and Dechter, "Pushing the power
-of stochastic greedy ordering schemes", 2011). So the search restarts minimum fill with noise, tries breadth-first sweeps
-(Cuthill and McKee, 1969), which suit grids, and then climbs: it redraws part of the best noise and keeps what is no worse.
+of stochastic greedy ordering schemes", 2011). So the search restarts minimum fill with noise, tries breadth-first
+sweeps (Cuthill and McKee, 1969), which suit grids, and then climbs: it redraws part of the best noise, and keeps what
+is no worse.
 """
 
 from __future__ import annotations

@@ -1,7 +1,7 @@
 """Passes over the nodes of `nodes.py`. Only messages are stored: a node's own table is made a tile at a time, in cache.
 
-A tile has a run of rows for each value of the node's variable, and its rows are adjacent cells of the message. Going up,
-the message is `power * log(sum(exp(table / power)))`. Going down, the law of the node's variables is
+A tile has a run of rows for each value of the node's variable, and its rows are adjacent cells of the message. Going
+up, the message is `power * log(sum(exp(table / power)))`. Going down, the law of the node's variables is
 `exp((table + reply) / power)`, where the reply to a message is `power * log(law of its variables) - message`; the laws
 of the inputs are sums of that.
 """
@@ -35,7 +35,7 @@ class Workspace(NamedTuple):
     step: np.ndarray  # int64[slot, position]: the input's strides
     base: np.ndarray  # int64[slot]: the input's cell for the first of the tile
     run: np.ndarray  # int64[slot]: so many rows on end read adjacent cells; if negative, the same cell
-    index: np.ndarray  # uint32[slot * row]: the input's cell for each row, from `base`
+    row_cell: np.ndarray  # uint32[slot * row]: the input's cell for each row, from `base`
 
     @staticmethod
     def of(nodes: Nodes, keeps_messages: bool = False) -> Workspace:
@@ -52,7 +52,7 @@ class Workspace(NamedTuple):
             step=np.empty((slots.max(), positions), np.int64),
             base=np.empty(slots.max(), np.int64),
             run=np.empty(slots.max(), np.int64),
-            index=np.empty((slots * nodes.rows).max(), np.uint32),
+            row_cell=np.empty((slots * nodes.rows).max(), np.uint32),
         )
 
 
@@ -64,9 +64,9 @@ def work_of(nodes: Nodes) -> tuple[np.ndarray, np.ndarray]:
 
 
 @kernel
-def pass_up(nodes: Nodes, space: Workspace, first: int, end: int, maximise: bool) -> bool:
+def pass_up(nodes: Nodes, space: Workspace, which: np.ndarray, maximise: bool) -> bool:
     """Write the messages of these nodes. Returns False as soon as one shows that no world is possible."""
-    for node in range(first, end):
+    for node in which:
         _open_node(nodes, space, node)
         message, rows = cells_of(nodes, space.numbers, nodes.message[node]), nodes.rows[node]
         card, is_possible = nodes.cards[nodes.variable[node]], False
@@ -84,9 +84,9 @@ def pass_up(nodes: Nodes, space: Workspace, first: int, end: int, maximise: bool
 
 
 @kernel
-def pass_down(nodes: Nodes, space: Workspace, first: int, end: int, only_shifts: bool) -> None:
+def pass_down(nodes: Nodes, space: Workspace, which: np.ndarray, only_shifts: bool) -> None:
     """From the last of these nodes to the first, write the laws of their inputs and the replies to their messages."""
-    for node in range(end - 1, first - 1, -1):
+    for node in which[::-1]:
         _open_node(nodes, space, node)
         inputs, rows = inputs_of(nodes, node), nodes.rows[node]
         first_slot = len(inputs) - 1 if only_shifts else 0
@@ -106,9 +106,9 @@ def pass_down(nodes: Nodes, space: Workspace, first: int, end: int, only_shifts:
 
 
 @kernel
-def choose_best(nodes: Nodes, space: Workspace, value: np.ndarray) -> None:
-    """After a maximising pass up, complete `value`, which starts as a copy of the workspace's."""
-    for node in range(len(nodes.variable) - 1, -1, -1):
+def choose_best(nodes: Nodes, space: Workspace, which: np.ndarray, value: np.ndarray) -> None:
+    """After a maximising pass up, choose the values of these nodes. `value` starts as the workspace's."""
+    for node in which[::-1]:
         variable = nodes.variable[node]
         if nodes.cards[variable] == 1:
             continue
@@ -162,7 +162,7 @@ def _open_node(nodes: Nodes, space: Workspace, node: int) -> None:
             space.step[slot, space.place[nodes.scope[entry]]] = nodes.stride[entry]
             if nodes.sender[table] == NONE:
                 space.base[slot] += nodes.stride[entry] * space.value[nodes.scope[entry]]
-        index = space.index[slot * rows : (slot + 1) * rows]
+        index = space.row_cell[slot * rows : (slot + 1) * rows]
         index[0], count, adjacent, same = 0, 1, 1, 1
         for position in range(nodes.tiled[node]):
             card, step = nodes.cards[scope[position]], space.step[slot, position]
@@ -193,7 +193,7 @@ def _fill_tile(nodes: Nodes, space: Workspace, node: int) -> None:
     inputs, rows, card = inputs_of(nodes, node), nodes.rows[node], nodes.cards[nodes.variable[node]]
     space.tile[: rows * card] = 0.0
     for slot in range(len(inputs)):
-        index, run = space.index[slot * rows : (slot + 1) * rows], space.run[slot]
+        index, run = space.row_cell[slot * rows : (slot + 1) * rows], space.run[slot]
         for value in range(card):
             source = space.numbers[nodes.first[inputs[slot]] + space.base[slot] + value * space.step[slot, -1] :]
             target = space.tile[value * rows : (value + 1) * rows]
@@ -210,7 +210,7 @@ def _fill_tile(nodes: Nodes, space: Workspace, node: int) -> None:
 
 @helper
 def _add_to_law(space: Workspace, slot: int, rows: int, card: int, law: np.ndarray) -> None:
-    index, run = space.index[slot * rows : (slot + 1) * rows], space.run[slot]
+    index, run = space.row_cell[slot * rows : (slot + 1) * rows], space.run[slot]
     for value in range(card):
         source = space.tile[value * rows : (value + 1) * rows]
         target = law[space.base[slot] + value * space.step[slot, -1] :]
