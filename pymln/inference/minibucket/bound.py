@@ -2,6 +2,7 @@
 
 The shifts of a bucket's mini-buckets add up to 0, so they change no world's weight. The bound is least when all the
 mini-buckets give the same law to the variables that they share, and each pass up moves the shifts towards that.
+It also moves the powers down the bound's gradient.
 """
 
 from __future__ import annotations
@@ -13,12 +14,13 @@ from math import inf
 import numpy as np
 
 from pymln.inference.exact.wide.nodes import NONE, Nodes
-from pymln.inference.exact.wide.tiles import Workspace, pass_down, pass_up, work_of
+from pymln.inference.exact.wide.tiles import Workspace, entropy_given_scope, pass_down, pass_up, work_of
 
 _MOST_PASSES = 5
+_POWER_STEP, _LEAST_POWER = 2.0, 0.02
 _WORTH_A_PASS = 0.05  # what the last one took off the bound
 _WORK_PER_MINI_BUCKET = 40_000
-_MATCHING_COST = 2.0  # of a pass up and down, against one without matching
+_MATCHING_COST = 2.4  # of a pass up and down, against one without matching
 
 
 def tightening_work(nodes: Nodes) -> tuple[float, float]:
@@ -28,7 +30,10 @@ def tightening_work(nodes: Nodes) -> tuple[float, float]:
 
 
 def tighten(nodes: Nodes, cells: np.ndarray, check: Callable[[], None]) -> tuple[np.ndarray, float]:
-    """The numbers of all tables, given the factors' cells, and the bound. That is -inf if no world is possible."""
+    """The numbers of all tables, given the factors' cells, and the bound. That is -inf if no world is possible.
+
+    It changes the powers of the nodes.
+    """
     space, everything = Workspace.of(nodes, keeps_messages=True), np.arange(len(nodes.variable))
     space.numbers[: len(cells)], space.numbers[len(cells) : nodes.first[nodes.message[0]]] = cells, 0.0
     split = np.flatnonzero(nodes.shift != NONE).tolist()
@@ -50,17 +55,25 @@ def tighten(nodes: Nodes, cells: np.ndarray, check: Callable[[], None]) -> tuple
 
 
 def _pass_up_matching(nodes: Nodes, space: Workspace, buckets: list[list[int]]) -> bool:
-    done, everything = 0, np.arange(len(nodes.variable))
+    done, everything, scratch = 0, np.arange(len(nodes.variable)), np.empty_like(space.tile)
     for minis in buckets:
         for node in minis:
             if not pass_up(nodes, space, everything[done:node], False):  # earlier buckets, and what gathers inputs
                 return False
             pass_down(nodes, space, everything[node : node + 1], True)
             done = node + 1
+        entropies = np.array([entropy_given_scope(nodes, space, node, scratch) for node in minis])
         _match(nodes, space, minis)
+        nodes.power[minis] = _better_powers(nodes.power[minis], entropies)
         if not pass_up(nodes, space, everything[minis], False):
             return False
     return pass_up(nodes, space, everything[done:], False)
+
+
+def _better_powers(powers: np.ndarray, entropies: np.ndarray) -> np.ndarray:
+    """A mini-bucket's entropy is the bound's gradient by its power."""
+    moved = np.maximum(powers * np.exp(-_POWER_STEP * (entropies - entropies.min())), _LEAST_POWER)
+    return moved / moved.sum()
 
 
 def _match(nodes: Nodes, space: Workspace, minis: list[int]) -> None:

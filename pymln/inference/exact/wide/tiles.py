@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.inference.exact.wide.nodes import NONE, Nodes
-from pymln.inference.exact.wide.vector_math import exponentiate, take_logs, total_of
+from pymln.inference.exact.wide.vector_math import entropy_of, exponentiate, take_logs, total_of
 from pymln.support.jit import helper, kernel, view_helper
 
 _SHORTEST_RUN = 16  # that is worth a loop of its own
@@ -103,6 +103,23 @@ def pass_down(nodes: Nodes, space: Workspace, which: np.ndarray, only_shifts: bo
         for table in inputs[first_slot:]:
             if nodes.sender[table] != NONE:
                 _reply(nodes, space, table)
+
+
+@kernel
+def entropy_given_scope(nodes: Nodes, space: Workspace, node: int, logs: np.ndarray) -> float:
+    """Of the node's variable, under the law that a pass down would give. `logs` is scratch, as large as a tile."""
+    _open_node(nodes, space, node)
+    reply, rows = cells_of(nodes, space.replies, nodes.message[node]), nodes.rows[node]
+    card, mass, entropy = nodes.cards[nodes.variable[node]], 0.0, 0.0
+    for row in range(0, len(reply), rows):
+        if _any_possible(reply[row : row + rows]):
+            _fill_tile(nodes, space, node)
+            _exponentiate_tile(space.tile, card, reply[row : row + rows], 1.0, nodes.power[node])
+            entropy += entropy_of(space.tile[: rows * card], logs)
+            sums = _add_up_rows(space.tile, card, rows)
+            mass, entropy = mass + total_of(sums), entropy - entropy_of(sums, logs)
+        _next_tile(nodes, space, node)
+    return entropy / mass if mass > 0 else 0.0
 
 
 @kernel
@@ -267,12 +284,17 @@ def _exponentiate_tile(tile: np.ndarray, card: int, offset: np.ndarray, sign: fl
     exponentiate(tile[: rows * card])
 
 
+@view_helper
+def _add_up_rows(tile: np.ndarray, card: int, rows: int) -> np.ndarray:
+    for value in range(1, card):
+        _add(tile[:rows], tile[value * rows :])
+    return tile[:rows]
+
+
 @helper
 def _add_log_sums(space: Workspace, card: int, power: float, top: np.ndarray) -> None:
     _exponentiate_tile(space.tile, card, top, -1.0, power)
-    sums = space.tile[: len(top)]
-    for value in range(1, card):
-        _add(sums, space.tile[value * len(top) :])
+    sums = _add_up_rows(space.tile, card, len(top))
     take_logs(sums)
     for row in range(len(top)):
         top[row] += power * sums[row]

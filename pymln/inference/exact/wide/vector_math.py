@@ -58,3 +58,14 @@ def total_of(numbers: np.ndarray) -> float:
     for index in range(len(numbers)):
         total += numbers[index]
     return total
+
+
+@kernel
+def entropy_of(chances: np.ndarray, scratch: np.ndarray) -> float:
+    terms = scratch[: len(chances)]
+    for index in range(len(terms)):
+        terms[index] = chances[index]
+    take_logs(terms)
+    for index in range(len(terms)):
+        terms[index] = terms[index] * chances[index] if chances[index] > 0 else 0.0
+    return -total_of(terms)
