@@ -53,7 +53,7 @@ def test_resampling_on_a_long_strip_is_unbiased_whatever_the_threads(tiny_tables
 
 
 def test_many_effective_samples_under_a_far_bound_are_not_trusted(tiny_tables):
-    found = sample(*grid(20, 20, seed=0, spread=0.6))
+    found = sample(*grid(20, 70, seed=0, spread=0.6))
     assert found.effective_samples > 1000 and found.upper_bound > found.log_z + 15
     assert not found.trusted
 
