@@ -69,12 +69,12 @@ def _with_budgets(network: Network, component: np.ndarray, sizes: np.ndarray, al
     most_edges = (sizes * edges_each).astype(np.int64)
     clause_start, clauses = bucket(component[network.clause_variable()], len(sizes))
     for large in np.flatnonzero(np.diff(clause_start) > np.maximum(most_edges, _WORTH_COUNTING)):
-        if _some_edges(network, clauses[clause_start[large] : clause_start[large + 1]]) > most_edges[large]:
+        if some_edges(network, clauses[clause_start[large] : clause_start[large + 1]]) > most_edges[large]:
             most_edges[large] = 0  # the kernel then gives up at once
     return _Components(clause_start, clauses, budget, most_edges)
 
 
-def _some_edges(network: Network, clauses: np.ndarray) -> int:
+def some_edges(network: Network, clauses: np.ndarray) -> int:
     """A lower bound on the edges that these clauses make. Sorting is far quicker than the kernel's hashing."""
     start, lits = network.clauses
     first, last = (network.var_of[lits[at] >> 1].astype(np.int64) for at in (start[clauses], start[clauses + 1] - 1))

@@ -25,7 +25,7 @@ _GROUPS, _JOBS = 32, 2
 _PREPARING_SHARE, _ORDERING_SHARE, _PILOT_SHARE = 0.05, 0.02, 0.15  # of the work allowed
 _USEFUL_CELLS = 2.0**56  # the search for an order stops early beyond this
 _FIRST_CELLS, _MOST_CELLS = 1 << 12, 1 << 26
-_STAGE_SHARES = (0.04, 0.45)  # of the work allowed, for the tables after the first
+_STAGE_SHARES = (0.03, 0.4)  # of the work allowed, for the tables after the first
 _WORK_PER_ARRANGED_TABLE, _WORK_PER_TALLIED_CELL = 5000, 40
 _BYTES_PER_NUMBER = 8
 _HOPELESS_GAPS = (60.0, 30.0)  # between the bound and log Z after each stage, which larger tables will not close
@@ -68,8 +68,7 @@ def importance_sample(
             break
         if sampler.has_worlds() and sampler.gap() > hopeless_gap:
             return run.result(sampler)
-        growing, fixed = tightening_work(sampler.proposal.nodes)
-        growth = (share * most_work - fixed) / growing
+        growth = share * most_work / tightening_work(sampler.proposal.nodes)[0]
         if growth > 2:
             sampler = run.pilot(min(sampler.most_cells * growth, _MOST_CELLS), share * most_work) or sampler
     if not sampler:
@@ -177,10 +176,11 @@ class _Run:
             nodes = arrange(self._factors, self._order, most_cells=most_cells)
             self.spent += _WORK_PER_ARRANGED_TABLE * len(nodes.size)
             numbers, laws = nodes.room()
+            growing, fixed = tightening_work(nodes)
+            if self.spent + fixed + most_work > self._most_work:  # smaller tables would only add to the fixed part
+                return None
             # Messages and replies, and the messages of the stage before.
-            excess = max(
-                sum(tightening_work(nodes)) / most_work, _BYTES_PER_NUMBER * (3 * numbers + laws) / self._memory
-            )
+            excess = max(growing / most_work, _BYTES_PER_NUMBER * (3 * numbers + laws) / self._memory)
             if excess <= 1:
                 return nodes, most_cells
             most_cells /= max(excess, 2)

@@ -14,6 +14,7 @@ import numpy as np
 
 from pymln.grounding.indexing import offsets, owners
 from pymln.grounding.network import Network
+from pymln.inference.exact.order import some_edges
 from pymln.inference.exact.tables import Layout, match_literals
 from pymln.inference.exact.wide.long_clauses import cut_clauses
 from pymln.support.jit import kernel
@@ -72,7 +73,7 @@ class Factors:
     def ways_to_write(network: Network, most_work: float) -> Iterator[Factors]:
         """With long clauses cut, and whole: many over the same few variables are better so. None that is too large."""
         most_work -= _WORK_PER_LITERAL * len(network.clauses.lits) + _WORK_PER_VARIABLE * network.n_vars
-        if most_work < 0:
+        if most_work < 0 or some_edges(network, np.arange(network.clauses.size)) > _MOST_NEIGHBOURS * network.n_vars:
             return
         scopes = _Scopes.of(network)
         long = scopes.long()
