@@ -36,7 +36,7 @@ class HarderTry:
         self._explorers = explore(job, budget)
         self._component = component_of_rows(self._task, self._explorers.scores.component)
         self._findings = Findings.none(self._task)
-        self._opinions: list[_Opinion] = []
+        self._opinion: _Opinion | None = None
 
     def finish(self) -> Findings:
         explorers = self._explorers
@@ -49,7 +49,7 @@ class HarderTry:
         if self._findings.troubled.any():
             is_sampled = self._findings.troubled.copy()
             self._sample(is_patient=True)
-            for opinion in self._opinions:
+            if opinion := self._opinion:
                 self._hear(_Opinion(*(values[is_sampled[opinion.rows]] for values in opinion)))
         return self._findings
 
@@ -68,19 +68,14 @@ class HarderTry:
         rows = np.flatnonzero(is_open & weighed.trusted[self._component])
         self._settle(rows, weighed.mean[rows], weighed.error[rows])
         rows = np.flatnonzero(is_open & (weighed.samples >= _FEWEST_SAMPLES)[self._component])
-        self._opinions.append(_Opinion(rows, weighed.mean[rows], weighed.error[rows]))
+        self._opinion = _Opinion(rows, weighed.mean[rows], weighed.error[rows])
 
     def _sample_mini_buckets(self) -> None:
         budget, options = self._budget, self._job.options
         for part, n_left in components_of(troubled_part(self._task, self._findings), budget.left, options):
             found = sample_mini_buckets(part, _MINI_BUCKET_SHARE * budget.left / n_left, budget, options)
-            if found is None or found.effective_samples < _FEWEST_SAMPLES:
-                continue
-            opinion = _Opinion(rows_of(part, self._task), found.mean[part.wanted], found.error[part.wanted])
-            if found.trusted:
-                self._settle(*opinion)
-            else:
-                self._opinions.append(opinion)
+            if found and found.trusted:  # otherwise even its errors mean nothing
+                self._settle(rows_of(part, self._task), found.mean[part.wanted], found.error[part.wanted])
 
     def _hear(self, opinion: _Opinion) -> None:
         """Set another method against the chains. If the two differ anywhere, the whole component is in doubt.
