@@ -13,7 +13,7 @@ from pymln.inference.findings import Findings, component_of_rows, rows_of, troub
 from pymln.inference.jobs import Job
 from pymln.inference.mcmc.controller import Sampling
 
-_MINI_BUCKET_SHARE = 0.5  # of what is left
+_MINI_BUCKET_SHARE = 0.65  # of what is left
 _FEWEST_SAMPLES = 30  # effective ones, for an estimate to count at all
 _SIGMAS_APART, _LEAST_GAP = 4, 0.01  # between two methods that disagree
 _SIGMAS_COVERED = 2.5
@@ -44,8 +44,9 @@ class HarderTry:
         if is_disputed.any() and explorers.regions:
             self._sample(is_patient=False)
         if (is_disputed & self._findings.troubled).any():
-            self._weigh(is_disputed & self._findings.troubled)
             self._sample_mini_buckets()
+        if (is_disputed & self._findings.troubled).any():
+            self._weigh(is_disputed & self._findings.troubled)
         if self._findings.troubled.any():
             is_sampled = self._findings.troubled.copy()
             self._sample(is_patient=True)

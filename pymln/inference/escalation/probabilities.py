@@ -3,7 +3,7 @@
 1. Sample, with a quick search for modes among the starts. Most components end here.
 2. Where that shows trouble, solve exactly after all, on a better order or by conditioning, if the budget allows.
 3. Otherwise explore the modes, and sample again with jumps between them.
-4. Weigh the modes that jumps cannot connect, and failing that try mini-buckets.
+4. Where jumps do not connect the modes, try mini-buckets, and failing that weigh the modes.
 5. Sample the rest patiently, with every fallback. Where methods still disagree, the error covers them all.
 """
 
