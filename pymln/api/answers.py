@@ -15,9 +15,10 @@ from pymln.grounding.conditioning import condition
 from pymln.grounding.grounding import Grounding
 from pymln.grounding.network import ALWAYS, NEVER, Clauses, Network, Unsatisfiable
 from pymln.grounding.normalise import literal_values, normalise, translate
-from pymln.inference.best_world.solve import best_world, cost_of
+from pymln.inference.best_world.solve import best_world
 from pymln.inference.marginals import Beliefs, MarginalPlan, short_of_certainty, with_probes
 from pymln.inference.options import Options
+from pymln.inference.solvers.losses import cost_of
 from pymln.inference.subproblem import Subproblem, no_mentions, relevant_part
 from pymln.support.errors import MLNError
 
@@ -117,12 +118,12 @@ class Answerer:
         world = np.zeros(self._grounding.network.n_atoms, bool)
         world[part.atoms] = best.world
         values, cost = literal_values(world, self._literals) > 0, cost_of(part.network, part.weights, best.world)
-        return World(self._evidence, self._listings, values, cost, best.proved)
+        return World(self._evidence, self._listings, values, cost, best.gap)
 
     def cost(self, true_atoms: Iterable[str], weights: np.ndarray, options: Options) -> float:
         """Unknown atoms outside the query take their best values."""
         true, part = set(true_atoms), self._relevant(weights)
-        names = World(self._evidence, self._listings, np.zeros(len(self._literals), bool), 0.0, False)
+        names = World(self._evidence, self._listings, np.zeros(len(self._literals), bool), 0.0, 0.0)
         if strangers := true.difference(names):
             raise MLNError(f"{min(strangers)} is not one of the query atoms")
         required = self._literals ^ np.array([name not in true for name in names], np.int32)

@@ -12,6 +12,7 @@ import numpy as np
 from pymln.api.question import Listing, as_query
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import flat_index
+from pymln.inference.solvers.losses import ROUNDING
 from pymln.logic.constants import atom_text, constant_text
 from pymln.logic.database import TRUE, UNKNOWN, Database
 from pymln.logic.query import Pattern
@@ -228,17 +229,20 @@ class World(_Answers[bool]):
     """Maps each query atom to its truth value in the best world found."""
 
     def __init__(
-        self, evidence: Evidence, listings: list[Listing], values: np.ndarray, cost: float, proved: bool
+        self, evidence: Evidence, listings: list[Listing], values: np.ndarray, cost: float, gap: float
     ) -> None:
         super().__init__(evidence, [], listings, values)
         self.cost = cost
-        self.proved = proved
+        self.lower_bound = max(cost - gap, 0.0)  # no world costs less
+        self.proved = not gap
 
     def true_atoms(self) -> list[str]:
         return [name for name, true in zip(self, self._values.tolist()) if true]
 
     def summary(self) -> str:
         verdict = "which is optimal" if self.proved else "the best found"
+        if not self.proved and self.lower_bound > ROUNDING * self.cost:
+            verdict += f"; none costs less than {self.lower_bound:.10g}"
         return f"{self._values.sum():,} of {len(self):,} atoms true, at cost {self.cost:.10g}, {verdict}."
 
     def to_frame(self) -> Any:

@@ -94,9 +94,10 @@ class Normaliser:
 
     def _at_best_world(self, weights: np.ndarray) -> LossAtPoint:
         """For the perceptron, whose best world stands for all."""
+        from pymln.inference.best_world.budget import QUICK_WORK
         from pymln.inference.best_world.solve import best_world
 
-        best = best_world(self.network, weights, self.mentions, self.options).world
+        best = best_world(self.network, weights, self.mentions, self.options, most_work=QUICK_WORK).world
         excess = self.network.features(best) - self.reference
         flat = np.zeros(self.counts.shape[1])
         return LossAtPoint(float((weights * excess).sum()), self.counts.totals(excess), flat, np.zeros_like)

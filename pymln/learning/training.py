@@ -133,11 +133,12 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
 
 def _check_possible(grounding: Grounding, observed: np.ndarray, options: LearningOptions) -> None:
     """Only with hidden atoms can the hard clauses still contradict each other or the data."""
+    from pymln.inference.best_world.budget import QUICK_WORK
     from pymln.inference.best_world.solve import best_world
 
     try:
         hidden = condition(grounding.network, observed_literals(observed)).network
-        best_world(hidden, np.zeros(hidden.n_features), no_mentions, options)
+        best_world(hidden, np.zeros(hidden.n_features), no_mentions, options, most_work=QUICK_WORK)
     except Unsatisfiable as problem:
         raise grounding.contradiction(problem) from None
 

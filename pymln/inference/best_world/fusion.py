@@ -43,6 +43,10 @@ def fuse(walker: WalkSat, world: np.ndarray, states: np.ndarray, lanes: int = LA
     return best.world.astype(bool)
 
 
+def fuse_pair(walker: WalkSat, world: np.ndarray, other: np.ndarray) -> np.ndarray:
+    return fuse(walker, world, np.append(other, False)[None].astype(np.uint64), lanes=1)
+
+
 @kernel
 def _fuse(
     index: Occurrences,

@@ -1,53 +1,117 @@
-"""The most probable world: by elimination where that is cheap, and otherwise by search or by proof."""
+"""The most probable world: which method each component gets.
+
+Elimination solves the cheap components. The others go through `Solver.settle`, whose methods are tried in turn until
+a component is proved or shows no sign of trouble.
+"""
 
 from __future__ import annotations
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.network import Network, Unsatisfiable
+from pymln.inference.best_world import relaxation, shortcuts
+from pymln.inference.best_world.budget import QUICK_WORK, Budget
+from pymln.inference.best_world.standing import Best, Standing
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.jobs import Job, run_jobs
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Mentions, Subproblem, split
 
-
-class Best(NamedTuple):
-    world: np.ndarray  # bool[atom]
-    proved: bool
-
-
-def cost_of(network: Network, weights: np.ndarray, world: np.ndarray) -> float:
-    """The weight lost: that of false features with a positive weight, and of true ones with a negative weight."""
-    return float(np.maximum(weights, 0).sum() - (weights * network.features(world)).sum())
+_SEARCH_TIME_SHARE = 0.5  # if a proof is to follow
 
 
 def best_world(
-    network: Network, weights: np.ndarray, mentions: Mentions, options: Options, guess: np.ndarray | None = None
+    network: Network,
+    weights: np.ndarray,
+    mentions: Mentions,
+    options: Options,
+    guess: np.ndarray | None = None,
+    most_work: float | None = None,
 ) -> Best:
-    exact = Exact(network, options.width())
-    world, rest = exact.best_world(weights), ~exact.solved
+    """The guess may break hard clauses. `most_work` limits what is spent beyond one round of annealing."""
+    budget, exact = Budget.of(options, most_work), Exact(network, options.width())
+    best, rest = Best(exact.best_world(weights), np.zeros(network.n_vars)), ~exact.solved
     del exact
     if not rest.any():
-        return Best(world, True)
+        return best
     task = Subproblem.whole(network, weights, np.zeros(network.n_features, bool), mentions).within(rest)
     parts = split(task)
-    found = run_jobs(partial(_search, guess), parts, options, threads=1)
-    for part, best in zip(parts, found):
-        world[part.atoms] = best.world
-    return Best(world, all(best.proved for best in found))
+    solve = partial(_solve_part, guess, budget.work / len(parts))
+    for part, found in zip(parts, run_jobs(solve, parts, budget.timed(options), threads=1)):
+        best.world[part.atoms], best.gaps[part.variables] = found
+    return best
 
 
-def _search(guess: np.ndarray | None, job: Job) -> Best:
-    from pymln.inference.best_world.annealing import Search
+def _solve_part(guess: np.ndarray | None, work: float, job: Job) -> Best:
+    part, options = job.part, job.options
+    standing = Standing(part.network, part.weights, part.mentions, None if guess is None else guess[part.atoms])
+    budget = Budget(work, options.max_seconds)
+    Solver(options, budget.part(work, _SEARCH_TIME_SHARE if options.prove else 1), guess is not None).settle(standing)
+    if options.prove and standing.open.any():
+        from pymln.inference.best_world.proofs import prove
 
-    task, options = job.part, job.options
-    guess = None if guess is None else guess[task.atoms]
-    found, proof = Search(task.network, task.weights, task.mentions, options).best(guess), None
-    if options.prove:
-        from pymln.inference.solvers.milp import proven_best
+        prove(standing, budget)
+    return standing.best()
 
-        proof = proven_best(task.network, task.weights, found, options.max_seconds)
-    return Best(found, False) if proof is None else Best(proof, True)
+
+class Solver:
+    """Its methods improve a standing. `guided` if a standing's first world is a guess worth climbing from."""
+
+    def __init__(self, options: Options, budget: Budget, guided: bool) -> None:
+        self.options, self.budget, self.guided = options, budget, guided
+
+    def settle(self, standing: Standing) -> None:
+        """Afterwards every component has a world within the hard clauses."""
+        for method in (shortcuts.assign, self._cut, self._relax, self._anneal, self._persevere):
+            if standing.pending.any():
+                with standing.within(standing.pending) as part:
+                    method(part)
+
+    def solve(self, network: Network, weights: np.ndarray, mentions: Mentions, guess: np.ndarray | None) -> Best:
+        """For a smaller network that a method has derived."""
+        standing = Standing(network, weights, mentions, guess)
+        self.budget.spend(shortcuts.eliminate(standing, self.options.width()))
+        Solver(self.options, self.budget, guess is not None).settle(standing)
+        return standing.best()
+
+    def _cut(self, standing: Standing) -> None:
+        paired = shortcuts.made_of_pairs(standing)
+        if paired.any() and self.budget.work > QUICK_WORK:
+            with standing.within(paired) as part:
+                if self.budget.take(shortcuts.work_of_flow(part)):
+                    shortcuts.cut(part, self.solve)
+
+    def _relax(self, standing: Standing) -> None:
+        def solve_within(budget: Budget) -> shortcuts.Solve:
+            return Solver(self.options, budget, guided=True).solve
+
+        dense = relaxation.dense_components(standing)
+        if dense.any() and self.budget.work > QUICK_WORK:
+            with standing.within(dense) as part:
+                relaxation.relax(part, solve_within, self.budget)
+
+    def _anneal(self, standing: Standing) -> None:
+        from pymln.inference.best_world.annealing import Search
+
+        search = Search(standing, self.options, self.budget)
+        try:
+            search.run(self.guided)
+        except Unsatisfiable as problem:
+            if problem.proved:
+                raise
+            from pymln.inference.best_world.proofs import find_any_world
+
+            if not find_any_world(standing, self.budget):
+                raise
+        if standing.pending.any() and self.budget.work > QUICK_WORK:
+            from pymln.inference.best_world.perseverance import second_look
+
+            second_look(standing, search.pool, self.options.seed, self.budget)
+
+    def _persevere(self, standing: Standing) -> None:
+        if self.budget.work > QUICK_WORK:
+            from pymln.inference.best_world.perseverance import persevere
+
+            persevere(standing, self.options, self.budget)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from math import frexp
 from threading import Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -14,29 +15,56 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 
 from pymln.grounding.indexing import owners
 from pymln.grounding.network import Clauses, Network, Unsatisfiable
+from pymln.inference.solvers.lines import NO_LINE, Lines, find_lines
+from pymln.inference.solvers.losses import Finding, clause_weights, cost_of, is_proved, losses
 
 _INFEASIBLE = 2
+_SCALED_COST_BITS = 21  # HiGHS's tolerances are absolute, near 1e-6, so costs are scaled to about two million
+_LEAST_SECONDS = 1e-3
 
 
-def proven_best(network: Network, weights: np.ndarray, guess: np.ndarray, seconds: float | None) -> np.ndarray | None:
-    """The best world, or None if time runs out. Cutting planes: only clauses seen to cost something are stated."""
-    deadline = None if seconds is None else time.monotonic() + seconds
-    signed = np.append(weights[network.n_atoms :], np.ones(network.n_hard))
-    stated, world, solved = np.zeros(network.clauses.size, bool), guess, False
+class _Outcome(NamedTuple):
+    world: np.ndarray | None
+    bound: float  # on the cost under the stated clauses
+    finished: bool
+
+
+def branch_and_cut(
+    network: Network, weights: np.ndarray, guess: np.ndarray, upper: float, nodes: int, seconds: float
+) -> Finding:
+    """Look for a world that costs less than `upper`, which may be inf. The weights are levelled.
+
+    Cutting planes: only the clauses seen to cost something, in the guess or since, are stated. Exclusions that form
+    lines are stated a line at a time, which is far tighter than pair by pair.
+    """
+    deadline = time.monotonic() + seconds
+    ceiling = 2 * upper if upper < np.inf else float(np.abs(weights).sum()) or 1.0
+    scale = 2.0 ** (_SCALED_COST_BITS - frexp(ceiling)[1])  # a power of two keeps integers whole
+    scaled = np.clip(weights, -ceiling, ceiling) * scale
+    signed, lines = clause_weights(network, weights), find_lines(network)
+    stated = (losses(signed, network.clauses.truth(guess)) > 0) & ~lines.covered
+    best, bound = None, 0.0
     while True:
-        costly = np.where(network.clauses.truth(world), signed < 0, signed > 0) & ~stated
-        if solved and not costly.any():
-            return world
+        outcome = _solve(network, scaled, stated, deadline - time.monotonic(), nodes, lines)
+        bound = max(bound, outcome.bound / scale)
+        if outcome.world is None:
+            return Finding(best, bound)
+        lost = losses(signed, network.clauses.truth(outcome.world))
+        if np.isfinite(lost).all() and (cost := cost_of(network, weights, outcome.world)) < upper:
+            best, upper = outcome.world, cost
+        costly = (lost > 0) & ~stated
+        if is_proved(upper, bound) or not (outcome.finished and costly.any()):
+            return Finding(best, bound)
         stated |= costly
-        found = _solve(network, weights, stated, None if deadline is None else deadline - time.monotonic())
-        if found is None:
-            return None
-        world, solved = found, True
 
 
 def satisfying_world(network: Network, among: np.ndarray, seconds: float) -> np.ndarray | None:
     """A world in which the hard clauses picked by the mask hold, or None if time runs out."""
-    return _solve(network, np.zeros(network.n_features), np.append(np.zeros(network.n_soft, bool), among), seconds)
+    stated = np.append(np.zeros(network.n_soft, bool), among)
+    outcome = _solve(network, np.zeros(network.n_features), stated, seconds)
+    if outcome.bound == np.inf:
+        raise Unsatisfiable(network.origin[among])
+    return outcome.world
 
 
 def smaller_core(network: Network, problem: Unsatisfiable, statement: np.ndarray, seconds: float) -> Unsatisfiable:
@@ -58,39 +86,53 @@ def _literal_sums(clauses: Clauses, n_atoms: int) -> tuple[sparse.csr_array, np.
     return matrix, np.bincount(owners(clauses.start), clauses.lits & 1, clauses.size)
 
 
-def _solve(network: Network, weights: np.ndarray, stated: np.ndarray, seconds: float | None) -> np.ndarray | None:
+def _solve(
+    network: Network,
+    weights: np.ndarray,
+    stated: np.ndarray,
+    seconds: float,
+    nodes: int | None = None,
+    lines: Lines | None = None,
+) -> _Outcome:
     """Unknowns: the atoms, and a loss between 0 and 1 for each stated soft clause."""
     n_atoms, is_hard = network.n_atoms, network.is_hard()
-    signed = np.append(weights[n_atoms:], np.ones(network.n_hard))
+    signed = clause_weights(network, weights)
     soft = stated & ~is_hard
-    column, n_losses = np.cumsum(soft) - 1, int(soft.sum())
+    column, width = np.cumsum(soft) - 1, n_atoms + int(soft.sum()) + 1
 
     def with_losses(matrix: sparse.csr_array, clause: np.ndarray, sign: float) -> sparse.csr_array:
         rows = np.flatnonzero(soft[clause])
-        losses = sparse.csr_array((np.full(len(rows), sign), (rows, column[clause[rows]])), (len(clause), n_losses))
-        return sparse.hstack([matrix, losses], format="csr")
+        lost = sparse.csr_array(
+            (np.full(len(rows), sign), (rows, column[clause[rows]])), (len(clause), width - n_atoms)
+        )
+        return sparse.hstack([matrix, lost], format="csr")
 
     wanted, unwanted = stated & (signed > 0), stated & (signed < 0)
     some, some_offset = _literal_sums(network.clauses.select(wanted), n_atoms)
     start, lits = network.clauses.select(unwanted)
     each, each_offset = _literal_sums(Clauses(np.arange(len(lits) + 1), lits), n_atoms)
-    blocks = sparse.csr_array(
-        (np.ones(n_atoms), np.arange(n_atoms), network.var_start), (network.n_vars, n_atoms + n_losses)
-    )
+    blocks = sparse.csr_array((np.ones(n_atoms), np.arange(n_atoms), network.var_start), (network.n_vars, width))
     constraints = [
         LinearConstraint(with_losses(some, np.flatnonzero(wanted), 1.0), lb=1 - some_offset),
         LinearConstraint(with_losses(each, np.flatnonzero(unwanted)[owners(start)], -1.0), ub=-each_offset),
         LinearConstraint(blocks[np.diff(network.var_start) > 1], 1, 1),
     ]
-    cost = np.concatenate([-weights[:n_atoms], np.abs(signed[soft])])
-    options = {"mip_rel_gap": 0} | ({} if seconds is None else {"time_limit": max(seconds, 1e-3)})
-    integral = np.arange(len(cost)) < n_atoms
+    if lines is not None:
+        atom, slot = np.nonzero(lines.of_atom != NO_LINE)
+        members = sparse.csr_array((np.ones(len(atom)), (lines.of_atom[atom, slot], atom)), (lines.count, width))
+        constraints.append(LinearConstraint(members, lines.required.astype(float), 1))
+    # The last unknown is fixed at 1, and adds the positive weights of atoms: the objective is then the cost itself.
+    cost = np.concatenate([-weights[:n_atoms], np.abs(signed[soft]), [np.maximum(weights[:n_atoms], 0).sum()]])
+    bounds = Bounds(np.arange(width) == width - 1, 1)
+    options = {"mip_rel_gap": 0, "time_limit": max(seconds, _LEAST_SECONDS), "node_limit": nodes}
+    integral = np.arange(width) < n_atoms
     result = _interruptible(
-        lambda: milp(cost, constraints=constraints, integrality=integral, bounds=Bounds(0, 1), options=options)
+        lambda: milp(cost, constraints=constraints, integrality=integral, bounds=bounds, options=options)
     )
     if result.status == _INFEASIBLE:
-        raise Unsatisfiable(network.origin[stated[network.n_soft :]])
-    return result.x[:n_atoms] > 0.5 if result.success else None
+        return _Outcome(None, np.inf, True)
+    world = None if result.x is None else result.x[:n_atoms] > 0.5
+    return _Outcome(world, result.mip_dual_bound or 0.0, result.success)
 
 
 def _interruptible(solve: Callable[[], Any]) -> Any:

@@ -1,0 +1,94 @@
+"""What a component gets when annealed chains end at different costs.
+
+If they differ on few variables, and recombining them gains nothing, that is all. Otherwise it gets better orders of
+elimination, a short proof, and fresh searches until several confirm the best cost.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from pymln.grounding.network import Unsatisfiable
+from pymln.inference.best_world import shortcuts
+from pymln.inference.best_world.annealing import Search
+from pymln.inference.best_world.budget import Budget
+from pymln.inference.best_world.neighbourhoods import Narrowed, crossover, descend, expand, recombine
+from pymln.inference.best_world.proofs import try_briefly
+from pymln.inference.best_world.standing import Standing
+from pymln.inference.options import Options
+from pymln.inference.solvers.losses import is_proved
+from pymln.support.shell import progress
+
+_FEW_CONTESTED = 0.1  # the share of a component's atoms
+_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.4, 0.3, 0.55  # of the work that is left
+_CONFIRMATIONS = 4  # fresh searches that must end at the best cost
+_RIVALS_KEPT = 4
+_SLOWEST = 8  # annealing, in lengths of the first round
+
+
+def second_look(standing: Standing, pool: np.ndarray, seed: int, budget: Budget) -> None:
+    """Recombine the best chains, bool[chain, atom], and mark the components that then need no more."""
+    before, budget = standing.cost, budget.part(_SECOND_LOOK_SHARE * budget.work)
+    contested = (pool != standing.world).any(axis=0) & standing.pending[standing.of_atom]
+    narrowed = Narrowed(standing, contested, budget)
+    descend(narrowed.standing, [crossover(narrowed.standing, narrowed.view(pool), _random(seed))], budget)
+    narrowed.report()
+    few = np.bincount(standing.of_atom, contested) < _FEW_CONTESTED * np.bincount(standing.of_atom)
+    standing.searched |= few & is_proved(before, standing.cost)
+
+
+def persevere(standing: Standing, options: Options, budget: Budget) -> None:
+    with progress("searching on") as show:
+        if options.exact_width is None:
+            eliminating = budget.part(_ELIMINATION_SHARE * budget.work)
+            for component in standing.each(standing.open):
+                if not eliminating.work:
+                    break
+                shortcuts.eliminate_thoroughly(component, options, eliminating)
+        show(budget.share_spent, f"cost {standing.cost.sum():.10g}")
+        proving = budget.part(_PROVER_SHARE * budget.work)
+        for component in standing.each(standing.open):
+            if not proving.work:
+                break
+            try_briefly(component, proving)
+        if standing.open.any() and budget.work:
+            with standing.within(standing.open) as part:
+                for _ in _searches(part, options, budget):
+                    show(budget.share_spent, f"cost {part.cost.sum():.10g}")
+
+
+def _searches(standing: Standing, options: Options, budget: Budget) -> Iterator[None]:
+    """Anneal afresh, descend and recombine, again and again. It yields before each search."""
+    from pymln.inference.best_world.regions import Regions
+
+    random = _random(options.seed + 1)
+    regions = Regions(standing.network, random, budget)
+    shortcuts.bound_by_pairs(standing, budget)
+    expand(standing, budget.part(_DESCENT_SHARE * budget.work))
+    descend(standing, regions.kinds, budget)
+    search = Search(standing, replace(options, seed=options.seed + 1), budget)
+    rivals: list[np.ndarray] = []
+    confirmations, length = np.zeros(standing.count), 1
+    while (standing.open & (confirmations < _CONFIRMATIONS)).any() and search.work_of_round(length) < budget.work:
+        yield
+        try:
+            rival = Standing(standing.network, standing.weights, standing.mentions, search.rival(length))
+        except Unsatisfiable:  # the standing has a world, so this one search has merely failed
+            return
+        descend(rival, [crossover(rival, search.pool, random), *regions.kinds], budget)
+        before, rivals = standing.cost, [rival.world, *rivals[:_RIVALS_KEPT]]
+        recombine(standing, rival.world[None], budget)
+        standing.offer(rival.world)
+        descend(standing, [crossover(standing, np.array([*rivals, *search.pool]), random)], budget)
+        recombine(standing, np.array(rivals), budget)
+        confirmations[~is_proved(before, standing.cost)] = 0
+        confirmations += is_proved(rival.cost, standing.cost)
+        if length < _SLOWEST and search.work_of_round(2 * length) < budget.work / _SLOWEST:
+            length *= 2
+
+
+def _random(seed: int) -> np.random.Generator:
+    return np.random.default_rng(seed % 2**64)
