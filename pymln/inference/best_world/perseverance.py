@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,7 +24,7 @@ from pymln.inference.solvers.losses import is_proved
 from pymln.support.shell import progress
 
 _FEW_CONTESTED = 0.1  # the share of a component's atoms
-_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.4, 0.3, 0.55  # of the work that is left
+_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.5, 0.3, 0.5  # of the work that is left
 _CONFIRMATIONS = 4  # fresh searches that must end at the best cost
 _RIVALS_KEPT = 4
 _SLOWEST = 8  # annealing, in lengths of the first round
@@ -42,18 +43,14 @@ def second_look(standing: Standing, pool: np.ndarray, seed: int, budget: Budget)
 
 def persevere(standing: Standing, options: Options, budget: Budget) -> None:
     with progress("searching on") as show:
-        if options.exact_width is None:
-            eliminating = budget.part(_ELIMINATION_SHARE * budget.work)
+        eliminate = partial(shortcuts.eliminate_thoroughly, options)
+        for method, share in ((eliminate, _ELIMINATION_SHARE), (try_briefly, _PROVER_SHARE)):
+            allowance = budget.part(share * budget.work)
             for component in standing.each(standing.open):
-                if not eliminating.work:
+                if not allowance.work:
                     break
-                shortcuts.eliminate_thoroughly(component, options, eliminating)
-        show(budget.share_spent, f"cost {standing.cost.sum():.10g}")
-        proving = budget.part(_PROVER_SHARE * budget.work)
-        for component in standing.each(standing.open):
-            if not proving.work:
-                break
-            try_briefly(component, proving)
+                method(component, allowance)
+                show(budget.share_spent, f"cost {standing.cost.sum():.10g}")
         if standing.open.any() and budget.work:
             with standing.within(standing.open) as part:
                 for _ in _searches(part, options, budget):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -16,10 +17,13 @@ from pymln.inference.options import Options
 from pymln.inference.solvers.lines import Lines, exclusions, find_lines
 from pymln.inference.solvers.min_cut import minimum_cut, pairwise_clauses
 from pymln.inference.subproblem import Mentions, renumbered_mentions
+from pymln.support.memory import memory_budget
+from pymln.support.shell import progress
 
 Solve = Callable[[Network, np.ndarray, Mentions, np.ndarray | None], Best]
 
 _WORK_PER_CELL, _WORK_OF_ORDERING = 8, 150  # the second per literal
+_WORK_OF_PLANNING, _PLANNING_WORK_PER_LITERAL, _PLANNING_SHARE = 1e7, 2000, 0.1  # the last if no plan is found
 _MOSTLY = 0.9  # the share of a component's clauses that its lines must cover
 _WORK_OF_FLOW, _FLOW_WORK_PER_LITERAL = 2e6, 1500
 _BOUND_SHARE = 0.2  # of the work that is left
@@ -35,8 +39,26 @@ def eliminate(standing: Standing, width: int) -> float:
     return _WORK_PER_CELL * float(exact.tree.cells.sum()) + _WORK_OF_ORDERING * standing.size
 
 
-def eliminate_thoroughly(component: Standing, options: Options, budget: Budget) -> None:
-    pass
+def eliminate_thoroughly(options: Options, component: Standing, budget: Budget) -> None:
+    """Look for a better order for one component, and solve it if the budget allows. A width that was set is kept to."""
+    from pymln.inference.exact.thorough import OverBudget, plan_exact
+
+    work = budget.work
+    if options.exact_width is not None or work < _PLANNING_WORK_PER_LITERAL * component.size:
+        return
+    plan = plan_exact(component.network, work, options.memory or memory_budget(), options.seed % 2**32)
+    budget.spend(_WORK_OF_PLANNING + (plan.work if plan else _PLANNING_SHARE * work))
+    if plan is None:
+        return
+    with progress("eliminating") as show, suppress(OverBudget):
+
+        def check(share: float) -> None:
+            show(share, "")
+            if not budget.seconds:
+                raise OverBudget
+
+        component.offer(plan.best_world(component.weights, check))
+        component.raise_bound(component.cost[0])
 
 
 def mostly_lines(standing: Standing) -> tuple[np.ndarray, Lines | None]:
@@ -48,11 +70,14 @@ def mostly_lines(standing: Standing) -> tuple[np.ndarray, Lines | None]:
     return np.bincount(standing.of_clause[lines.covered], minlength=standing.count) > least, lines
 
 
-def assign(standing: Standing) -> None:
-    """The best assignment bounds the cost, as it ignores any other clauses. If it loses none of those, it is best."""
+def assign(standing: Standing) -> np.ndarray:
+    """The best assignment bounds the cost, as it ignores any other clauses. If it loses none of those, it is best.
+
+    Returns the components that are assignments, or nearly so.
+    """
     chosen, lines = mostly_lines(standing)
     if lines is None or not chosen.any():
-        return
+        return chosen
     from pymln.inference.solvers.assignment import best_assignment
 
     with standing.within(chosen) as part:
@@ -61,6 +86,7 @@ def assign(standing: Standing) -> None:
         if world is not None:
             part.offer(world)
             part.raise_bound(part.costs(world, np.zeros(network.clauses.size)))
+    return chosen & (world is not None)
 
 
 def made_of_pairs(standing: Standing) -> np.ndarray:

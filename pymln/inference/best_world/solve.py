@@ -19,6 +19,7 @@ from pymln.inference.jobs import Job, run_jobs
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Mentions, Subproblem, split
 
+_ASSIGNMENT_SHARE = 0.6  # of the work that is left
 _SEARCH_TIME_SHARE = 0.5  # if a proof is to follow
 
 
@@ -52,7 +53,7 @@ def _solve_part(guess: np.ndarray | None, work: float, job: Job) -> Best:
     if options.prove and standing.open.any():
         from pymln.inference.best_world.proofs import prove
 
-        prove(standing, budget)
+        prove(standing, options, budget)
     return standing.best()
 
 
@@ -64,7 +65,7 @@ class Solver:
 
     def settle(self, standing: Standing) -> None:
         """Afterwards every component has a world within the hard clauses."""
-        for method in (shortcuts.assign, self._cut, self._relax, self._anneal, self._persevere):
+        for method in (self._assign, self._cut, self._relax, self._anneal, self._persevere):
             if standing.pending.any():
                 with standing.within(standing.pending) as part:
                     method(part)
@@ -75,6 +76,15 @@ class Solver:
         self.budget.spend(shortcuts.eliminate(standing, self.options.width()))
         Solver(self.options, self.budget, guess is not None).settle(standing)
         return standing.best()
+
+    def _assign(self, standing: Standing) -> None:
+        tables = shortcuts.assign(standing) & standing.open
+        if tables.any() and self.budget.work > QUICK_WORK:
+            from pymln.inference.best_world.proofs import finish_assignment
+
+            allowance = self.budget.part(_ASSIGNMENT_SHARE * self.budget.work)
+            for component in standing.each(tables):
+                finish_assignment(component, allowance)
 
     def _cut(self, standing: Standing) -> None:
         paired = shortcuts.made_of_pairs(standing)
