@@ -95,7 +95,7 @@ FLAGS = [
     Flag("-sampler", "NAME", BOTH, f"one sampler for what is not solved exactly: {', '.join(SAMPLERS)}", "sampler"),
     Flag("-m", SWITCH, BOTH, "the most probable world: its true atoms; in learning, the voted perceptron on it"),
     Flag("-a", SWITCH, BOTH, "the same as -m, but lists all atoms, with 0 or 1"),
-    Flag("-exact", SWITCH, INFER, "prove that the most probable world is optimal", "prove"),
+    Flag("-exact", SWITCH, INFER, "go on until the most probable world is proved optimal", "prove"),
     Flag(
         "-exactWidth",
         "N",

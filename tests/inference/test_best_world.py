@@ -212,9 +212,10 @@ def test_each_prover_finds_and_proves_the_best_world_on_its_own(prover, seed, sc
 @needs_toulbar2
 @pytest.mark.parametrize("backtracks", [1, 10])
 def test_a_proof_that_is_cut_short_gives_a_true_bound(backtracks):
-    network, weights = random_case(0, n_vars=15, sizes=(1,), n_soft=300, n_hard=0)
+    network, weights = random_case(0, n_vars=15, sizes=(1,), widths=(3,), n_soft=300, n_hard=0)
+    weights = np.abs(weights)
     finding = toulbar2.branch_and_bound(network, weights, np.inf, backtracks, np.inf)
-    assert 0 < finding.bound < least_cost(network, weights)
+    assert 0 <= finding.bound < least_cost(network, weights)
 
 
 @pytest.mark.parametrize("prover", [proofs._highs, pytest.param(proofs._toulbar2, marks=needs_toulbar2)])

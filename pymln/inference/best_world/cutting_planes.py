@@ -24,12 +24,13 @@ from pymln.inference.options import Options
 from pymln.inference.solvers.losses import cost_of, levelled
 from pymln.inference.subproblem import mentions_within
 
-_MORE_CANDIDATES = 3  # the factor by which they grow; their exclusions grow by its square
+_LEAST_GROWTH, _MOST_GROWTH = 1.1, 3  # of the candidates; their exclusions grow by the square
+_MANY_NEWCOMERS = 0.3  # the share of the true atoms that were not candidates
 _BYTES_PER_EXCLUSION = 3 * (BYTES_PER_CLAUSE + 2 * BYTES_PER_LITERAL)  # each is grounded twice, and kept once
 _CAREFUL_SHARE = 0.5  # of the work that is left
 
 
-def is_exclusion(query: ClauseQuery) -> bool:
+def _is_exclusion(query: ClauseQuery) -> bool:
     """Whether it only forbids two atoms together."""
     return query.rule.hard and query.width == 2 and not any(entry.literal.positive for entry in query.open)
 
@@ -98,13 +99,15 @@ class CuttingPlanes:
 
         Unlike the few that a world breaks, these form whole rows and columns, so each round is still an assignment.
         """
-        network, queries = self.grounding.network, list(filter(is_exclusion, self.lazy))
-        has_room = _MORE_CANDIDATES**2 * network.n_hard * _BYTES_PER_EXCLUSION < self.grounder.memory
+        network, queries = self.grounding.network, list(filter(_is_exclusion, self.lazy))
+        has_room = _MOST_GROWTH**2 * network.n_hard * _BYTES_PER_EXCLUSION < self.grounder.memory
         if not (queries and has_room and self._false_in(self.best.world, queries).network.n_hard):
             return
+        newcomers = (self.best.world & ~self._candidates).sum() / self.best.world.sum()
+        growth = np.interp(newcomers, (0, _MANY_NEWCOMERS), (_LEAST_GROWTH, _MOST_GROWTH))
         self._candidates |= self.best.world
         likeliest = np.argsort(-levelled(network, self.weights)[: network.n_atoms], kind="stable")
-        self._candidates[likeliest[: _MORE_CANDIDATES * self._candidates.sum()]] = True
+        self._candidates[likeliest[: int(growth * self._candidates.sum())]] = True
         self._add(self._false_in(self._candidates, queries), self._candidates)
 
     def _false_in(self, world: np.ndarray, queries: list[ClauseQuery]) -> Grounding:
@@ -133,7 +136,6 @@ class CuttingPlanes:
         known, broken = (n.clauses.select(n.is_hard() == is_hard) for n in (self.grounding.network, new))
         earlier = known.select(np.arange(known.size) >= self._first_cut[is_hard])
         number = merge(Clauses.join([earlier, broken.select(np.ones(broken.size, bool))]))[1][earlier.size :]
-        fresh = np.zeros(broken.size, bool)
-        fresh[np.unique(number, return_index=True)[1]] = True
-        fresh &= (number >= earlier.size) & ~broken.truth(world)
+        highest_before = np.maximum.accumulate(np.append(earlier.size - 1, number))[:-1]  # new clauses count upwards
+        fresh = (number > highest_before) & ~broken.truth(world)
         return known, broken.select(fresh), fresh

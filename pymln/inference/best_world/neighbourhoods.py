@@ -68,10 +68,10 @@ def crossover(standing: Standing, pool: np.ndarray, random: np.random.Generator)
     return Kind(draw, min(_FIRST_PARENTS, len(pool)), len(pool))
 
 
-def descend(standing: Standing, kinds: list[Kind], budget: Budget) -> None:
+def descend(standing: Standing, kinds: list[Kind], budget: Budget, patience: int = _PATIENCE) -> None:
     """Take the kinds in turn, until they stop gaining."""
     idle = 0
-    while idle < _PATIENCE and standing.open.any():
+    while idle < patience and standing.open.any():
         idle += 1
         for kind in kinds:
             if not budget.work:

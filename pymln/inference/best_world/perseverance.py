@@ -26,6 +26,8 @@ from pymln.support.shell import progress
 _FEW_CONTESTED = 0.1  # the share of a component's atoms
 _SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.5, 0.3, 0.5  # of the work that is left
 _CONFIRMATIONS = 4  # fresh searches that must end at the best cost
+_MOST_IN_VAIN = 0.35  # the share of the work left that may pass without a gain
+_FIRST_PATIENCE = 40  # steps of each kind, in the descent from the best world
 _RIVALS_KEPT = 4
 _SLOWEST = 8  # annealing, in lengths of the first round
 
@@ -65,10 +67,10 @@ def _searches(standing: Standing, options: Options, budget: Budget) -> Iterator[
     regions = Regions(standing.network, random, budget)
     shortcuts.bound_by_pairs(standing, budget)
     expand(standing, budget.part(_DESCENT_SHARE * budget.work))
-    descend(standing, regions.kinds, budget)
+    descend(standing, regions.kinds, budget.part(_DESCENT_SHARE * budget.work), _FIRST_PATIENCE)
     search = Search(standing, replace(options, seed=options.seed + 1), budget)
     rivals: list[np.ndarray] = []
-    confirmations, length = np.zeros(standing.count), 1
+    confirmations, length, last_gain = np.zeros(standing.count), 1, budget.work
     while (standing.open & (confirmations < _CONFIRMATIONS)).any() and search.work_of_round(length) < budget.work:
         yield
         try:
@@ -79,10 +81,14 @@ def _searches(standing: Standing, options: Options, budget: Budget) -> Iterator[
         before, rivals = standing.cost, [rival.world, *rivals[:_RIVALS_KEPT]]
         recombine(standing, rival.world[None], budget)
         standing.offer(rival.world)
-        descend(standing, [crossover(standing, np.array([*rivals, *search.pool]), random)], budget)
+        descend(standing, [crossover(standing, np.array([*rivals, *search.pool]), random), *regions.kinds], budget)
         recombine(standing, np.array(rivals), budget)
-        confirmations[~is_proved(before, standing.cost)] = 0
-        confirmations += is_proved(rival.cost, standing.cost)
+        gained = ~is_proved(before, standing.cost)
+        confirmations = np.where(gained, 0, confirmations) + is_proved(rival.cost, standing.cost)
+        if gained.any():
+            last_gain = budget.work
+        elif budget.work < (1 - _MOST_IN_VAIN) * last_gain:
+            return
         if length < _SLOWEST and search.work_of_round(2 * length) < budget.work / _SLOWEST:
             length *= 2
 

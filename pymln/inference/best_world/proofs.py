@@ -19,7 +19,8 @@ from pymln.inference.solvers.losses import Finding
 from pymln.support.shell import progress
 
 _WORK_OF_CALL, _WORK_PER_LITERAL = 1.5e8, 3000  # to start a prover, and to hand it the network
-_WORK_OF_BACKTRACK, _BACKTRACK_WORK_PER_LITERAL = 60_000, 10
+_DIVE_WORK_PER_SQUARED_VARIABLE = 50
+_WORK_OF_BACKTRACK, _BACKTRACK_WORK_PER_LITERAL = 80_000, 12
 _WORK_OF_NODE, _NODE_WORK_PER_ATOM = 1e6, 10_000
 _ROOT_WORK_PER_ATOM, _ROOT_WORK_PER_LITERAL = 50_000, 500_000
 _FIRST_WORK, _GROWTH, _MOST_TURNS = 1e10, 4, 12
@@ -42,7 +43,7 @@ def try_briefly(component: Standing, budget: Budget) -> None:
     """Only under hard clauses or blocks, where toulbar2 has something to propagate."""
     network = component.network
     is_promising = (network.n_hard or network.n_atoms > network.n_vars) and _suits_toulbar2(component)
-    if is_promising and budget.take(_WORK_OF_CALL + _WORK_PER_LITERAL * component.size):
+    if is_promising and budget.take(_work_of_first_dive(component)):
         _record(component, _toulbar2(component, budget.work, budget.seconds))
         budget.spend(budget.work if component.open.any() else 0)
 
@@ -85,8 +86,17 @@ def _provers(component: Standing) -> list[Prover]:
     """The likelier first."""
     if not _suits_toulbar2(component):
         return [_highs]
-    is_linear = component.size < _SMALL or dense_components(component).all() or mostly_lines(component)[0].all()
-    return [_highs, _toulbar2] if is_linear else [_toulbar2, _highs]
+    is_unwieldy = _work_of_first_dive(component) > _FIRST_WORK
+    highs_first = (
+        is_unwieldy or component.size < _SMALL or dense_components(component).all() or mostly_lines(component)[0].all()
+    )
+    return [_highs, _toulbar2] if highs_first else [_toulbar2, _highs]
+
+
+def _work_of_first_dive(component: Standing) -> float:
+    """What toulbar2 does before its first backtrack."""
+    dive = _DIVE_WORK_PER_SQUARED_VARIABLE * component.network.n_vars**2
+    return _WORK_OF_CALL + _WORK_PER_LITERAL * component.size + dive
 
 
 def _suits_toulbar2(component: Standing) -> bool:

@@ -20,6 +20,7 @@ from pymln.inference.options import Options
 from pymln.inference.subproblem import Mentions, Subproblem, split
 
 _ASSIGNMENT_SHARE = 0.6  # of the work that is left
+_ANNEALING_WORK_PER_EXCLUSION = 20_000
 _SEARCH_TIME_SHARE = 0.5  # if a proof is to follow
 
 
@@ -79,10 +80,12 @@ class Solver:
 
     def _assign(self, standing: Standing) -> None:
         tables = shortcuts.assign(standing) & standing.open
-        if tables.any() and self.budget.work > QUICK_WORK:
+        if tables.any():
             from pymln.inference.best_world.proofs import finish_assignment
 
-            allowance = self.budget.part(_ASSIGNMENT_SHARE * self.budget.work)
+            # Even a quick answer may spend what the annealing of all those exclusions would cost.
+            work = max(_ASSIGNMENT_SHARE * self.budget.work, _ANNEALING_WORK_PER_EXCLUSION * standing.network.n_hard)
+            allowance = Budget(work, self.budget.seconds, self.budget)
             for component in standing.each(tables):
                 finish_assignment(component, allowance)
 

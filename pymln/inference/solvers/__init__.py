@@ -1,1 +1,1 @@
-"""Local search and integer programming, which both sampling and the search for a best world use."""
+"""Local search, exact solvers for special shapes, and provers, for sampling and for the search for a best world."""

@@ -13,6 +13,7 @@ def main(problem: str, answer: str, backtracks: str, seconds: str) -> None:
 
     network = CFN()
     network.Option.backtrackLimit = int(backtracks)
+    network.Option.costfuncSeparate = False  # with it, version 1.4 can crash on tables of many variables
     try:
         network.Read(problem)
         found = network.Solve(timeLimit=int(seconds))
