@@ -28,6 +28,7 @@ SCALES = {
     "tiny": lambda random, n: np.full(n, 1e-9),
     "huge": lambda random, n: np.full(n, 1e12),
     "mixed": lambda random, n: random.choice([1, 1e-6], n),
+    "wild": lambda random, n: random.choice([1e9, 1, 1e-7], n),
 }
 needs_toulbar2 = pytest.mark.skipif(not toulbar2.is_installed(), reason="toulbar2 has no build for this platform")
 
@@ -83,7 +84,7 @@ def ample():
 
 
 @pytest.mark.parametrize("scale", SCALES)
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(5))
 def test_the_default_finds_the_best_world_and_claims_no_more_than_is_true(seed, scale):
     network, weights = random_case(seed, scale)
     assert check(network, weights, best_world(network, weights, no_mentions, SEARCH))
@@ -189,7 +190,7 @@ def test_lines_are_true_constraints_in_any_graph_of_exclusions(seed):
     graph = nx.gnp_random_graph(11, 0.15 + seed / 30, seed=seed)
     network = network_of([1] * 11, [], [[2 * a + 1, 2 * b + 1] for a, b in graph.edges])
     lines = find_lines(network)
-    for line in range(lines.count):
+    for line in range(lines.size):
         members = np.flatnonzero((lines.of_atom == line).any(axis=1))
         assert all(graph.has_edge(a, b) for a, b in combinations(members, 2))
     for (a, b), covered in zip(graph.edges, lines.covered):

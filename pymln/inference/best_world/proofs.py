@@ -55,7 +55,6 @@ def find_any_world(standing: Standing, budget: Budget) -> bool:
             _record(component, _toulbar2(component, _FIRST_WORK, budget.seconds))
         if component.cost[0] == np.inf:
             return False
-    standing.searched[:] = True
     return True
 
 

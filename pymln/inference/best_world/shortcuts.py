@@ -25,7 +25,7 @@ Solve = Callable[[Network, np.ndarray, Mentions, np.ndarray | None], Best]
 _WORK_PER_CELL, _WORK_OF_ORDERING = 8, 150  # the second per literal
 _WORK_OF_PLANNING, _PLANNING_WORK_PER_LITERAL, _PLANNING_SHARE = 1e7, 2000, 0.1  # the last if no plan is found
 _MOSTLY = 0.9  # the share of a component's clauses that its lines must cover
-_WORK_OF_FLOW, _FLOW_WORK_PER_LITERAL = 2e6, 1500
+_WORK_OF_FLOW, _FLOW_WORK_PER_LITERAL = 2e6, 2000
 _BOUND_SHARE = 0.2  # of the work that is left
 _WORTH_FIXING = 0.05  # the share of variables that a cut must settle
 

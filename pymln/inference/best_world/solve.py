@@ -118,6 +118,7 @@ class Solver:
 
             if not find_any_world(standing, self.budget):
                 raise
+            return
         if standing.pending.any() and self.budget.work > QUICK_WORK:
             from pymln.inference.best_world.perseverance import second_look
 

@@ -27,15 +27,15 @@ def best_assignment(lines: Lines, gains: np.ndarray, origin: np.ndarray) -> np.n
         np.append(2 * first[crossing], 2 * first[crossing] + 1),
         np.append(2 * second[crossing] + 1, 2 * second[crossing]),
     )
-    doubled = sparse.coo_array((np.ones(len(ends[0])), ends), (2 * lines.count, 2 * lines.count))
+    doubled = sparse.coo_array((np.ones(len(ends[0])), ends), (2 * lines.size, 2 * lines.size))
     even, odd = connected_components(doubled, directed=False)[1].reshape(-1, 2).T
     labels, table = np.unique(np.minimum(even, odd), return_inverse=True)
     line_start, by_table = bucket(table, len(labels))
     if (even == odd).any() or np.diff(line_start).max() > _MOST_LINES:
         return None
     world, lined = (gains > 0) & (first == NO_LINE), np.flatnonzero(first != NO_LINE)
-    place = np.empty(lines.count, np.int64)
-    place[by_table] = np.arange(lines.count) - line_start[table[by_table]]
+    place = np.empty(lines.size, np.int64)
+    place[by_table] = np.arange(lines.size) - line_start[table[by_table]]
     # Every line has a row and a column of the matrix. An atom in one line lies on the diagonal.
     other, is_row = np.where(crossing, second, first), (even < odd)[first]
     row, column = place[np.where(is_row, first, other)], place[np.where(is_row, other, first)]

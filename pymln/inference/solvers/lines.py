@@ -25,7 +25,7 @@ class Lines(NamedTuple):
     covered: np.ndarray  # bool[clause]: the lines imply it
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.required)
 
 

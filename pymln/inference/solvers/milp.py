@@ -19,7 +19,8 @@ from pymln.inference.solvers.lines import NO_LINE, Lines, find_lines
 from pymln.inference.solvers.losses import Finding, clause_weights, cost_of, is_proved, losses
 
 _INFEASIBLE = 2
-_SCALED_COST_BITS = 21  # HiGHS's tolerances are absolute, near 1e-6, so costs are scaled to about two million
+_TOLERANCE, _SCALED_COST_BITS = 1e-6, 22  # HiGHS's tolerances are absolute, so costs are scaled to about a million
+_MOST_COARSENESS = 4
 _LEAST_SECONDS = 1e-3
 
 
@@ -46,14 +47,19 @@ def branch_and_cut(
     best, bound = None, 0.0
     while True:
         outcome = _solve(network, scaled, stated, deadline - time.monotonic(), nodes, lines)
-        bound = max(bound, outcome.bound / scale)
+        bound = max(bound, (outcome.bound - _TOLERANCE) / scale)
         if outcome.world is None:
             return Finding(best, bound)
         lost = losses(signed, network.clauses.truth(outcome.world))
         if np.isfinite(lost).all() and (cost := cost_of(network, weights, outcome.world)) < upper:
             best, upper = outcome.world, cost
         costly = (lost > 0) & ~stated
-        if is_proved(upper, bound) or not (outcome.finished and costly.any()):
+        if is_proved(upper, bound) or not outcome.finished:
+            return Finding(best, bound)
+        if not costly.any() and upper < ceiling / _MOST_COARSENESS:  # the scale was too coarse for this cost
+            finer = branch_and_cut(network, weights, outcome.world, upper, nodes, deadline - time.monotonic())
+            return Finding(best if finer.world is None else finer.world, max(bound, finer.bound))
+        if not costly.any():
             return Finding(best, bound)
         stated |= costly
 
@@ -119,7 +125,7 @@ def _solve(
     ]
     if lines is not None:
         atom, slot = np.nonzero(lines.of_atom != NO_LINE)
-        members = sparse.csr_array((np.ones(len(atom)), (lines.of_atom[atom, slot], atom)), (lines.count, width))
+        members = sparse.csr_array((np.ones(len(atom)), (lines.of_atom[atom, slot], atom)), (lines.size, width))
         constraints.append(LinearConstraint(members, lines.required.astype(float), 1))
     # The last unknown is fixed at 1, and adds the positive weights of atoms: the objective is then the cost itself.
     cost = np.concatenate([-weights[:n_atoms], np.abs(signed[soft]), [np.maximum(weights[:n_atoms], 0).sum()]])

@@ -51,11 +51,22 @@ def minimum_cut(network: Network, weights: np.ndarray, component: np.ndarray, co
     costly = np.flatnonzero(alone)
     source, sink = np.full(len(costly), len(alone)), np.full(len(costly), len(alone) + 1)
     tails, heads = np.concatenate([a, b, source, costly]), np.concatenate([b ^ 1, a ^ 1, costly ^ 1, sink])
-    capacity = np.concatenate([both, both, alone[costly], alone[costly]]) / 2
-    bound = np.bincount(component, certain, count)
-    reached, bound, slack = _route(tails, heads, capacity, np.repeat(component, 2), bound)
-    zero, one = reached.reshape(-1, 2).T
+    share = _shares(tails[: 2 * len(both)], heads[: 2 * len(both)], len(alone))
+    capacity = np.concatenate([both, both, alone[costly], alone[costly]]) * share[np.minimum(tails, heads)]
+    used, bound = capacity > 0, np.bincount(component, certain, count)
+    reached, bound, slack = _route(tails[used], heads[used], capacity[used], np.repeat(component, 2), bound)
+    zero, one = np.where(share > 0, reached, ~reached[np.arange(len(alone)) ^ 1]).reshape(-1, 2).T
     return Cut(one[network.var_of] == is_last, zero != one, bound, slack)
+
+
+def _shares(tails: np.ndarray, heads: np.ndarray, n_nodes: int) -> np.ndarray:
+    """The share of each loss that a node's arcs carry: half, but where the graph is two mirror images, one does all."""
+    from scipy import sparse
+    from scipy.sparse.csgraph import connected_components
+
+    links = sparse.coo_array((np.ones(len(tails)), (tails, heads)), (n_nodes, n_nodes))
+    image = connected_components(links, directed=False)[1]
+    return (1 + np.sign(image - image[np.arange(n_nodes) ^ 1])) / 2
 
 
 def _tables(

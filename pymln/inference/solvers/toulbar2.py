@@ -117,7 +117,7 @@ def _run(text: str, backtracks: int, seconds: float) -> dict | None:
         problem.write_text(text)
         own_limit, timeout = (0, None) if seconds == np.inf else (max(1, ceil(seconds - 1)), seconds + _GRACE_SECONDS)
         worker = Path(__file__).with_name("toulbar2_worker.py")
-        command = [sys.executable, "-P", worker, problem, answer, str(backtracks), str(own_limit)]
+        command = [sys.executable, "-P", *map(str, (worker, problem, answer, backtracks, own_limit))]
         try:
             subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=timeout, check=True)
         except subprocess.TimeoutExpired:
