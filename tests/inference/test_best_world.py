@@ -90,6 +90,12 @@ def test_the_default_finds_the_best_world_and_claims_no_more_than_is_true(seed, 
     assert check(network, weights, best_world(network, weights, no_mentions, SEARCH))
 
 
+def test_elimination_keeps_small_weights_beside_large_ones():
+    for seed in range(150):
+        network, weights = random_case(seed, "wild", n_vars=6, n_soft=8, n_hard=0)
+        assert check(network, weights, best_world(network, weights, no_mentions, Options()), must_prove=True)
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_a_quick_answer_is_within_the_hard_clauses(seed):
     network, weights = random_case(seed)
@@ -211,11 +217,11 @@ def test_each_prover_finds_and_proves_the_best_world_on_its_own(prover, seed, sc
 
 
 @needs_toulbar2
-@pytest.mark.parametrize("backtracks", [1, 10])
-def test_a_proof_that_is_cut_short_gives_a_true_bound(backtracks):
+@pytest.mark.parametrize("work", [1, 1e6])
+def test_a_proof_that_is_cut_short_gives_a_true_bound(work):
     network, weights = random_case(0, n_vars=15, sizes=(1,), widths=(3,), n_soft=300, n_hard=0)
     weights = np.abs(weights)
-    finding = toulbar2.branch_and_bound(network, weights, np.inf, backtracks, np.inf)
+    finding = toulbar2.branch_and_bound(network, weights, np.inf, work, np.inf)
     assert 0 <= finding.bound < least_cost(network, weights)
 
 

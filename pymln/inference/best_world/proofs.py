@@ -20,7 +20,6 @@ from pymln.support.shell import progress
 
 _WORK_OF_CALL, _WORK_PER_LITERAL = 1.5e8, 3000  # to start a prover, and to hand it the network
 _DIVE_WORK_PER_SQUARED_VARIABLE = 50
-_WORK_OF_BACKTRACK, _BACKTRACK_WORK_PER_LITERAL = 80_000, 12
 _WORK_OF_NODE, _NODE_WORK_PER_ATOM = 1e6, 10_000
 _ROOT_WORK_PER_ATOM, _ROOT_WORK_PER_LITERAL = 50_000, 500_000
 _FIRST_WORK, _GROWTH, _MOST_TURNS = 1e10, 4, 12
@@ -103,8 +102,7 @@ def _suits_toulbar2(component: Standing) -> bool:
 
 
 def _toulbar2(component: Standing, work: float, seconds: float) -> Finding:
-    backtracks = int(work / (_WORK_OF_BACKTRACK + _BACKTRACK_WORK_PER_LITERAL * component.size)) + 1
-    return toulbar2.branch_and_bound(component.network, component.weights, component.cost[0], backtracks, seconds)
+    return toulbar2.branch_and_bound(component.network, component.weights, component.cost[0], work, seconds)
 
 
 def _highs(component: Standing, work: float, seconds: float) -> Finding:

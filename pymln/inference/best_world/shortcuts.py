@@ -15,6 +15,7 @@ from pymln.inference.best_world.standing import Best, Standing
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.options import Options
 from pymln.inference.solvers.lines import Lines, exclusions, find_lines
+from pymln.inference.solvers.losses import capped, cost_of, levelled
 from pymln.inference.solvers.min_cut import minimum_cut, pairwise_clauses
 from pymln.inference.subproblem import Mentions, renumbered_mentions
 from pymln.support.memory import memory_budget
@@ -24,16 +25,28 @@ Solve = Callable[[Network, np.ndarray, Mentions, np.ndarray | None], Best]
 
 _WORK_PER_CELL, _WORK_OF_ORDERING = 8, 150  # the second per literal
 _WORK_OF_PLANNING, _PLANNING_WORK_PER_LITERAL, _PLANNING_SHARE = 1e7, 2000, 0.1  # the last if no plan is found
+_DROWNING = 1e4  # a weight this many times the cost rounds off its twelfth digit
 _MOSTLY = 0.9  # the share of a component's clauses that its lines must cover
 _WORK_OF_FLOW, _FLOW_WORK_PER_LITERAL = 2e6, 2000
 _BOUND_SHARE = 0.2  # of the work that is left
 _WORTH_FIXING = 0.05  # the share of variables that a cut must settle
 
 
+def eliminated_world(exact: Exact, weights: np.ndarray) -> np.ndarray:
+    """bool[atom], false outside the solved components. Weights so large as to drown the cost are capped."""
+    network, world = exact.network, exact.best_world(weights)
+    level = levelled(network, weights) * exact.solved[network.feature_variable()]
+    while 0 < _DROWNING * (cost := cost_of(network, level, world)) < np.abs(weights).max():
+        weights = capped(level, cost)
+        world = exact.best_world(weights)
+    return world
+
+
 def eliminate(standing: Standing, width: int) -> float:
     """Solve the components that a quick order makes cheap. Returns the work done."""
     exact = Exact(standing.network, width)
-    standing.offer(np.where(exact.solved[standing.network.var_of], exact.best_world(standing.weights), standing.world))
+    world = eliminated_world(exact, standing.weights)
+    standing.offer(np.where(exact.solved[standing.network.var_of], world, standing.world))
     solved = standing.component[exact.solved]
     standing.bound[solved] = standing.cost[solved]
     return _WORK_PER_CELL * float(exact.tree.cells.sum()) + _WORK_OF_ORDERING * standing.size
@@ -57,7 +70,7 @@ def eliminate_thoroughly(options: Options, component: Standing, budget: Budget) 
             if not budget.seconds:
                 raise OverBudget
 
-        component.offer(plan.best_world(component.weights, check))
+        component.offer(plan.best_world(capped(component.weights, component.cost[0]), check))
         component.raise_bound(component.cost[0])
 
 

@@ -34,7 +34,7 @@ def best_world(
 ) -> Best:
     """The guess may break hard clauses. `most_work` limits what is spent beyond one round of annealing."""
     budget, exact = Budget.of(options, most_work), Exact(network, options.width())
-    best, rest = Best(exact.best_world(weights), np.zeros(network.n_vars)), ~exact.solved
+    best, rest = Best(shortcuts.eliminated_world(exact, weights), np.zeros(network.n_vars)), ~exact.solved
     del exact
     if not rest.any():
         return best

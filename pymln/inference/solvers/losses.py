@@ -43,6 +43,11 @@ def levelled(network: Network, weights: np.ndarray) -> np.ndarray:
     return level
 
 
+def capped(weights: np.ndarray, cost: float) -> np.ndarray:
+    """Levelled weights with the same best worlds, if some world has this cost: none of those loses a larger weight."""
+    return np.clip(weights, -2 * cost, 2 * cost)
+
+
 def favourite_world(network: Network, weights: np.ndarray) -> np.ndarray:
     """The best world if there were no clauses."""
     own = weights[: network.n_atoms]

@@ -16,7 +16,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from pymln.grounding.indexing import owners
 from pymln.grounding.network import Clauses, Network, Unsatisfiable
 from pymln.inference.solvers.lines import NO_LINE, Lines, find_lines
-from pymln.inference.solvers.losses import Finding, clause_weights, cost_of, is_proved, losses
+from pymln.inference.solvers.losses import Finding, capped, clause_weights, cost_of, is_proved, losses
 
 _INFEASIBLE = 2
 _TOLERANCE, _SCALED_COST_BITS = 1e-6, 22  # HiGHS's tolerances are absolute, so costs are scaled to about a million
@@ -41,7 +41,7 @@ def branch_and_cut(
     deadline = time.monotonic() + seconds
     ceiling = 2 * upper if upper < np.inf else float(np.abs(weights).sum()) or 1.0
     scale = 2.0 ** (_SCALED_COST_BITS - frexp(ceiling)[1])  # a power of two keeps integers whole
-    scaled = np.clip(weights, -ceiling, ceiling) * scale
+    scaled = capped(weights, upper) * scale
     signed, lines = clause_weights(network, weights), find_lines(network)
     stated = (losses(signed, network.clauses.truth(guess)) > 0) & ~lines.covered
     best, bound = None, 0.0

@@ -21,13 +21,14 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from pymln.grounding.network import Network
-from pymln.inference.solvers.losses import Finding, cost_of
+from pymln.inference.solvers.losses import Finding, capped, cost_of
 from pymln.support.shell import log
 
 MOST_LITERALS = 2_000_000
 _TOP = 1 << 46  # costs are integers, and this one forbids
 _MOST_COARSENESS = 4
 _MOST_TUPLES = 2_000_000
+_WORK_OF_BACKTRACK, _WORK_PER_TABLE, _WORK_PER_LITERAL = 20_000, 300, 2  # roughly: it varies by a factor of three
 _GRACE_SECONDS = 0.5  # to start, and to report
 _NOTHING = Finding(None, 0.0)
 
@@ -37,15 +38,17 @@ def is_installed() -> bool:
     return find_spec("pytoulbar2") is not None
 
 
-def branch_and_bound(network: Network, weights: np.ndarray, upper: float, backtracks: int, seconds: float) -> Finding:
+def branch_and_bound(network: Network, weights: np.ndarray, upper: float, work: float, seconds: float) -> Finding:
     """Look for a world that costs less than `upper`, which may be inf. The weights are levelled."""
     deadline = time.monotonic() + seconds
     ceiling = upper if upper < np.inf else 2 * float(np.abs(weights).sum()) or 1.0
     unit = ceiling / _TOP
-    costs = np.rint(np.clip(weights, -ceiling, ceiling) / unit).astype(np.int64).tolist()
+    costs = np.rint(capped(weights, upper) / unit).astype(np.int64).tolist()
     tables = _tables(network, costs)
     if tables is None:
         return _NOTHING
+    work_each = _WORK_OF_BACKTRACK + _WORK_PER_TABLE * len(tables) + _WORK_PER_LITERAL * len(network.clauses.lits)
+    backtracks = ceil(work / work_each)
     answer = _run("\n".join(_wcsp_lines(network, tables)), backtracks, deadline - time.monotonic())
     if answer is None:
         return _NOTHING
@@ -56,7 +59,7 @@ def branch_and_bound(network: Network, weights: np.ndarray, upper: float, backtr
         return Finding(None, upper)
     cost = cost_of(network, weights, world)
     if 0 < cost < ceiling / _MOST_COARSENESS:  # the unit was too large to tell this world from its rivals
-        finer = branch_and_bound(network, weights, cost, backtracks, deadline - time.monotonic())
+        finer = branch_and_bound(network, weights, cost, work, deadline - time.monotonic())
         return Finding(world if finer.world is None else finer.world, finer.bound)
     return Finding(world, cost)
 
