@@ -1,7 +1,7 @@
 """What a component gets when annealed chains end at different costs.
 
-If they differ on few variables, and recombining them gains nothing, that is all. Otherwise it gets better orders of
-elimination, a short proof, and fresh searches until several confirm the best cost.
+If they differ on few variables, and recombining them gains nothing, that is all. Otherwise it gets a short proof, better
+orders of elimination, and fresh searches until several confirm the best cost.
 """
 
 from __future__ import annotations
@@ -24,7 +24,7 @@ from pymln.inference.solvers.losses import is_proved
 from pymln.support.shell import progress
 
 _FEW_CONTESTED = 0.1  # the share of a component's atoms
-_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.5, 0.3, 0.5  # of the work that is left
+_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.6, 0.3, 0.45  # of the work that is left
 _CONFIRMATIONS = 4  # fresh searches that must end at the best cost
 _MOST_IN_VAIN = 0.35  # the share of the work left that may pass without a gain
 _FIRST_PATIENCE = 40  # steps of each kind, in the descent from the best world
@@ -46,7 +46,7 @@ def second_look(standing: Standing, pool: np.ndarray, seed: int, budget: Budget)
 def persevere(standing: Standing, options: Options, budget: Budget) -> None:
     with progress("searching on") as show:
         eliminate = partial(shortcuts.eliminate_thoroughly, options)
-        for method, share in ((eliminate, _ELIMINATION_SHARE), (try_briefly, _PROVER_SHARE)):
+        for method, share in ((try_briefly, _PROVER_SHARE), (eliminate, _ELIMINATION_SHARE)):
             allowance = budget.part(share * budget.work)
             for component in standing.each(standing.open):
                 if not allowance.work:
