@@ -12,6 +12,10 @@ Check = Callable[[float], None]  # takes the share done, and may raise to cancel
 _SECONDS_BETWEEN_CHECKS = 0.2
 
 
+class OverBudget(Exception):
+    """A search whose cost could only be estimated has run far over the estimate, and past the work allowed."""
+
+
 def no_check(share: float) -> None:
     pass
 
@@ -21,7 +25,8 @@ def run_watched(jobs: Sequence[Iterator[float]], check: Check) -> None:
     shares, cancelled = [0.0] * len(jobs), Event()
 
     def run(number: int) -> None:
-        for shares[number] in jobs[number]:
+        for share in jobs[number]:
+            shares[number] = share
             if cancelled.is_set():
                 return
 
