@@ -167,7 +167,7 @@ def test_a_grounding_that_cannot_fit_is_refused_by_formula_and_map_goes_lazy():
 
 def test_search_reaches_the_proved_optimum_and_reports_its_cost():
     mln, db = planted_clusters(25)
-    found, proved = mln.map(db, "Same"), mln.map(db, "Same", prove=True)
+    found, proved = mln.map(db, "Same", exact_width=0), mln.map(db, "Same", prove=True)
     assert proved.proved
     assert not found.proved
     assert found.cost == pytest.approx(proved.cost)

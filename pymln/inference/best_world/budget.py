@@ -37,6 +37,10 @@ class Budget:
         return max(min(self._work, self.seconds * _WORK_PER_SECOND), 0.0)
 
     @property
+    def is_quick(self) -> bool:
+        return self.work <= QUICK_WORK
+
+    @property
     def share_spent(self) -> float:
         return 1 - self.work / self._at_first if self._at_first else 1.0
 

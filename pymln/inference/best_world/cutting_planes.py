@@ -27,7 +27,7 @@ from pymln.inference.subproblem import mentions_within
 _LEAST_GROWTH, _MOST_GROWTH = 1.1, 3  # of the candidates; their exclusions grow by the square
 _MANY_NEWCOMERS = 0.3  # the share of the true atoms that were not candidates
 _BYTES_PER_EXCLUSION = 3 * (BYTES_PER_CLAUSE + 2 * BYTES_PER_LITERAL)  # each is grounded twice, and kept once
-_CAREFUL_SHARE = 0.5  # of the work that is left
+_CAREFUL_SHARE = 0.25  # of the work that is left
 
 
 def _is_exclusion(query: ClauseQuery) -> bool:

@@ -23,7 +23,7 @@ from pymln.inference.subproblem import no_mentions
 _WIDTH, _WIDTH_OF_RECOMBINATION = 14, 18
 _WORK_OF_STEP, _WORK_PER_LITERAL = 1e6, 50
 _FIRST_PARENTS = 3.0
-_GROWTH, _SHRINKAGE = 1.1, 0.85
+_FIRST_GROWTH, _GROWTH, _SHRINKAGE = 1.5, 1.1, 0.85
 _ENOUGH_SOLVED = 0.8  # the share of a neighbourhood's variables
 _PATIENCE = 12  # steps of each kind without a gain
 
@@ -33,6 +33,12 @@ class Kind:
     draw: Callable[[float], np.ndarray]  # from a size to a neighbourhood
     size: float
     largest: float
+    growth: float = _FIRST_GROWTH  # until a neighbourhood has been too wide
+
+    def adapt(self, was_cheap: bool) -> None:
+        if not was_cheap:
+            self.growth = _GROWTH
+        self.size = min(max(self.size * (self.growth if was_cheap else _SHRINKAGE), 1), self.largest)
 
 
 class Narrowed:
@@ -79,8 +85,7 @@ def descend(standing: Standing, kinds: list[Kind], budget: Budget, patience: int
             narrowed = Narrowed(standing, kind.draw(kind.size), budget)
             part = narrowed.standing
             budget.spend(shortcuts.eliminate(part, _WIDTH))
-            was_cheap = (~part.open[part.component]).sum() >= _ENOUGH_SOLVED * part.network.n_vars
-            kind.size = min(max(kind.size * (_GROWTH if was_cheap else _SHRINKAGE), 1), kind.largest)
+            kind.adapt(was_cheap=(~part.open[part.component]).sum() >= _ENOUGH_SOLVED * part.network.n_vars)
             if narrowed.report():
                 idle = 0
 

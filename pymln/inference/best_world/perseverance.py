@@ -24,7 +24,7 @@ from pymln.inference.solvers.losses import is_proved
 from pymln.support.shell import progress
 
 _FEW_CONTESTED = 0.1  # the share of a component's atoms
-_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.6, 0.3, 0.45  # of the work that is left
+_SECOND_LOOK_SHARE, _ELIMINATION_SHARE, _DESCENT_SHARE, _PROVER_SHARE = 0.2, 0.6, 0.5, 0.45  # of the work that is left
 _CONFIRMATIONS = 4  # fresh searches that must end at the best cost
 _MOST_IN_VAIN = 0.35  # the share of the work left that may pass without a gain
 _FIRST_PATIENCE = 40  # steps of each kind, in the descent from the best world

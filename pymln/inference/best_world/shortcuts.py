@@ -35,6 +35,8 @@ _WORTH_FIXING = 0.05  # the share of variables that a cut must settle
 def eliminated_world(exact: Exact, weights: np.ndarray) -> np.ndarray:
     """bool[atom], false outside the solved components. Weights so large as to drown the cost are capped."""
     network, world = exact.network, exact.best_world(weights)
+    if np.abs(weights).max(initial=0) <= _DROWNING * np.abs(weights).min(where=weights != 0, initial=np.inf):
+        return world
     level = levelled(network, weights) * exact.solved[network.feature_variable()]
     while 0 < _DROWNING * (cost := cost_of(network, level, world)) < np.abs(weights).max():
         weights = capped(level, cost)

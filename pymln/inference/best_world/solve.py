@@ -12,7 +12,7 @@ import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable
 from pymln.inference.best_world import relaxation, shortcuts
-from pymln.inference.best_world.budget import QUICK_WORK, Budget
+from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.standing import Best, Standing
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.jobs import Job, run_jobs
@@ -91,7 +91,7 @@ class Solver:
 
     def _cut(self, standing: Standing) -> None:
         paired = shortcuts.made_of_pairs(standing)
-        if paired.any() and self.budget.work > QUICK_WORK:
+        if paired.any() and not self.budget.is_quick:
             with standing.within(paired) as part:
                 if self.budget.take(shortcuts.work_of_flow(part)):
                     shortcuts.cut(part, self.solve)
@@ -101,7 +101,7 @@ class Solver:
             return Solver(self.options, budget, guided=True).solve
 
         dense = relaxation.dense_components(standing)
-        if dense.any() and self.budget.work > QUICK_WORK:
+        if dense.any() and not self.budget.is_quick:
             with standing.within(dense) as part:
                 relaxation.relax(part, solve_within, self.budget)
 
@@ -119,13 +119,13 @@ class Solver:
             if not find_any_world(standing, self.budget):
                 raise
             return
-        if standing.pending.any() and self.budget.work > QUICK_WORK:
+        if standing.pending.any() and not self.budget.is_quick:
             from pymln.inference.best_world.perseverance import second_look
 
             second_look(standing, search.pool, self.options.seed, self.budget)
 
     def _persevere(self, standing: Standing) -> None:
-        if self.budget.work > QUICK_WORK:
+        if not self.budget.is_quick:
             from pymln.inference.best_world.perseverance import persevere
 
             persevere(standing, self.options, self.budget)

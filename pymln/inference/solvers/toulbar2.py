@@ -34,7 +34,7 @@ _NOTHING = Finding(None, 0.0)
 
 
 def is_installed() -> bool:
-    """It has no build for Windows."""
+    """It has no build for Windows, or for older versions of macOS."""
     return find_spec("pytoulbar2") is not None
 
 
