@@ -20,11 +20,11 @@ from pymln.inference.solvers.losses import is_proved
 from pymln.inference.solvers.min_cut import minimum_cut
 from pymln.inference.subproblem import no_mentions
 
-_WIDTH, _WIDTH_OF_RECOMBINATION = 14, 18
+_WIDTH_OF_CROSSOVER, _WIDTH_OF_RECOMBINATION = 14, 18
 _WORK_OF_STEP, _WORK_PER_LITERAL = 1e6, 50
 _FIRST_PARENTS = 3.0
 _FIRST_GROWTH, _GROWTH, _SHRINKAGE = 1.5, 1.1, 0.85
-_ENOUGH_SOLVED = 0.8  # the share of a neighbourhood's variables
+_ENOUGH_SOLVED = 0.5  # the share of a neighbourhood's variables
 _PATIENCE = 12  # steps of each kind without a gain
 
 
@@ -33,6 +33,7 @@ class Kind:
     draw: Callable[[float], np.ndarray]  # from a size to a neighbourhood
     size: float
     largest: float
+    width: int  # of the elimination that solves it
     growth: float = _FIRST_GROWTH  # until a neighbourhood has been too wide
 
     def adapt(self, was_cheap: bool) -> None:
@@ -71,7 +72,7 @@ def crossover(standing: Standing, pool: np.ndarray, random: np.random.Generator)
     def draw(size: float) -> np.ndarray:
         return (pool[random.choice(len(pool), int(size), replace=False)] != standing.world).any(axis=0)
 
-    return Kind(draw, min(_FIRST_PARENTS, len(pool)), len(pool))
+    return Kind(draw, min(_FIRST_PARENTS, len(pool)), len(pool), _WIDTH_OF_CROSSOVER)
 
 
 def descend(standing: Standing, kinds: list[Kind], budget: Budget, patience: int = _PATIENCE) -> None:
@@ -84,7 +85,7 @@ def descend(standing: Standing, kinds: list[Kind], budget: Budget, patience: int
                 return
             narrowed = Narrowed(standing, kind.draw(kind.size), budget)
             part = narrowed.standing
-            budget.spend(shortcuts.eliminate(part, _WIDTH))
+            budget.spend(shortcuts.eliminate(part, kind.width))
             kind.adapt(was_cheap=(~part.open[part.component]).sum() >= _ENOUGH_SOLVED * part.network.n_vars)
             if narrowed.report():
                 idle = 0

@@ -12,6 +12,7 @@ from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.neighbourhoods import Kind
 
 _FIRST_SIZE = 40  # variables
+_WIDTH = 10  # many narrow regions gain more than a few wide ones
 _TIGHTLY_KNIT = 10  # literals per variable
 _WORK_PER_LINK = 50
 
@@ -27,7 +28,7 @@ class Regions:
         self._graph = (links + links.T).tocsr()
         is_tight = len(self._clause) > _TIGHTLY_KNIT * network.n_vars
         draws = (self._cells, self._ball) if is_tight else (self._cells,)
-        self.kinds = [Kind(draw, min(_FIRST_SIZE, network.n_vars), network.n_vars) for draw in draws]
+        self.kinds = [Kind(draw, min(_FIRST_SIZE, network.n_vars), network.n_vars, _WIDTH) for draw in draws]
 
     def _nearest_centres(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """Each variable's distance from the nearest of so many random centres, and that centre, or -1."""
