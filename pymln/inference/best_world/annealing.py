@@ -27,7 +27,6 @@ if TYPE_CHECKING:
 _ANNEALING_WORK, _FEWEST_SWEEPS, _MOST_SWEEPS = 6e7, 80, 2000
 _WORK_OF_ROUND, _JOINT_SURCHARGE = 1e7, 5  # beside its sweeps; and the factor for hard clauses
 _QUORUM, _POOL = 16, 32  # chains
-_SMALL_REPAIR = 0.003  # a share of the cost
 _STAGES = 40
 _FROZEN = 100  # times the last inverse temperature
 _FROZEN_SWEEPS = 4
@@ -63,15 +62,11 @@ class Search:
     def run(self, from_standing: bool) -> None:
         """Marks as searched the components in which many chains, each on its own, ended at the best cost.
 
-        With `from_standing`, its world is climbed from first, and stays where nothing better is found. If that
-        mends its hard clauses at little cost, a quick search ends there.
+        With `from_standing`, its world is climbed from first, and stays where nothing better is found.
         """
         standing = self.standing
         if from_standing:
-            hoped_for = cost_of(self.network, self.weights, standing.world)
             standing.merge(self._climb(standing.world))
-            if self.joint and self.budget.is_quick and standing.cost.sum() < (1 + _SMALL_REPAIR) * hoped_for:
-                return
         with progress("searching") as show:
             for attempt in range(self.options.tries):
                 standing.merge(self.rival(1))
