@@ -1,7 +1,7 @@
 """What a component gets when annealed chains end at different costs.
 
-If they differ on few variables, and recombining them gains nothing, that is all. Otherwise it gets a short proof, better
-orders of elimination, and fresh searches until several confirm the best cost.
+If they differ on few variables, and recombining them gains nothing, that is all. Otherwise it gets a short proof,
+better orders of elimination, and fresh searches until several confirm the best cost.
 """
 
 from __future__ import annotations
