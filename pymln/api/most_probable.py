@@ -12,7 +12,7 @@ from pymln.grounding.grounder import Grounder
 from pymln.grounding.normalise import literal_values
 from pymln.grounding.scope import clause_queries
 from pymln.grounding.size import BYTES_PER_UNSAMPLED_ATOM, TooLarge, estimate
-from pymln.inference.best_world.budget import Budget
+from pymln.inference.budget import Budget
 from pymln.inference.options import Options
 from pymln.support.shell import log, progress
 

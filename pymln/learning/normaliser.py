@@ -94,8 +94,8 @@ class Normaliser:
 
     def _at_best_world(self, weights: np.ndarray) -> LossAtPoint:
         """For the perceptron, whose best world stands for all."""
-        from pymln.inference.best_world.budget import QUICK_WORK
         from pymln.inference.best_world.solve import best_world
+        from pymln.inference.budget import QUICK_WORK
 
         best = best_world(self.network, weights, self.mentions, self.options, most_work=QUICK_WORK).world
         excess = self.network.features(best) - self.reference

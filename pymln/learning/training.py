@@ -133,8 +133,8 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
 
 def _check_possible(grounding: Grounding, observed: np.ndarray, options: LearningOptions) -> None:
     """Only with hidden atoms can the hard clauses still contradict each other or the data."""
-    from pymln.inference.best_world.budget import QUICK_WORK
     from pymln.inference.best_world.solve import best_world
+    from pymln.inference.budget import QUICK_WORK
 
     try:
         hidden = condition(grounding.network, observed_literals(observed)).network

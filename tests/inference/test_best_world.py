@@ -11,10 +11,10 @@ from small_networks import network_of
 
 from pymln.grounding.network import Unsatisfiable
 from pymln.inference.best_world import neighbourhoods, proofs, relaxation, shortcuts
-from pymln.inference.best_world.budget import QUICK_WORK, Budget
 from pymln.inference.best_world.regions import Regions
 from pymln.inference.best_world.solve import Solver, best_world
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import QUICK_WORK, Budget
 from pymln.inference.options import Options
 from pymln.inference.solvers import milp, toulbar2
 from pymln.inference.solvers.lines import NO_LINE, find_lines

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pymln.grounding.network import Network
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.fusion import fuse
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import Budget
 from pymln.inference.mcmc.chains import Chains, Scores
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import LANES

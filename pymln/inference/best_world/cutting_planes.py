@@ -17,9 +17,9 @@ from pymln.grounding.network import Clauses, Network
 from pymln.grounding.normalise import merge
 from pymln.grounding.scope import clause_queries
 from pymln.grounding.size import BYTES_PER_CLAUSE, BYTES_PER_LITERAL
-from pymln.inference.best_world.budget import QUICK_WORK, Budget
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.best_world.standing import Best
+from pymln.inference.budget import QUICK_WORK, Budget
 from pymln.inference.options import Options
 from pymln.inference.solvers.losses import cost_of, levelled
 from pymln.inference.subproblem import mentions_within

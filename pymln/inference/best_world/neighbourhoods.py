@@ -14,8 +14,8 @@ import numpy as np
 
 from pymln.grounding.conditioning import condition
 from pymln.inference.best_world import shortcuts
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import Budget
 from pymln.inference.solvers.losses import is_proved
 from pymln.inference.solvers.min_cut import minimum_cut
 from pymln.inference.subproblem import no_mentions

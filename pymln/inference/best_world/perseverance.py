@@ -15,10 +15,10 @@ import numpy as np
 from pymln.grounding.network import Unsatisfiable
 from pymln.inference.best_world import shortcuts
 from pymln.inference.best_world.annealing import Search
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.neighbourhoods import Narrowed, crossover, descend, expand, recombine
 from pymln.inference.best_world.proofs import try_briefly
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import Budget
 from pymln.inference.options import Options
 from pymln.inference.solvers.losses import is_proved
 from pymln.support.shell import progress

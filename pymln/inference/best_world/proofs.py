@@ -8,10 +8,10 @@ from itertools import count
 import numpy as np
 
 from pymln.grounding.network import Unsatisfiable
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.relaxation import dense_components
 from pymln.inference.best_world.shortcuts import eliminate_thoroughly, mostly_lines
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import Budget
 from pymln.inference.options import Options
 from pymln.inference.solvers import toulbar2
 from pymln.inference.solvers.lines import find_lines

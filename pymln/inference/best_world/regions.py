@@ -8,8 +8,8 @@ from scipy.sparse.csgraph import dijkstra
 
 from pymln.grounding.indexing import owners
 from pymln.grounding.network import Network
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.neighbourhoods import Kind
+from pymln.inference.budget import Budget
 
 _FIRST_SIZE = 40  # variables
 _WIDTH = 10  # many narrow regions gain more than a few wide ones

@@ -11,9 +11,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymln.inference.best_world.budget import QUICK_WORK, Budget
 from pymln.inference.best_world.shortcuts import Solve
 from pymln.inference.best_world.standing import Standing
+from pymln.inference.budget import QUICK_WORK, Budget
 from pymln.support.shell import progress
 
 _DENSE = 10  # clauses of three or more literals, per atom

@@ -10,15 +10,14 @@ import numpy as np
 
 from pymln.grounding.conditioning import condition
 from pymln.grounding.network import Network, Unsatisfiable
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.standing import Best, Standing
+from pymln.inference.budget import Budget, table_memory
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.options import Options
 from pymln.inference.solvers.lines import Lines, exclusions, find_lines
 from pymln.inference.solvers.losses import capped, cost_of, levelled
 from pymln.inference.solvers.min_cut import minimum_cut, pairwise_clauses
 from pymln.inference.subproblem import Mentions, renumbered_mentions
-from pymln.support.memory import memory_budget
 from pymln.support.shell import progress
 
 Solve = Callable[[Network, np.ndarray, Mentions, np.ndarray | None], Best]
@@ -61,7 +60,7 @@ def eliminate_thoroughly(options: Options, component: Standing, budget: Budget) 
     work = budget.work
     if options.exact_width is not None or work < _PLANNING_WORK_PER_LITERAL * component.size:
         return
-    plan = plan_exact(component.network, work, options.memory or memory_budget(), options.seed % 2**32)
+    plan = plan_exact(component.network, work, table_memory(options), options.seed % 2**32)
     budget.spend(_WORK_OF_PLANNING + (plan.work if plan else _PLANNING_SHARE * work))
     if plan is None:
         return

@@ -12,8 +12,8 @@ import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable
 from pymln.inference.best_world import relaxation, shortcuts
-from pymln.inference.best_world.budget import Budget
 from pymln.inference.best_world.standing import Best, Standing
+from pymln.inference.budget import Budget
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.jobs import Job, run_jobs
 from pymln.inference.options import Options

@@ -8,7 +8,7 @@ from math import inf
 
 from pymln.grounding.network import Unsatisfiable
 from pymln.inference.best_world.solve import best_world
-from pymln.inference.escalation.budget import Budget
+from pymln.inference.budget import Budget
 from pymln.inference.jobs import Job
 from pymln.inference.mcmc.modes.explorers import Explorers
 from pymln.inference.mcmc.modes.weighing import Weighed, Weighing
@@ -19,11 +19,11 @@ _STREAM = 1 << 20  # of random numbers, which no sampler uses
 
 
 def explore(job: Job, budget: Budget) -> Explorers:
-    task, best = job.part.on_its_own(), None
+    task, best, search_work = job.part.on_its_own(), None, _BEST_WORLD_SHARE * budget.work
     with suppress(Unsatisfiable):  # the chains may yet find a world
-        search_options = replace(budget.options(), prove=False)
-        best = best_world(task.network, task.weights, task.mentions, search_options).world
-    budget.spend(_BEST_WORLD_SHARE * budget.left)
+        options = replace(budget.timed(job.options), prove=False)
+        best = best_world(task.network, task.weights, task.mentions, options, most_work=search_work).world
+    budget.spend(search_work)
     with progress("looking for modes") as show:
 
         def check(share: float) -> None:
@@ -32,7 +32,7 @@ def explore(job: Job, budget: Budget) -> Explorers:
             budget.check()
 
         explorers = Explorers(
-            task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.left, check
+            task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.work, check
         )
     budget.spend(explorers.work)
     return explorers
@@ -46,7 +46,7 @@ def weigh(job: Job, explorers: Explorers, budget: Budget, precision: float, log_
             job.check_cancelled()
             budget.check()
 
-        weighing = Weighing(explorers, _WEIGHING_SHARE * budget.left, check)
+        weighing = Weighing(explorers, _WEIGHING_SHARE * budget.work, check)
         weighed = weighing.finish(precision, log_z_precision)
     budget.spend(weighing.work)
     return weighed

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.inference.escalation.budget import Budget
+from pymln.inference.budget import Budget
 from pymln.inference.escalation.by_modes import explore, weigh
 from pymln.inference.escalation.one_by_one import components_of, sample_mini_buckets
 from pymln.inference.findings import Findings, component_of_rows, rows_of, troubled_part
@@ -56,7 +56,7 @@ class HarderTry:
 
     def _sample(self, is_patient: bool) -> None:
         part = troubled_part(self._task, self._findings)
-        job = self._job._replace(part=part, options=self._budget.options())
+        job = self._job._replace(part=part, options=self._budget.timed(self._job.options))
         found = Sampling(job, is_patient, self._explorers.guide.within(part)).finish()
         self._budget.spend(found.work)
         self._findings = self._findings.taking(rows_of(part, self._task), found)
@@ -73,8 +73,8 @@ class HarderTry:
 
     def _sample_mini_buckets(self) -> None:
         budget, options = self._budget, self._job.options
-        for part, n_left in components_of(troubled_part(self._task, self._findings), budget.left, options):
-            found = sample_mini_buckets(part, _MINI_BUCKET_SHARE * budget.left / n_left, budget, options)
+        for part, n_left in components_of(troubled_part(self._task, self._findings), budget.work, options):
+            found = sample_mini_buckets(part, _MINI_BUCKET_SHARE * budget.work / n_left, budget, options)
             if found and found.trusted:  # otherwise even its errors mean nothing
                 self._settle(rows_of(part, self._task), found.mean[part.wanted], found.error[part.wanted])
 

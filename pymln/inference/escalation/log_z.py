@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.inference.escalation.budget import Budget, OutOfTime
+from pymln.inference.budget import Budget, OutOfTime
 from pymln.inference.escalation.by_modes import explore, weigh
 from pymln.inference.escalation.one_by_one import components_of, sample_mini_buckets, solve_exactly
 from pymln.inference.jobs import Job, run_jobs
@@ -39,18 +39,18 @@ class _Shares(NamedTuple):
 
 def approximate_log_z(task: Subproblem, options: Options) -> tuple[float, float]:
     """The value and its standard error."""
-    task, budget, n_vars = task.on_its_own(), Budget(options), task.network.n_vars
+    task, budget, n_vars = task.on_its_own(), Budget.for_marginals(options), task.network.n_vars
     shares = _Shares(np.zeros(n_vars), np.zeros(n_vars), np.ones(n_vars, bool))
     try:
-        _solve_what_fits(task, shares, _CHEAP_SHARE, budget)
+        _solve_what_fits(task, shares, _CHEAP_SHARE, budget, options)
         if shares.is_open.any():
-            _weigh_the_rest(task, shares, budget)
+            _weigh_the_rest(task, shares, budget, options)
     except OutOfTime:
         raise MLNError("max_seconds passed before there was an estimate of log Z") from None
     with suppress(OutOfTime):
-        _solve_what_fits(task, shares, _EXACT_SHARE, budget)
-        for part, n_left in components_of(task.only(shares.is_open), budget.left, options):
-            found = sample_mini_buckets(part, _MINI_BUCKET_SHARE * budget.left / n_left, budget, options)
+        _solve_what_fits(task, shares, _EXACT_SHARE, budget, options)
+        for part, n_left in components_of(task.only(shares.is_open), budget.work, options):
+            found = sample_mini_buckets(part, _MINI_BUCKET_SHARE * budget.work / n_left, budget, options)
             if found and found.trusted:
                 shares.settle(part, found.log_z, found.log_z_error)
     if np.isinf(shares.error).any():
@@ -58,16 +58,16 @@ def approximate_log_z(task: Subproblem, options: Options) -> tuple[float, float]
     return float(shares.value.sum()), float(np.linalg.norm(shares.error))
 
 
-def _solve_what_fits(task: Subproblem, shares: _Shares, share_of_work: float, budget: Budget) -> None:
-    for part, n_left in components_of(task.only(shares.is_open), budget.left, budget.options()):
-        if solution := solve_exactly(part, share_of_work * budget.left / n_left, budget):
+def _solve_what_fits(task: Subproblem, shares: _Shares, share_of_work: float, budget: Budget, options: Options) -> None:
+    for part, n_left in components_of(task.only(shares.is_open), budget.work, options):
+        if solution := solve_exactly(part, share_of_work * budget.work / n_left, budget, options):
             shares.settle(part, solution[1], 0.0)
 
 
-def _weigh_the_rest(task: Subproblem, shares: _Shares, budget: Budget) -> None:
-    parts, options = split(task.only(shares.is_open)), budget.options()
+def _weigh_the_rest(task: Subproblem, shares: _Shares, budget: Budget, options: Options) -> None:
+    parts, options = split(task.only(shares.is_open)), budget.timed(options)
     aim = _ERROR_PER_PRECISION * max(options.precision, 1e-4) / np.sqrt(len(parts))
-    weigh_part = partial(_weigh_part, _WEIGHING_SHARE * budget.left / len(parts), aim)
+    weigh_part = partial(_weigh_part, _WEIGHING_SHARE * budget.work / len(parts), aim)
     for part, (found, work) in zip(parts, run_jobs(weigh_part, parts, options, threads=1)):
         budget.spend(work)
         for whole, own in zip(shares, found):
@@ -75,7 +75,7 @@ def _weigh_the_rest(task: Subproblem, shares: _Shares, budget: Budget) -> None:
 
 
 def _weigh_part(work: float, aim: float, job: Job) -> tuple[_Shares, float]:
-    budget = Budget(job.options, work)
+    budget = Budget.of(job.options, work)
     explorers = explore(job, budget)
     weighed = weigh(job, explorers, budget, precision=1.0, log_z_precision=aim)
     component = explorers.scores.component
@@ -83,4 +83,4 @@ def _weigh_part(work: float, aim: float, job: Job) -> tuple[_Shares, float]:
     value, error = np.zeros((2, len(component)))
     value[first], error[first] = weighed.log_z, weighed.log_z_error
     is_open = ~weighed.trusted | (weighed.log_z_error > _IMPRECISE * aim)
-    return _Shares(value, error, is_open[component]), work - budget.left
+    return _Shares(value, error, is_open[component]), work - budget.work

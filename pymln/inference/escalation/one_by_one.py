@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.inference.escalation.budget import Budget
+from pymln.inference.budget import Budget, table_memory
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem
 from pymln.support.shell import progress
@@ -30,11 +30,11 @@ def components_of(task: Subproblem, work: float, options: Options) -> Iterator[t
         yield task.only(component == number), count - done
 
 
-def solve_exactly(part: Subproblem, work: float, budget: Budget) -> tuple[np.ndarray, float] | None:
+def solve_exactly(part: Subproblem, work: float, budget: Budget, options: Options) -> tuple[np.ndarray, float] | None:
     """The probability of each feature and log Z, if that takes no more than this work."""
     from pymln.inference.exact.thorough import OverBudget, plan_exact
 
-    plan = plan_exact(part.network, work, budget.memory)
+    plan = plan_exact(part.network, work, table_memory(options))
     budget.spend(plan.work if plan else _PLANNING_SHARE * work)
     if plan is None:
         return None
@@ -60,6 +60,8 @@ def sample_mini_buckets(part: Subproblem, work: float, budget: Budget, options: 
             budget.check()
 
         network, weights, wanted, *_ = part
-        found = importance_sample(network, weights, wanted, work, budget.memory, options.precision, options.seed, check)
+        found = importance_sample(
+            network, weights, wanted, work, table_memory(options), options.precision, options.seed % 2**32, check
+        )
     budget.spend(found.work if found else _PLANNING_SHARE * work)
     return found

@@ -15,7 +15,7 @@ from functools import partial
 
 import numpy as np
 
-from pymln.inference.escalation.budget import Budget, OutOfTime
+from pymln.inference.budget import Budget, OutOfTime
 from pymln.inference.escalation.one_by_one import components_of, solve_exactly
 from pymln.inference.findings import Findings, rows_of, troubled_part
 from pymln.inference.jobs import Job
@@ -32,21 +32,22 @@ _LEAST_SHARE = 0.25  # of the whole budget, for the later steps
 
 
 def approximate(task: Subproblem, options: Options) -> Findings:
-    budget = Budget(options)
-    findings = _in_jobs(partial(_sample_first, budget.total), task, split(task), Findings.none(task), options)
+    budget = Budget.for_marginals(options)
+    allowed = budget.work
+    findings = _in_jobs(partial(_sample_first, allowed), task, split(task), Findings.none(task), options)
     budget.spend(findings.work)
     if options.sampler or not findings.troubled.any():
         return findings
     log.info("Chains disagree or mix slowly; trying stronger methods.")
     with suppress(OutOfTime):
-        for part, n_left in components_of(troubled_part(task, findings), budget.left, options):
-            if solution := solve_exactly(part, _EXACT_SHARE * budget.left / n_left, budget):
+        for part, n_left in components_of(troubled_part(task, findings), budget.work, options):
+            if solution := solve_exactly(part, _EXACT_SHARE * budget.work / n_left, budget, options):
                 mean = solution[0][part.wanted]
                 findings = findings.taking(rows_of(part, task), Findings.settled(mean, np.zeros(len(mean))))
-        parts = [part for part in split(troubled_part(task, findings)) if _can_explore(part, budget.total)]
+        parts = [part for part in split(troubled_part(task, findings)) if _can_explore(part, allowed)]
         if findings.troubled.any() and parts:
-            work = max(budget.left, _LEAST_SHARE * budget.total) / len(parts)
-            findings = _in_jobs(partial(_try_harder, work), task, parts, findings, budget.options())
+            work = max(budget.work, _LEAST_SHARE * allowed) / len(parts)
+            findings = _in_jobs(partial(_try_harder, work), task, parts, findings, budget.timed(options))
     return findings
 
 
@@ -69,4 +70,4 @@ def _sample_first(work: float, job: Job) -> Findings:
 def _try_harder(work: float, job: Job) -> Findings:
     from pymln.inference.escalation.harder import HarderTry
 
-    return HarderTry(job, Budget(job.options, work)).finish()
+    return HarderTry(job, Budget.of(job.options, work)).finish()

@@ -1,4 +1,4 @@
-"""What a search for the best world may still spend."""
+"""What the dearer methods may still spend."""
 
 from __future__ import annotations
 
@@ -8,11 +8,23 @@ from dataclasses import replace
 import numpy as np
 
 from pymln.inference.options import Options
+from pymln.support.memory import memory_budget
 
-DEFAULT_WORK = 9e9
+DEFAULT_WORK = 9e9  # for a best world
+_MARGINALS_WORK = 1.2e10
 QUICK_WORK = 2e7  # one round of annealing, and only such other methods as cost next to nothing
 _WORK_PER_SECOND = 1e9
 _LEAST_SECONDS = 1e-3
+_MOST_TABLE_BYTES = 2_500_000_000
+
+
+def table_memory(options: Options) -> int:
+    """The bytes that elimination may use. More would seldom fit in the work allowed."""
+    return min(_MOST_TABLE_BYTES, options.memory or memory_budget())
+
+
+class OutOfTime(Exception):
+    """The user's time limit has passed."""
 
 
 class Budget:
@@ -27,6 +39,14 @@ class Budget:
         """A time limit replaces the default bound on work."""
         default = DEFAULT_WORK if options.max_seconds is None else options.max_seconds * _WORK_PER_SECOND
         return Budget(default if most_work is None else most_work, options.max_seconds)
+
+    @staticmethod
+    def for_marginals(options: Options) -> Budget:
+        return Budget.of(options, _MARGINALS_WORK * options.effort if options.max_seconds is None else None)
+
+    def check(self) -> None:
+        if not self.seconds:
+            raise OutOfTime
 
     @property
     def seconds(self) -> float:
