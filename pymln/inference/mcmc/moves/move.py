@@ -18,6 +18,7 @@ import numpy as np
 from pymln.inference.constraints.structure import Structure
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.jump import Region
 from pymln.inference.subproblem import Mentions
 
 _structures: WeakKeyDictionary[Chains, Structure] = WeakKeyDictionary()
@@ -51,6 +52,7 @@ class Context(NamedTuple):
     gibbs: Gibbs
     mentions: Mentions
     need: np.ndarray | None = None  # per variable, how slowly it has mixed, once that is known
+    regions: tuple[Region, ...] = ()  # whose modes are known
     crossed: np.ndarray | None = None  # bool[clause]: the hard ones that the moves so far were made for
 
     @property
@@ -79,11 +81,13 @@ class Occasion(Flag):
     HARD_CLAUSES = auto()
     SLOW = auto()
     DISAGREEMENT = auto()
+    KNOWN_MODES = auto()
 
 
 # By module, in the order in which a step makes them.
 MOVES = {
     "tempering": Occasion.NAMED,
+    "jump": Occasion.KNOWN_MODES,
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
     "partition": Occasion.HARD_CLAUSES,

@@ -1,0 +1,72 @@
+"""Choosing the method for each component that is too wide to solve at once.
+
+1. Sample, with a quick search for modes among the starts. Most components end here.
+2. Where that shows trouble, solve exactly after all, on a better order or by conditioning, if the budget allows.
+3. Otherwise explore the modes, and sample again with jumps between them.
+4. Weigh the modes that jumps cannot connect, and failing that try mini-buckets.
+5. Sample the rest patiently, with every fallback. Where methods still disagree, the error covers them all.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from pymln.inference.escalation.budget import Budget, OutOfTime
+from pymln.inference.escalation.one_by_one import components_of, solve_exactly
+from pymln.inference.findings import Findings, rows_of, troubled_part
+from pymln.inference.jobs import Job
+from pymln.inference.mcmc.controller import Sampling
+from pymln.inference.mcmc.moves.gibbs import sweep_cost
+from pymln.inference.mcmc.parallel import sample_parts
+from pymln.inference.options import Options
+from pymln.inference.subproblem import Subproblem, split
+from pymln.support.shell import log
+
+_SWEEPS_TO_EXPLORE = 2000  # a part is explored only if the budget has this many
+_EXACT_SHARE = 0.9  # of what is left
+_LEAST_SHARE = 0.25  # of the whole budget, for the later steps
+
+
+def approximate(task: Subproblem, options: Options) -> Findings:
+    budget = Budget(options)
+    findings = _in_jobs(partial(_sample_first, budget.total), task, split(task), Findings.none(task), options)
+    budget.spend(findings.work)
+    if options.sampler or not findings.troubled.any():
+        return findings
+    log.info("Chains disagree or mix slowly; trying stronger methods.")
+    with suppress(OutOfTime):
+        for part, n_left in components_of(troubled_part(task, findings), budget.left, options):
+            if solution := solve_exactly(part, _EXACT_SHARE * budget.left / n_left, budget):
+                mean = solution[0][part.wanted]
+                findings = findings.taking(rows_of(part, task), Findings.settled(mean, np.zeros(len(mean))))
+        parts = [part for part in split(troubled_part(task, findings)) if _can_explore(part, budget.total)]
+        if findings.troubled.any() and parts:
+            work = max(budget.left, _LEAST_SHARE * budget.total) / len(parts)
+            findings = _in_jobs(partial(_try_harder, work), task, parts, findings, budget.options())
+    return findings
+
+
+def _in_jobs(
+    method: Callable[[Job], Findings], task: Subproblem, parts: list[Subproblem], findings: Findings, options: Options
+) -> Findings:
+    for part, found in zip(parts, sample_parts(method, parts, options)):
+        findings = findings.taking(rows_of(part, task), found)
+    return findings
+
+
+def _can_explore(part: Subproblem, work: float) -> bool:
+    return _SWEEPS_TO_EXPLORE * sweep_cost(part.network) <= work
+
+
+def _sample_first(work: float, job: Job) -> Findings:
+    return Sampling(job, is_patient=bool(job.options.sampler) or not _can_explore(job.part, work)).finish()
+
+
+def _try_harder(work: float, job: Job) -> Findings:
+    from pymln.inference.escalation.harder import HarderTry
+
+    return HarderTry(job, Budget(job.options, work)).finish()
