@@ -11,7 +11,7 @@ from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.moves.gibbs import Gibbs
-from pymln.inference.mcmc.moves.move import SUITS, Context, offer
+from pymln.inference.mcmc.moves.move import SUITS, AimedMove, Context, offer
 
 
 def weighted(predicate, *arguments, scale=1.0):
@@ -75,6 +75,8 @@ SIDE_DEALS = """
     Does(C, R) ^ Late => !Does(A, Q).
 """
 RING = colours("AB BC CD DE EA AC")
+LATIN = "line = {A,B,C,D}\ndigit = {P,Q,R,S}\nAt(line, line, digit!)\n" + weighted("At", "ABCD", "ABCD", "PQRS", scale=0.3)
+LATIN += "At(x, y, d) ^ At(x, z, d) => y = z.\nAt(x, y, d) ^ At(z, y, d) => x = z.\nAt(A, A, P)."
 
 # A model, the moves that suit it, and whether they keep all its hard clauses by construction.
 MODELS = {
@@ -121,13 +123,15 @@ MODELS = {
     ),
     "columns alone": (jobs("ABCD", "PQ") + "EXIST a Does(a, j).\n0.5 Does(a, P) => Does(a, Q)", "cycles", True),
     "huge weights": (jobs("ABCD", "PQRS", "!") + "1e8 Does(A, P) v Does(B, P)\n1e8 Does(C, j)", "cycles", True),
-    "colouring": (RING, "kempe", True),
-    "list colouring": (RING + "!Has(A, R).\n!Has(D, G).", "kempe", True),
+    "colouring": (RING, "forests kempe", True),
+    "list colouring": (RING + "!Has(A, R).\n!Has(D, G).", "forests kempe", True),
     "colouring and more": (
         RING + "Has(B, R) => !Has(D, R).\n0.8 Has(B, c) => Has(E, c)\nHas(A, R) ^ Has(B, G) => Has(D, R).",
-        "kempe",
+        "forests kempe",
         False,
     ),
+    "colouring, far apart": (RING + "18 Has(x, R)\n17 Has(x, G)", "forests kempe", True),
+    "Latin square": (LATIN, "forests kempe", True),
     "parities": (parities("ABC1", "BCDE0", "ADE1", "FGH0", "HIJ1") + "0.8 On(A) ^ On(F)", "null_space", True),
     "parities and more": (parities("ABC1", "CDEF0") + "On(A) v On(D) v On(G).", "null_space", False),
     "nearly a parity": (parities("ABCD1", but_first=1), "", False),
@@ -136,7 +140,7 @@ MODELS = {
 
 
 def context_of(case, chains):
-    need = np.ones(case.network.n_vars)
+    need = np.random.default_rng(0).random(case.network.n_vars) ** 3
     return Context(chains, case.weights, Gibbs(case.network, case.weights), lambda: case.mentions, need)
 
 
@@ -148,8 +152,10 @@ def test_suited_moves_are_offered_and_keep_the_distribution(model):
     moves = {name: move for name in SUITS if (move := offer(name, context))}
     assert list(moves) == names.split()
     for move in moves.values():
+        if isinstance(move, AimedMove):
+            move.aim(context)
         case.check(context.chains, lambda word, move=move: [move.step(word) for _ in range(6)])
-        kept |= set(move.kept)
+        kept |= set(getattr(move, "kept", ()))
     assert (len(kept) == case.network.n_hard) == keeps_all
 
 

@@ -34,6 +34,10 @@ class Links(NamedTuple):
     def n_records(self) -> int:
         return len(self.start) - 1
 
+    def totals(self, per_atom: np.ndarray) -> np.ndarray:
+        """Per record, the sum over its links."""
+        return np.add.reduceat(per_atom[self.literal >> 1], self.start[:-1])
+
     def weights(self, weights: np.ndarray) -> np.ndarray:
         """Per entry, what its atom's own weight gains by the link."""
         return weights[self.literal >> 1] * (1.0 - 2 * (self.literal & 1))
@@ -42,7 +46,8 @@ class Links(NamedTuple):
 class Relations(NamedTuple):
     links: Links
     relation: np.ndarray  # int32[record]
-    kept: np.ndarray  # the hard clauses that hold whenever the partitions are sets of cliques
+    hard: np.ndarray  # the hard clauses that are about transitivity
+    kept: np.ndarray  # those of them that hold whenever the partitions are sets of cliques
 
 
 class _Mentioned(NamedTuple):
@@ -86,7 +91,7 @@ def find_relations(network: Network, mentions: Mentions, hard_only: bool) -> Rel
     links = Links(
         start, neighbour, literal[place % len(atoms)], outgoing, is_partition[of_record], is_directed[of_record]
     )
-    return Relations(links, of_record, closing[is_partition[owner]])
+    return Relations(links, of_record, closing, closing[is_partition[owner]])
 
 
 def _negations(rows: Rows) -> np.ndarray:

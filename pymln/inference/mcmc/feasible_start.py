@@ -4,19 +4,25 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.network import Network, Unsatisfiable
+from pymln.grounding.indexing import bucket
+from pymln.grounding.network import Clauses, Network, Unsatisfiable, boolean_atoms
+from pymln.grounding.occurrences import occurrences
 from pymln.inference.constraints.parity import find_parities
 from pymln.inference.mcmc.chains import Chains, Scores
-from pymln.inference.mcmc.lanes import ALL, LANES
+from pymln.inference.mcmc.lanes import ALL, LANES, false_in
 from pymln.inference.mcmc.moves.gibbs import FORBIDDEN, Gibbs
+from pymln.support.jit import kernel
 
 PROOF_SECONDS = 10.0
 _ATTEMPTS = ((0, 3), (0, 12), (0, 40), (40, 40))  # sweeps of annealing, then of steps that never break more
-_WALK_WORK = 400_000_000
+_WALK_WORK, _BACKTRACKING_WORK = 400_000_000, 50_000_000
+_MOST_RETREATS = 100
+_MOST_FAILURES = 3  # in one word, before a search is given up
 
 
 def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
-    """Repair each component of each chain: greedily, by annealing, by WalkSAT, and last by integer programming.
+    """Repair each component of each chain: greedily, by annealing, by making atoms false, by backtracking, by WalkSAT,
+    and last by integer programming. Parities are solved beforehand.
 
     The first attempts respect the soft weights, times `beta`. Chains that still fail copy the others.
     Returns, per variable, how many chains did not have to.
@@ -40,12 +46,13 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
             state ^= (state ^ trial) & scores.per_atom((left <= broken) & (broken > 0))
             broken = np.minimum(broken, left)
 
-    if _broken(chains, scores).any():
-        _solve_parities(chains, scores)
+    _solve_parities(chains, scores)
     chains.each(repair, 10 * gibbs.cost)
-    if _broken(chains, scores).any():
-        _walk(chains, scores)
     broken = _broken(chains, scores)
+    for search in (_retreat, _backtrack, _walk):
+        if broken.any():
+            search(chains, scores)
+            broken = _broken(chains, scores)
     if (hopeless := np.logical_and.reduce(broken, axis=1)).any():
         part, features = network.restrict(hopeless[scores.component])
         world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
@@ -74,12 +81,62 @@ def _solve_parities(chains: Chains, scores: Scores) -> None:
         state ^= (state ^ drawn) & scores.per_atom(scores(state)[1] > 0)
 
 
+def _hard_only(network: Network) -> Network:
+    return network._replace(clauses=network.clauses.select(network.is_hard()))
+
+
+def _retreat(chains: Chains, scores: Scores) -> None:
+    """Make atoms false until nothing is broken, which must succeed where all false is allowed, as under transitivity."""
+    hard, boolean = _hard_only(chains.network).clauses, boolean_atoms(chains.network.var_start)
+
+    def retreat(word: int) -> None:
+        state, trial = chains.state[word], chains.state[word].copy()
+        for _ in range(_MOST_RETREATS):
+            if not _drop_premises(hard, boolean, trial):
+                break
+        state ^= (state ^ trial) & scores.per_atom(scores(trial)[1] == 0)
+
+    chains.each(retreat, scores.cost)
+
+
+@kernel
+def _drop_premises(clauses: Clauses, boolean: np.ndarray, state: np.ndarray) -> bool:
+    """Mend each broken clause by its last negated Boolean, if it has one. Returns whether anything changed."""
+    changed = False
+    for clause in range(len(clauses.start) - 1):
+        failing, premise = ALL, -1
+        for literal in clauses.lits[clauses.start[clause] : clauses.start[clause + 1]]:
+            failing &= false_in(state, literal)
+            premise = literal >> 1 if literal & 1 and boolean[literal >> 1] else premise
+        if failing and premise >= 0:
+            state[premise] &= ~failing
+            changed = True
+    return changed
+
+
+def _backtrack(chains: Chains, scores: Scores) -> None:
+    from pymln.inference.mcmc.backtracking import Search, mend
+
+    index, (start, variables) = occurrences(_hard_only(chains.network)), bucket(scores.component, scores.count)
+
+    def backtrack(word: int) -> None:
+        search, seed, failures = Search.fresh(index), chains.seeds[word], 0
+        for lane, broken in enumerate(scores(chains.state[word])[1].T):
+            world = chains.world(word, lane)
+            for component in np.flatnonzero(broken):
+                members = variables[start[component] : start[component + 1]]
+                if failures < _MOST_FAILURES:
+                    failures += not mend(index, members, world, search, seed, _BACKTRACKING_WORK)
+            chains.set_world(word, lane, world)
+
+    chains.each(backtrack, np.inf)
+
+
 def _walk(chains: Chains, scores: Scores) -> None:
     from pymln.inference.solvers.walksat import WalkSat
 
-    network = chains.network
-    hard_only = network._replace(clauses=network.clauses.select(network.is_hard()))
-    walker = WalkSat(hard_only, np.zeros(network.n_atoms))
+    hard_only = _hard_only(chains.network)
+    walker = WalkSat(hard_only, np.zeros(hard_only.n_atoms))
     effort = max(100, _WALK_WORK // 8 // len(hard_only.clauses.lits))
 
     def walk(word: int) -> None:
@@ -88,7 +145,7 @@ def _walk(chains: Chains, scores: Scores) -> None:
             world = walker.improve(chains.world(word, lane), chains.seeds[word], effort, 10**9)
             chains.set_world(word, lane, world)
             failures += not hard_only.clauses.truth(world).all()
-            if failures >= 3:
+            if failures >= _MOST_FAILURES:
                 break
 
     chains.each(walk, np.inf)

@@ -51,7 +51,7 @@ class Mixture:
         crossed = np.zeros(self.chains.network.clauses.size, bool)
         for move in self.moves.values():
             if isinstance(move, SuitedMove):
-                crossed[move.kept] = True
+                crossed[move.crossed] = True
         return crossed
 
     def steps(self, word: int, count: int, tally: np.ndarray = NO_TALLY) -> None:

@@ -20,26 +20,29 @@ from pymln.inference.mcmc.moves.move import Context
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_key
 
-_FORESTS = 16
-_LEAST_SHARE = 0.3  # of the blocks, that a forest must hold to be worth its work
+_FEWEST_FORESTS, _MOST_FORESTS, _PLANTING_WORK = 8, 64, 1_000_000  # the last counts rivals
+_FORESTS_PER_STEP = 3
+_FAVOUR = 4.0  # a block's odds of being early in a forest are its number of rivals to this power
+_LEAST_SHARE, _AMPLE_SHARE = 0.3, 0.55  # of the blocks in a forest: to be worth its work, and to need no other move
 _MOST_ATOMS = 500_000  # each takes a number for every chain
 _LEAST_ODDS = 1e-15  # a product of two is still a normal float32
 _WIDEST_SPREAD = 20.0  # of the weights in one block
 _ROOT = _NO_ATOM = -1
 _OUTSIDE, _UNLISTED = -2, -3
-_COST_OF_ATOM, _COST_OF_RIVAL = 40, 2
+_COST_OF_ATOM = 30
 
 
 class Forest(NamedTuple):
     order: np.ndarray  # int32: its variables, parents first
     parent: np.ndarray  # int32[variable], or _ROOT or _OUTSIDE
+    clash: np.ndarray  # int32[atom]: its rival in the parent, or _NO_ATOM
 
 
 class Scratch(NamedTuple):
     odds: np.ndarray  # float32[atom, lane]: of its subtree's colourings in which it is true
-    clash: np.ndarray  # int32[atom]: its rival in the parent, or _NO_ATOM
-    is_exact: np.ndarray  # uint64[variable]: the chains in which no odds below it are too small to trust
     later: np.ndarray  # float32[atom of a block, lane]: the total odds of the atoms after it
+    is_exact: np.ndarray  # uint64[variable]: the chains in which no odds below it are too small to trust
+    before: np.ndarray  # uint64[atom]: its state before the move
 
 
 def offer(context: Context) -> ForestMoves | None:
@@ -51,42 +54,55 @@ def offer(context: Context) -> ForestMoves | None:
     has_others = np.bincount(network.clauses.lits >> 1, minlength=network.n_atoms) > degree
     relative = weights - np.maximum.reduceat(weights, first)[network.var_of]
     is_barred = np.logical_or.reduceat(has_others | (relative < -_WIDEST_SPREAD), first)
-    need = np.add.reduceat(degree, first) ** 2.0 * ~is_barred
-    if not need.any():
+    favour = np.add.reduceat(degree, first) ** _FAVOUR * ~is_barred
+    if not favour.any():
         return None
-    moves = ForestMoves(context, found.palette, np.exp(relative), need)
-    return moves if len(moves.forests[0].order) >= _LEAST_SHARE * np.count_nonzero(need) else None
+    trial = _random_forest(found.palette, favour, context.chains.random)
+    share = len(trial.order) / np.count_nonzero(favour)
+    if share < _LEAST_SHARE:
+        return None
+    clause_start = network.clauses.start[found.kept]
+    ends = network.var_of[network.clauses.lits[[clause_start, clause_start + 1]] >> 1]
+    crossed = found.kept[~is_barred[ends].any(axis=0) & (share >= _AMPLE_SHARE)]
+    return ForestMoves(context, found.palette, np.exp(relative), favour, crossed)
 
 
 class ForestMoves:
-    """Blocks get a place in a forest, with their neighbours, in a random order that favours those in `need`."""
+    """`favour` is each variable's odds of getting an early place in a forest, and 0 if it may have none."""
 
-    def __init__(self, context: Context, palette: Palette, odds: np.ndarray, need: np.ndarray) -> None:
-        self.chains, self._palette, self._odds = context.chains, palette, odds.astype(np.float32)
-        self.forests = [self._plant(need) for _ in range(_FORESTS)]
-        share = len(self.forests[0].order) / len(need)
-        self.cost = int(share * (_COST_OF_ATOM * len(odds) + _COST_OF_RIVAL * len(palette.rivals)))
+    def __init__(self, context: Context, palette: Palette, odds: np.ndarray, favour: np.ndarray, crossed: np.ndarray) -> None:
+        self.chains, self.crossed, self._palette, self._odds = context.chains, crossed, palette, odds.astype(np.float32)
+        self._favour, self.cost = favour / favour.sum(), 0
+        self._forests: tuple[np.ndarray, ...] = ()  # the sizes, and then each field of Forest, by forest
         self._scratch: dict[int, Scratch] = {}  # by word, as each may have its own thread
 
-    def _plant(self, need: np.ndarray) -> Forest:
-        turns = np.argsort(-need / self.chains.random.standard_exponential(len(need)))[: np.count_nonzero(need)]
-        forest = Forest(np.empty(len(need), np.int32), np.full(len(need), _OUTSIDE, np.int32))
-        size = _plant(self._palette, turns, need > 0, forest, np.arange(len(need)), *np.full((2, len(need)), -1))
-        return forest._replace(order=forest.order[:size])
+    def aim(self, context: Context) -> int:
+        palette, favour = self._palette, self._favour
+        if context.need is not None and (need := context.need**2 * (favour > 0)).any():
+            favour = favour + need / need.sum()
+        count = int(np.clip(_PLANTING_WORK // len(palette.rivals), _FEWEST_FORESTS, _MOST_FORESTS))
+        orders, parents, clashes = zip(*(_random_forest(palette, favour, self.chains.random) for _ in range(count)))
+        sizes = np.array([len(order) for order in orders])
+        self._forests = sizes, np.array([np.resize(order, len(favour)) for order in orders]), np.array(parents), np.array(clashes)
+        whole = _COST_OF_ATOM * len(self._odds) + len(palette.rivals)
+        self.cost = int(_FORESTS_PER_STEP * whole * sizes.mean() / len(favour))
+        return count * whole
 
     def step(self, word: int) -> None:
-        network, seed = self.chains.network, self.chains.seeds[word]
+        network, state, seed = self.chains.network, self.chains.state[word], self.chains.seeds[word]
         if word not in self._scratch:
             odds, later = (np.empty((rows, LANES), np.float32) for rows in (network.n_atoms, network.cards().max()))
-            clash, is_exact = np.empty(network.n_atoms, np.int32), np.empty(network.n_vars, np.uint64)
-            self._scratch[word] = Scratch(odds, clash, is_exact, later)
-        forest = self.forests[_draw_below(seed, _FORESTS)]
-        _recolour(self._palette, self._odds, forest, self.chains.state[word], seed, self._scratch[word])
+            self._scratch[word] = Scratch(odds, later, *np.empty((2, network.n_atoms), np.uint64))
+        _recolour_some(self._palette, self._odds, self._forests, state, seed, self._scratch[word])
 
 
-@kernel
-def _draw_below(seed: np.ndarray, count: int) -> int:
-    return random_below(seed, count)
+def _random_forest(palette: Palette, favour: np.ndarray, random: np.random.Generator) -> Forest:
+    """Variables take turns to join, each with its neighbours."""
+    n_vars, n_atoms = len(favour), len(palette.var_of)
+    turns = np.argsort(-favour / random.standard_exponential(n_vars))[: np.count_nonzero(favour)]
+    forest = Forest(np.empty(n_vars, np.int32), np.full(n_vars, _OUTSIDE, np.int32), np.full(n_atoms, _NO_ATOM, np.int32))
+    size = _plant(palette, turns, favour > 0, forest, np.arange(n_vars), *np.full((2, n_vars), -1))
+    return forest._replace(order=forest.order[:size])
 
 
 @kernel
@@ -99,8 +115,8 @@ def _plant(
     met_by: np.ndarray,
     met_at: np.ndarray,
 ) -> int:
-    """Fill `forest`, and return its size. The last three are scratch, by variable: a union-find, and marks on roots."""
-    order, parent = forest
+    """Fill in a forest, and return its size. The last three are scratch: a union-find, and marks on its roots."""
+    order, parent, clash = forest
     for variable in turns:
         _try_to_add(palette, variable, is_open, parent, tree, met_by, met_at)
         for entry in _entries(palette, variable):
@@ -116,8 +132,17 @@ def _plant(
                 if parent[child] == _UNLISTED:
                     order[size], parent[child] = child, order[searched]
                     size += 1
+                if parent[child] == order[searched]:
+                    _note_clash(palette, palette.rivals[entry], order[searched], clash)
             searched += 1
     return size
+
+
+@helper
+def _note_clash(palette: Palette, atom: int, parent: int, clash: np.ndarray) -> None:
+    for rival in palette.rivals[palette.start[atom] : palette.start[atom + 1]]:
+        if palette.var_of[rival] == parent:
+            clash[atom] = rival
 
 
 @helper
@@ -154,39 +179,49 @@ def _try_to_add(
 
 
 @kernel
+def _recolour_some(
+    palette: Palette, own_odds: np.ndarray, forests: tuple, state: np.ndarray, seed: np.ndarray, scratch: Scratch
+) -> None:
+    sizes, orders, parents, clashes = forests
+    for _ in range(_FORESTS_PER_STEP):
+        number = random_below(seed, len(sizes))
+        forest = Forest(orders[number, : sizes[number]], parents[number], clashes[number])
+        _recolour(palette, own_odds, forest, state, seed, scratch)
+
+
+@helper
 def _recolour(
     palette: Palette, own_odds: np.ndarray, forest: Forest, state: np.ndarray, seed: np.ndarray, scratch: Scratch
 ) -> None:
     """A tree stays as it is in the chains where its odds underflow, which depends only on the blocks outside it."""
-    order, parent = forest
+    (order, parent, clash), var_start, is_exact = forest, palette.var_start, scratch.is_exact
     for variable in order:
-        scratch.is_exact[variable] = ALL
-        for atom in range(palette.var_start[variable], palette.var_start[variable + 1]):
-            taken, clash = NONE, _NO_ATOM
+        is_exact[variable] = ALL
+        for atom in range(np.uint64(var_start[variable]), np.uint64(var_start[variable + 1])):
+            scratch.before[atom], state[atom] = state[atom], NONE
+    for variable in order:
+        for atom in range(var_start[variable], var_start[variable + 1]):
+            taken = NONE
             for entry in range(np.uint64(palette.start[atom]), np.uint64(palette.start[atom + 1])):
-                rival = np.uint32(palette.rivals[entry])
-                neighbour = np.uint32(palette.var_of[rival])
-                taken |= state[rival] if parent[neighbour] == _OUTSIDE else NONE
-                clash = rival if neighbour == parent[variable] else clash
-            scratch.clash[atom] = clash
+                taken |= state[np.uint32(palette.rivals[entry])]
             lanes.store(scratch.odds, atom, lanes.choose(taken, 0.0, own_odds[atom]))
     for variable in order[::-1]:
         if parent[variable] != _ROOT:
-            exact = _tell_parent(palette.var_start[variable], palette.var_start[variable + 1], scratch)
-            scratch.is_exact[parent[variable]] &= scratch.is_exact[variable] & exact
+            exact = _tell_parent(var_start[variable], var_start[variable + 1], clash, scratch)
+            is_exact[parent[variable]] &= is_exact[variable] & exact
     for variable in order:
         if parent[variable] != _ROOT:
-            scratch.is_exact[variable] = scratch.is_exact[parent[variable]]
-        _draw(palette.var_start[variable], palette.var_start[variable + 1], scratch.is_exact[variable], state, seed, scratch)
+            is_exact[variable] = is_exact[parent[variable]]
+        _draw(var_start[variable], var_start[variable + 1], clash, is_exact[variable], state, seed, scratch)
 
 
 @helper
-def _tell_parent(first: int, end: int, scratch: Scratch) -> np.uint64:
+def _tell_parent(first: int, end: int, clash: np.ndarray, scratch: Scratch) -> np.uint64:
     """Multiply each rival's odds by the share of this block's that it leaves. Returns the chains still exact.
 
     That share is summed from both ends, since a subtraction would lose a small one.
     """
-    odds, clash, _, later = scratch
+    odds, later = scratch.odds, scratch.later
     total = earlier = lanes.spread(0.0)
     for atom in range(end - 1, first - 1, -1):
         lanes.store(later, atom - first, total)
@@ -208,14 +243,14 @@ def _is_tiny(odds: Any) -> np.uint64:
 
 
 @helper
-def _draw(first: int, end: int, chains: np.uint64, state: np.ndarray, seed: np.ndarray, scratch: Scratch) -> None:
+def _draw(first: int, end: int, clash: np.ndarray, chains: np.uint64, state: np.ndarray, seed: np.ndarray, scratch: Scratch) -> None:
     """Draw a block, given its parent. Its odds become their running totals."""
     odds, total = scratch.odds, lanes.spread(0.0)
     for atom in range(first, end):
-        total = lanes.add_where(total, ~state[scratch.clash[atom]], lanes.load(odds, atom))  # _NO_ATOM is the spare
+        total = lanes.add_where(total, ~state[clash[atom]], lanes.load(odds, atom))  # _NO_ATOM is the spare
         lanes.store(odds, atom, total)
     draw, placed = lanes.multiply(lanes.uniform(random_key(seed)), total), NONE
     for atom in range(first, end):
         reached = lanes.below(draw, lanes.load(odds, atom))
-        state[atom] ^= (state[atom] ^ (reached & ~placed)) & chains
+        state[atom] = reached & ~placed & chains | scratch.before[atom] & ~chains
         placed = reached

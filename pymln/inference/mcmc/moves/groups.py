@@ -23,6 +23,7 @@ from pymln.inference.mcmc.moves.proposals import (
     commit,
     decide,
     flip,
+    listed_by_need,
     most_chains,
     weigh_atoms,
 )
@@ -31,9 +32,10 @@ from pymln.support.rng import random_below
 
 _NOBODY = -1
 _ROWS, _COLUMNS, _BOTH = 1, 2, 3  # ways to move, as bits
-_MOST_RIVALS = 4  # a record is the one with the heaviest link of up to so many, drawn at random
+_MOST_RIVALS = 4  # a record is the one with the heaviest link, or the lightest, of up to so many drawn at random
+_LIGHTEST_ONE_IN = 4
 _FEWEST_PROPOSALS, _LIKELY_SWEEPS = 32, 4
-_WORK_OF_CHOICE, _WORK_OF_ENTRY = 100, 2
+_WORK_OF_CHOICE, _WORK_OF_ENTRY = 400, 4
 
 
 class Scratch(NamedTuple):
@@ -52,9 +54,18 @@ def offer(context: Context) -> GroupMoves:
 class GroupMoves(ProposingMove):
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links, self._weight = relations.links, relations.links.weights(context.weights)
-        self._groups = linkage_groups(relations, self._weight)
+        self._groups = self._tree = linkage_groups(relations, self._weight)
         proposals = max(_FEWEST_PROPOSALS, len(self._groups.first))
         super().__init__(context, np.empty(0, np.int64), proposals, _LIKELY_SWEEPS * context.gibbs.cost)
+
+    def aim(self, context: Context) -> int:
+        """Draw groups by the mean need of their records."""
+        if context.need is not None:
+            records, first, end = self._tree
+            running = np.append(0, np.cumsum(self._links.totals(context.need[self.chains.network.var_of])[records]))
+            listed = listed_by_need(np.arange(len(first)), (running[end] - running[first]) / (end - first))
+            self._groups = Groups(records, first[listed], end[listed])
+        return 0
 
     def new_scratch(self) -> Scratch:
         count = self._links.n_records
@@ -113,11 +124,12 @@ def _draw_outsider(links: Links, weight: np.ndarray, record: int, inside: np.nda
     for entry in range(first, first + degree):
         n_outside += not inside[links.neighbour[entry]]
     best, rivals = _NOBODY, 1 + random_below(seed, _MOST_RIVALS) if n_outside else 0
+    sign = 1 if random_below(seed, _LIGHTEST_ONE_IN) else -1
     while rivals:
         entry = first + random_below(seed, degree)
         if not inside[links.neighbour[entry]]:
             rivals -= 1
-            if best == _NOBODY or weight[entry] > weight[best]:
+            if best == _NOBODY or sign * weight[entry] > sign * weight[best]:
                 best = entry
     return _NOBODY if best == _NOBODY else as_int(links.neighbour[best])
 

@@ -64,13 +64,17 @@ class Outcome(NamedTuple):
 
 
 def offer(context: Context) -> JointMoves | None:
-    network, crossed = context.chains.network, context.crossed
-    if network.cards().min() > _WIDEST:
+    """Where other moves cross all the hard clauses, joint moves are only for soft ones that prove slow."""
+    network = context.chains.network
+    is_needless = _is_crossed(context) and (context.need is None or not network.n_soft)
+    if is_needless or network.cards().min() > _WIDEST:
         return None
-    if network.n_hard and crossed is not None and crossed[network.n_soft :].all():
-        if context.need is None:
-            return None
     return JointMoves(context.chains, context.weights, context.mentions())
+
+
+def _is_crossed(context: Context) -> bool:
+    network = context.chains.network
+    return network.n_hard > 0 and context.crossed is not None and bool(context.crossed[network.n_soft :].all())
 
 
 class JointMoves:
@@ -107,7 +111,7 @@ class JointMoves:
         network, gibbs, need = self._network, context.gibbs, context.need
         rate, work = self.tune(need)
         sweeps = 1.0
-        if network.n_hard:
+        if network.n_hard and not _is_crossed(context):
             sweeps = np.clip(_MOST_SWEEPS * rate / context.sweep_rate(), _FEWEST_SWEEPS, _MOST_SWEEPS)
         self.allot(max(sweeps * gibbs.cost, _LEAST_WORK))
         return work

@@ -23,6 +23,7 @@ from pymln.inference.mcmc.moves.proposals import (
     commit,
     decide,
     flip,
+    listed_by_need,
     most_chains,
     weigh_atoms,
 )
@@ -32,9 +33,7 @@ from pymln.support.rng import random_below, random_fraction
 _ABSENT = -1
 _LEAST_DEPTH = 3  # one set in k may reach k times as far
 _WORK_OF_RIVAL = 7
-_TRIALS, _FEWEST_SWEEPS, _MOST_SWEEPS = 64, 0.25, 6
-_LISTINGS = 16  # of a block with average odds
-_EVEN_SHARE = 0.2  # of the starts, once the others go where they are needed
+_TRIALS, _FEWEST_SWEEPS, _MOST_SWEEPS, _LEAST_WORK = 64, 0.1, 6, 5000
 
 
 class Frontier(NamedTuple):
@@ -52,27 +51,21 @@ def offer(context: Context) -> KempeChains:
 class KempeChains(ProposingMove):
     def __init__(self, context: Context, found: Colouring) -> None:
         self._palette = palette = found.palette
-        self._degree = np.diff(palette.start[palette.var_start])
-        self._start_by(self._degree**2.0)  # the more neighbours a block has, the less it can change alone
+        self._starts = self._coloured = np.flatnonzero(np.diff(palette.start[palette.var_start]))
         super().__init__(context, found.kept, proposals=1, likely_cost=0)
+        self.crossed = found.kept[:0]  # in a dense graph, such as Sudoku's, Kempe chains alone reach few colourings
 
     def aim(self, context: Context) -> int:
         """Kempe chains get more work the more they change beside single blocks, as tried on a copy of word 0."""
-        is_coloured = self._degree > 0
-        if context.need is not None and context.need[is_coloured].any():
-            need = context.need * is_coloured
-            self._start_by(_EVEN_SHARE * is_coloured / is_coloured.sum() + (1 - _EVEN_SHARE) * need / need.sum())
+        if context.need is not None:
+            self._starts = listed_by_need(self._coloured, context.need[self._coloured])
         state, trial = self.chains.state[0].copy(), Proposal.empty(self.chains.network.n_atoms)
         self.propose(state, self.chains.seeds[0], 0, _TRIALS, trial, self.new_scratch())
         work = 1 + int(trial.work[0])
         sweeps = np.clip(context.needed_changes(state) / work / context.sweep_rate(), _FEWEST_SWEEPS, _MOST_SWEEPS)
-        self.proposals = ceil(_TRIALS * sweeps * context.gibbs.cost / work)
+        self.proposals = ceil(_TRIALS * max(sweeps * context.gibbs.cost, _LEAST_WORK) / work)
         self.expect(self.proposals * work / _TRIALS)
         return work
-
-    def _start_by(self, odds: np.ndarray) -> None:
-        """List blocks about as often as their odds say, for a uniform draw."""
-        self._starts = np.repeat(np.arange(len(odds)), np.ceil(odds * (_LISTINGS / odds.mean())).astype(int))
 
     def new_scratch(self) -> Frontier:
         n_vars = self.chains.network.n_vars

@@ -43,7 +43,7 @@ class AimedMove(Move, Protocol):
 
 @runtime_checkable
 class SuitedMove(Move, Protocol):
-    kept: np.ndarray  # the hard clauses that it was made for, and never breaks
+    crossed: np.ndarray  # the hard clauses that it crosses so well that they need no other move
 
 
 class Context(NamedTuple):
@@ -53,7 +53,7 @@ class Context(NamedTuple):
     mentions: Mentions
     need: np.ndarray | None = None  # per variable, how slowly it has mixed, once that is known
     regions: tuple[Region, ...] = ()  # whose modes are known
-    crossed: np.ndarray | None = None  # bool[clause]: the hard ones that the moves so far were made for
+    crossed: np.ndarray | None = None  # bool[clause]: the hard ones that the moves so far have crossed
 
     @property
     def structure(self) -> Structure:
@@ -90,10 +90,10 @@ MOVES = {
     "jump": Occasion.KNOWN_MODES,
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
-    "partition": Occasion.HARD_CLAUSES,
+    "partition": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "groups": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "cycles": Occasion.HARD_CLAUSES,
-    "forests": Occasion.HARD_CLAUSES,
+    "forests": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "kempe": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "null_space": Occasion.HARD_CLAUSES,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,

@@ -20,14 +20,14 @@ import numpy as np
 from pymln.inference.constraints.transitivity import Links, Relations
 from pymln.inference.mcmc.lanes import LANES, NONE, false_in
 from pymln.inference.mcmc.moves.move import Context
-from pymln.inference.mcmc.moves.proposals import ONE, Judge, Proposal, ProposingMove, commit, decide, first_lane, flip
+from pymln.inference.mcmc.moves.proposals import ONE, Judge, Proposal, ProposingMove, commit, decide, first_lane, flip, listed_by_need
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
 _DEALT_PER_TRY = 2.0  # a split or merge is tried with a chance of this over the number of its records
 _NEGLIGIBLE = -40.0  # log-odds
 _UNLABELLED = _ALONE = -1
-_OUTSIDE, _STAYING, _LEAVING = 0, 1, 2  # sides
+_OUTSIDE, _STAYING, _LEAVING, _WAITING = range(4)  # sides
 _WORK_OF_ENTRY, _WORK_OF_RECORD = 2, 25
 
 
@@ -58,13 +58,20 @@ def offer(context: Context) -> PartitionMoves:
 
 
 class PartitionMoves(ProposingMove):
-    """A step has a proposal for each record: it draws its cluster, and then tries a split or a merge."""
+    """A step has a proposal for each record: it draws its cluster, and then a random pair tries a split or a merge."""
 
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links = links = relations.links
         self._weight = links.weights(context.weights)
         likely_cost = 3 * LANES * (_WORK_OF_ENTRY * len(links.literal) + _WORK_OF_RECORD * links.n_records)
         super().__init__(context, relations.kept, links.n_records, likely_cost)
+        self.crossed, self._stayers = relations.hard, np.arange(links.n_records)
+
+    def aim(self, context: Context) -> int:
+        if context.need is not None:
+            need = self._links.totals(context.need[self.chains.network.var_of])
+            self._stayers = listed_by_need(np.arange(len(need)), need)
+        return 0
 
     def new_scratch(self) -> tuple[Clusters, Scratch]:
         room = self._links.n_records + 1
@@ -77,15 +84,15 @@ class PartitionMoves(ProposingMove):
         self, state: np.ndarray, seed: np.ndarray, first: int, end: int, proposal: Proposal, scratch: tuple
     ) -> None:
         if first == 0:
-            proposal.work[0] += _find_clusters(self._links, state, *scratch)
+            _find_clusters(self._links, state, proposal, *scratch)
         _move_records(self._links, self._weight, self.judge, state, seed, first, end, proposal, *scratch)
-        _split_and_merge(self._links, self._weight, self.judge, state, seed, end - first, proposal, *scratch)
+        _split_and_merge(self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch)
 
 
 @kernel
-def _find_clusters(links: Links, state: np.ndarray, clusters: Clusters, scratch: Scratch) -> int:
-    """Fill `clusters` from the state. Returns the work done."""
-    n_records, work = len(links.start) - 1, 0
+def _find_clusters(links: Links, state: np.ndarray, proposal: Proposal, clusters: Clusters, scratch: Scratch) -> None:
+    """Fill `clusters` from the state."""
+    n_records = len(links.start) - 1
     for lane in range(LANES):
         for record in range(n_records + 1):
             clusters.label[lane, record], clusters.size[lane, record] = _UNLABELLED, 0
@@ -93,11 +100,9 @@ def _find_clusters(links: Links, state: np.ndarray, clusters: Clusters, scratch:
         clusters.n_unused[lane] = n_records + 1
         for record in range(n_records):
             if clusters.label[lane, record] == _UNLABELLED:
-                count, searching = _reach(links, state, lane, record, n_records, scratch.reached, 0, scratch)
-                cluster, work = _spare(clusters, lane), work + searching
-                for member in scratch.reached[:count]:
+                cluster = _spare(clusters, lane)
+                for member in scratch.reached[: _reach(links, state, lane, record, n_records, proposal, scratch)]:
                     _relabel(clusters, lane, member, cluster)
-    return work
 
 
 @kernel
@@ -188,6 +193,7 @@ def _can_leave(
 def _split_and_merge(
     links: Links,
     weight: np.ndarray,
+    stayers: np.ndarray,
     judge: Judge,
     state: np.ndarray,
     seed: np.ndarray,
@@ -199,21 +205,16 @@ def _split_and_merge(
     """A split and the merge that undoes it have the same records, so their number may decide how often to try."""
     label, size, members, n_records = clusters.label, clusters.size, scratch.members, len(links.start) - 1
     for _ in range(count):
-        stayer, chains = random_below(seed, n_records), NONE
-        degree = links.start[stayer + 1] - links.start[stayer]
-        leaver = as_int(links.neighbour[links.start[stayer] + random_below(seed, degree)])
+        stayer, chains = stayers[random_below(seed, len(stayers))], NONE
+        leaver = _draw_leaver(links, weight, stayer, seed)
         proposal.work[0] += LANES * _WORK_OF_ENTRY
         for lane in range(LANES):
             own, other = label[lane, stayer], label[lane, leaver]
             n_members = size[lane, own] + (0 if own == other else size[lane, other])
             if random_fraction(seed) * (n_members + 1) > _DEALT_PER_TRY:
                 continue
-            found, work = _reach(links, state, lane, stayer, size[lane, own], members, 0, scratch)
-            if own != other:
-                work += _reach(links, state, lane, leaver, size[lane, other], members, found, scratch)[1]
-            proposal.work[0] += work
-            _shuffle_after(members, n_members, stayer, leaver, seed)
-            gain = _deal(links, weight, label[lane], n_members, proposal, scratch, seed)
+            members[0], members[1] = stayer, leaver
+            gain, n_members = _deal(links, weight, label[lane], proposal, scratch, seed)
             if gain > -np.inf and _flip_cut(links, state, lane, n_members, own == other, proposal, scratch):
                 chains |= ONE << np.uint64(lane)
                 proposal.gain[lane], clusters.target[lane] = gain, _ALONE if own == other else own
@@ -224,59 +225,58 @@ def _split_and_merge(
         while accepted:
             lane, accepted = first_lane(accepted), accepted & (accepted - ONE)
             cluster = _spare(clusters, lane) if clusters.target[lane] == _ALONE else clusters.target[lane]
-            for member in members[: _reach(links, state, lane, leaver, n_records, members, 0, scratch)[0]]:
+            for member in scratch.reached[: _reach(links, state, lane, leaver, n_records, proposal, scratch)]:
                 _relabel(clusters, lane, member, cluster)
 
 
 @helper
-def _shuffle_after(members: np.ndarray, count: int, stayer: int, leaver: int, seed: np.ndarray) -> None:
-    """The stayer is first already. Put the leaver second, and the others in a random order."""
-    for place in range(1, count):
-        if members[place] == leaver:
-            members[place], members[1] = members[1], leaver
-    for place in range(3, count):
-        other = 2 + random_below(seed, place - 1)
-        members[place], members[other] = members[other], members[place]
+def _draw_leaver(links: Links, weight: np.ndarray, stayer: int, seed: np.ndarray) -> int:
+    """A neighbour. Most links are within clusters, so half of the time take the lightest of several."""
+    first, degree = links.start[stayer], links.start[stayer + 1] - links.start[stayer]
+    lightest = first + random_below(seed, degree)
+    for _ in range(random_below(seed, 2) * random_below(seed, degree)):
+        entry = first + random_below(seed, degree)
+        lightest = entry if weight[entry] < weight[lightest] else lightest
+    return as_int(links.neighbour[lightest])
 
 
 @helper
 def _deal(
-    links: Links,
-    weight: np.ndarray,
-    label: np.ndarray,
-    count: int,
-    proposal: Proposal,
-    scratch: Scratch,
-    seed: np.ndarray,
-) -> float:
-    """Give each member a side: at random for a split, and by its cluster for a merge.
+    links: Links, weight: np.ndarray, label: np.ndarray, proposal: Proposal, scratch: Scratch, seed: np.ndarray
+) -> tuple[float, int]:
+    """List the other members after the stayer and the leaver, and give each a side: at random, or for a merge its own.
 
-    Returns the gain, which is -inf if a partition's cluster would lack a link.
+    Each is a random neighbour of those before it. Returns the gain, which is -inf if a partition's cluster would lack
+    a link, and the number listed.
     """
     side, members = scratch.side, scratch.members
-    is_split, across, log_chance = label[members[0]] == label[members[1]], 0.0, 0.0
-    side[members[0]] = _STAYING
-    for place in range(1, count):
-        record, to_stay, to_leave, n_links = members[place], 0.0, 0.0, 0
+    own, other = label[members[0]], label[members[1]]
+    side[members[0]] = side[members[1]] = _WAITING
+    dealt, listed, across, log_chance = 0, 2, 0.0, 0.0
+    while dealt < listed:
+        if dealt > 1:
+            place = dealt + random_below(seed, listed - dealt)
+            members[dealt], members[place] = members[place], members[dealt]
+        record, to_stay, to_leave, n_links = members[dealt], 0.0, 0.0, 0
         for entry in range(np.uint64(links.start[record]), np.uint64(links.start[record + 1])):
-            its_side = side[np.uint32(links.neighbour[entry])]
-            to_stay += weight[entry] * (its_side & _STAYING)
-            to_leave += weight[entry] * (its_side >> 1)
-            n_links += its_side != _OUTSIDE
-        proposal.work[0] += _WORK_OF_RECORD + links.start[record + 1] - links.start[record]
-        if links.is_partition[record] and n_links < place:
-            return -np.inf
-        stays, lead = False, to_stay - to_leave
-        if place > 1:
+            neighbour = np.uint32(links.neighbour[entry])
+            is_staying, is_leaving = side[neighbour] == _STAYING, side[neighbour] == _LEAVING
+            to_stay, to_leave = to_stay + weight[entry] * is_staying, to_leave + weight[entry] * is_leaving
+            n_links += is_staying + is_leaving
+            if (side[neighbour] == _OUTSIDE) & ((label[neighbour] == own) | (label[neighbour] == other)):
+                members[listed], side[neighbour] = neighbour, _WAITING
+                listed += 1
+        proposal.work[0] += _WORK_OF_RECORD + _WORK_OF_ENTRY * (links.start[record + 1] - links.start[record])
+        if links.is_partition[record] and n_links < dealt:
+            return -np.inf, listed
+        stays, lead = dealt == 0, to_stay - to_leave
+        if dealt > 1:
             total = 1 + exp(-abs(lead))  # of the two sides' odds, with the likelier at 1
-            if is_split:
-                stays = (random_fraction(seed) * total < 1) == (lead > 0)
-            else:
-                stays = label[record] == label[members[0]]
+            stays = (random_fraction(seed) * total < 1) == (lead > 0) if own == other else label[record] == own
             log_chance -= log(total) + (0.0 if stays == (lead > 0) else abs(lead))
         side[record] = _STAYING if stays else _LEAVING
-        across += to_leave if stays else to_stay
-    return -(across + log_chance) if is_split else across + log_chance
+        across, dealt = across + (to_leave if stays else to_stay), dealt + 1
+    return (-1 if own == other else 1) * (across + log_chance), listed
 
 
 @helper
@@ -307,32 +307,32 @@ def _spans(
     links: Links, state: np.ndarray, lane: int, record: int, count: int, proposal: Proposal, scratch: Scratch
 ) -> bool:
     """Whether true links connect a record to so many on its side, itself included."""
-    found, work = _reach(links, state, lane, as_int(record), as_int(count), scratch.reached, 0, scratch)
-    proposal.work[0] += work
-    return found == count
+    return _reach(links, state, lane, as_int(record), as_int(count), proposal, scratch) == count
 
 
 @helper
 def _reach(
-    links: Links, state: np.ndarray, lane: int, record: int, most: int, found: np.ndarray, first: int, scratch: Scratch
-) -> tuple[int, int]:
-    """List from found[first] on the records that true links connect to one on its side, knowing that there are at
-    `most` so many. Returns their number, and the work done.
+    links: Links, state: np.ndarray, lane: int, record: int, most: int, proposal: Proposal, scratch: Scratch
+) -> int:
+    """List in `reached` a record, and those on its side that true links connect to it. Returns their number.
+
+    The search ends early at `most`, or in a partition with the record's own links.
     """
-    side, seen = scratch.side, scratch.seen
-    found[first], seen[record] = record, True
-    searched, end, work = as_int(first), first + 1, _WORK_OF_ENTRY
-    while searched < end < first + most and (searched == first or not links.is_partition[record]):
-        entries = range(np.uint64(links.start[found[searched]]), np.uint64(links.start[found[searched] + 1]))
-        for entry in entries:
+    side, seen, reached = scratch.side, scratch.seen, scratch.reached
+    reached[0], seen[record] = record, True
+    searched, count = 0, 1
+    while searched < count < most and (searched == 0 or not links.is_partition[record]):
+        first, end = links.start[reached[searched]], links.start[reached[searched] + 1]
+        for entry in range(np.uint64(first), np.uint64(end)):
             other = np.uint32(links.neighbour[entry])
             if not seen[other] and side[other] == side[record] and _is_linked(links, state, lane, entry):
-                found[end], seen[other] = other, True
-                end += 1
-        searched, work = searched + 1, work + _WORK_OF_ENTRY * as_int(len(entries))
-    for member in found[first:end]:
+                reached[count], seen[other] = other, True
+                count += 1
+        searched += 1
+        proposal.work[0] += end - first
+    for member in reached[:count]:
         seen[member] = False
-    return end - first, work
+    return count
 
 
 @helper

@@ -28,8 +28,9 @@ ONE = np.uint64(1)
 _SCREENED_SHARE = 0.25  # of the known gain
 _UNSCREENED_ONE_IN = 16  # since the clauses may repay far more than the atoms lose
 _LONG = -1
-_WORK_OF_DECISION, _WORK_OF_ATOM, _WORK_OF_ENTRY, _WORK_OF_GAIN = 60, 4, 2, 6
+_WORK_OF_DECISION, _WORK_OF_ATOM, _WORK_OF_ENTRY, _WORK_OF_GAIN = 100, 8, 4, 8
 _WORK_PER_CALL = 50_000_000
+_LISTINGS, _EVEN_LISTINGS = 2, 1  # of a start on average by its need, and of each regardless
 _MEMORY = 0.75  # of the running mean of a step's work
 
 # An atom has an entry for each clause that it is in. `left` and `right` are the clause's other literals, padded with
@@ -73,6 +74,7 @@ class ProposingMove:
 
     def __init__(self, context: Context, kept: np.ndarray, proposals: int, likely_cost: float) -> None:
         self.chains, self.kept, self.proposals = context.chains, kept, proposals
+        self.crossed = kept
         network, weights = self.chains.network, np.ascontiguousarray(context.weights, np.float64)
         wirings = _wirings.setdefault(context.structure, {})
         if type(self) not in wirings:
@@ -108,6 +110,12 @@ class ProposingMove:
     ) -> None:
         """Make the proposals first:end of a step."""
         raise NotImplementedError
+
+
+def listed_by_need(starts: np.ndarray, need: np.ndarray) -> np.ndarray:
+    """A list to draw the starts of proposals from, in which those with more `need` come more often."""
+    share = need / need.mean() if need.any() else need
+    return np.repeat(starts, _EVEN_LISTINGS + np.rint(_LISTINGS * share).astype(np.int64))
 
 
 @helper
