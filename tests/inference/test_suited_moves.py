@@ -75,7 +75,9 @@ SIDE_DEALS = """
     Does(C, R) ^ Late => !Does(A, Q).
 """
 RING = colours("AB BC CD DE EA AC")
-LATIN = "line = {A,B,C,D}\ndigit = {P,Q,R,S}\nAt(line, line, digit!)\n" + weighted("At", "ABCD", "ABCD", "PQRS", scale=0.3)
+LATIN = "line = {A,B,C,D}\ndigit = {P,Q,R,S}\nAt(line, line, digit!)\n" + weighted(
+    "At", "ABCD", "ABCD", "PQRS", scale=0.3
+)
 LATIN += "At(x, y, d) ^ At(x, z, d) => y = z.\nAt(x, y, d) ^ At(z, y, d) => x = z.\nAt(A, A, P)."
 
 # A model, the moves that suit it, and whether they keep all its hard clauses by construction.

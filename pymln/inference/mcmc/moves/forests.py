@@ -70,7 +70,9 @@ def offer(context: Context) -> ForestMoves | None:
 class ForestMoves:
     """`favour` is each variable's odds of getting an early place in a forest, and 0 if it may have none."""
 
-    def __init__(self, context: Context, palette: Palette, odds: np.ndarray, favour: np.ndarray, crossed: np.ndarray) -> None:
+    def __init__(
+        self, context: Context, palette: Palette, odds: np.ndarray, favour: np.ndarray, crossed: np.ndarray
+    ) -> None:
         self.chains, self.crossed, self._palette, self._odds = context.chains, crossed, palette, odds.astype(np.float32)
         self._favour, self.cost = favour / favour.sum(), 0
         self._forests: tuple[np.ndarray, ...] = ()  # the sizes, and then each field of Forest, by forest
@@ -83,7 +85,12 @@ class ForestMoves:
         count = int(np.clip(_PLANTING_WORK // len(palette.rivals), _FEWEST_FORESTS, _MOST_FORESTS))
         orders, parents, clashes = zip(*(_random_forest(palette, favour, self.chains.random) for _ in range(count)))
         sizes = np.array([len(order) for order in orders])
-        self._forests = sizes, np.array([np.resize(order, len(favour)) for order in orders]), np.array(parents), np.array(clashes)
+        self._forests = (
+            sizes,
+            np.array([np.resize(order, len(favour)) for order in orders]),
+            np.array(parents),
+            np.array(clashes),
+        )
         whole = _COST_OF_ATOM * len(self._odds) + len(palette.rivals)
         self.cost = int(_FORESTS_PER_STEP * whole * sizes.mean() / len(favour))
         return count * whole
@@ -100,7 +107,9 @@ def _random_forest(palette: Palette, favour: np.ndarray, random: np.random.Gener
     """Variables take turns to join, each with its neighbours."""
     n_vars, n_atoms = len(favour), len(palette.var_of)
     turns = np.argsort(-favour / random.standard_exponential(n_vars))[: np.count_nonzero(favour)]
-    forest = Forest(np.empty(n_vars, np.int32), np.full(n_vars, _OUTSIDE, np.int32), np.full(n_atoms, _NO_ATOM, np.int32))
+    forest = Forest(
+        np.empty(n_vars, np.int32), np.full(n_vars, _OUTSIDE, np.int32), np.full(n_atoms, _NO_ATOM, np.int32)
+    )
     size = _plant(palette, turns, favour > 0, forest, np.arange(n_vars), *np.full((2, n_vars), -1))
     return forest._replace(order=forest.order[:size])
 
@@ -243,7 +252,9 @@ def _is_tiny(odds: Any) -> np.uint64:
 
 
 @helper
-def _draw(first: int, end: int, clash: np.ndarray, chains: np.uint64, state: np.ndarray, seed: np.ndarray, scratch: Scratch) -> None:
+def _draw(
+    first: int, end: int, clash: np.ndarray, chains: np.uint64, state: np.ndarray, seed: np.ndarray, scratch: Scratch
+) -> None:
     """Draw a block, given its parent. Its odds become their running totals."""
     odds, total = scratch.odds, lanes.spread(0.0)
     for atom in range(first, end):

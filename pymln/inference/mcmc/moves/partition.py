@@ -20,7 +20,17 @@ import numpy as np
 from pymln.inference.constraints.transitivity import Links, Relations
 from pymln.inference.mcmc.lanes import LANES, NONE, false_in
 from pymln.inference.mcmc.moves.move import Context
-from pymln.inference.mcmc.moves.proposals import ONE, Judge, Proposal, ProposingMove, commit, decide, first_lane, flip, listed_by_need
+from pymln.inference.mcmc.moves.proposals import (
+    ONE,
+    Judge,
+    Proposal,
+    ProposingMove,
+    commit,
+    decide,
+    first_lane,
+    flip,
+    listed_by_need,
+)
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
@@ -86,7 +96,9 @@ class PartitionMoves(ProposingMove):
         if first == 0:
             _find_clusters(self._links, state, proposal, *scratch)
         _move_records(self._links, self._weight, self.judge, state, seed, first, end, proposal, *scratch)
-        _split_and_merge(self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch)
+        _split_and_merge(
+            self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch
+        )
 
 
 @kernel
