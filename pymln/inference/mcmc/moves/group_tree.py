@@ -13,6 +13,7 @@ from pymln.inference.constraints.graphs import connected
 from pymln.inference.constraints.transitivity import Relations
 
 _MOST_RECORDS = 2000  # in one tree, which takes a full matrix
+_DIRECTED_LISTINGS = 12  # of a single record, which has many more ways to be wrong where links have a direction
 
 
 class Groups(NamedTuple):
@@ -33,7 +34,8 @@ def linkage_groups(relations: Relations, weight: np.ndarray) -> Groups:
     inside = np.flatnonzero(part[ends[0]] == part[ends[1]])
     (record_start, records), (link_start, by_part) = bucket(part, count), bucket(part[ends[0, inside]], count)
     place = np.argsort(records) - record_start[part]
-    singles = np.flatnonzero(~links.is_partition[records])
+    listings = np.where(links.is_directed, _DIRECTED_LISTINGS, ~links.is_partition)
+    singles = np.repeat(np.arange(links.n_records), listings[records])
     firsts, sizes = [singles], [np.ones_like(singles)]
     for number in np.flatnonzero(np.diff(record_start) > 1):
         members = records[record_start[number] : record_start[number + 1]]

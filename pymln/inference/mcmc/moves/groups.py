@@ -27,6 +27,7 @@ from pymln.inference.mcmc.moves.proposals import (
     most_chains,
     weigh_atoms,
 )
+from pymln.inference.mcmc.moves.rankings import restart_rankings
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below
 
@@ -59,13 +60,14 @@ class GroupMoves(ProposingMove):
         super().__init__(context, np.empty(0, np.int64), proposals, _LIKELY_SWEEPS * context.gibbs.cost)
 
     def aim(self, context: Context) -> int:
-        """Draw groups by the mean need of their records."""
-        if context.need is not None:
-            records, first, end = self._tree
-            running = np.append(0, np.cumsum(self._links.totals(context.need[self.chains.network.var_of])[records]))
-            listed = listed_by_need(np.arange(len(first)), (running[end] - running[first]) / (end - first))
-            self._groups = Groups(records, first[listed], end[listed])
-        return 0
+        """Draw groups by the mean need of their records, and restart the chains that they would take long to free."""
+        if context.need is None:
+            return 0
+        records, first, end = self._tree
+        running = np.append(0, np.cumsum(self._links.totals(context.need[self.chains.network.var_of])[records]))
+        listed = listed_by_need(np.arange(len(first)), (running[end] - running[first]) / (end - first))
+        self._groups = Groups(records, first[listed], end[listed])
+        return restart_rankings(context, self._links)
 
     def new_scratch(self) -> Scratch:
         count = self._links.n_records
@@ -110,7 +112,7 @@ def _move_groups(
             chains = _is_with_one(links, state, lead, one, other, ways, chains, proposal)
             if chains:
                 weigh_atoms(judge, proposal, state)
-                chains = decide(judge, proposal, state, chains, seed)
+                chains = decide(judge, proposal, state, chains, seed, len(members))
             commit(proposal, state, chains)
         for member in members:
             scratch.inside[member] = False
@@ -141,12 +143,12 @@ def _way(links: Links, entry: int) -> int:
 
 @helper
 def _linked(links: Links, state: np.ndarray, record: int, other: int, ways: int) -> np.uint64:
-    """The chains in which two records are linked in any of these ways."""
-    chains = NONE
+    """The chains in which two records are linked in all of these ways that have an atom, if any has."""
+    chains, has_atom = ALL, False
     for entry in range(links.start[record], links.start[record + 1]):
         if links.neighbour[entry] == other and _way(links, entry) & ways:
-            chains |= ~false_in(state, links.literal[entry])
-    return chains
+            chains, has_atom = chains & ~false_in(state, links.literal[entry]), True
+    return chains if has_atom else NONE
 
 
 @helper

@@ -91,6 +91,7 @@ MOVES = {
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
     "partition": Occasion.HARD_CLAUSES | Occasion.SLOW,
+    "shatter": Occasion.SLOW,
     "groups": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "cycles": Occasion.HARD_CLAUSES,
     "forests": Occasion.HARD_CLAUSES | Occasion.SLOW,
@@ -102,6 +103,7 @@ MOVES = {
 # What a move needs to find in the network. Soft transitivity is not looked for until the chains prove slow.
 SUITS: dict[str, Callable[[Context], object]] = {
     "partition": lambda context: context.structure.hard_relations,
+    "shatter": lambda context: context.structure.hard_relations,
     "groups": lambda context: (
         (context.need is not None or context.structure.hard_relations) and context.structure.loose_relations
     ),

@@ -13,12 +13,26 @@ Source: Dahl, "An improved merge-split sampler for conjugate Dirichlet process m
 from __future__ import annotations
 
 from math import exp, log
-from typing import NamedTuple
 
 import numpy as np
 
 from pymln.inference.constraints.transitivity import Links, Relations
-from pymln.inference.mcmc.lanes import LANES, NONE, false_in
+from pymln.inference.mcmc.lanes import LANES, NONE
+from pymln.inference.mcmc.moves.clusters import (
+    ALONE,
+    WORK_OF_ENTRY,
+    WORK_OF_RECORD,
+    Clusters,
+    Scratch,
+    draw_option,
+    find_clusters,
+    is_linked,
+    reach,
+    relabel,
+    room_for_clusters,
+    spare,
+    weigh_options,
+)
 from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.mcmc.moves.proposals import (
     ONE,
@@ -35,31 +49,7 @@ from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
 _DEALT_PER_TRY = 2.0  # a split or merge is tried with a chance of this over the number of its records
-_NEGLIGIBLE = -40.0  # log-odds
-_UNLABELLED = _ALONE = -1
 _OUTSIDE, _STAYING, _LEAVING, _WAITING = range(4)  # sides
-_WORK_OF_ENTRY, _WORK_OF_RECORD = 2, 25
-
-
-class Clusters(NamedTuple):
-    """Each chain's clusters. Their numbers mean nothing, and a spare one is always on top of `unused`."""
-
-    label: np.ndarray  # int32[lane, record]
-    size: np.ndarray  # int32[lane, cluster]
-    unused: np.ndarray  # int32[lane, place]: a stack
-    n_unused: np.ndarray  # int64[lane]
-    target: np.ndarray  # int64[lane]: where the present proposal would move records, or _ALONE
-
-
-class Scratch(NamedTuple):
-    """The first four are zeros between uses."""
-
-    side: np.ndarray  # int8[record]
-    seen: np.ndarray  # bool[record]
-    n_links: np.ndarray  # int32[cluster]
-    pull: np.ndarray  # float64[cluster]
-    members: np.ndarray  # int32: a list of records, or of clusters
-    reached: np.ndarray  # int32: another
 
 
 def offer(context: Context) -> PartitionMoves:
@@ -73,7 +63,7 @@ class PartitionMoves(ProposingMove):
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links = links = relations.links
         self._weight = links.weights(context.weights)
-        likely_cost = 3 * LANES * (_WORK_OF_ENTRY * len(links.literal) + _WORK_OF_RECORD * links.n_records)
+        likely_cost = 3 * LANES * (WORK_OF_ENTRY * len(links.literal) + WORK_OF_RECORD * links.n_records)
         super().__init__(context, relations.kept, links.n_records, likely_cost)
         self.crossed, self._stayers = relations.hard, np.arange(links.n_records)
 
@@ -84,37 +74,17 @@ class PartitionMoves(ProposingMove):
         return 0
 
     def new_scratch(self) -> tuple[Clusters, Scratch]:
-        room = self._links.n_records + 1
-        label, size, unused = np.zeros((3, LANES, room), np.int32)
-        n_unused, target = np.zeros((2, LANES), np.int64)
-        kinds = np.int8, bool, np.int32, np.float64, np.int32, np.int32
-        return Clusters(label, size, unused, n_unused, target), Scratch(*(np.zeros(room, kind) for kind in kinds))
+        return room_for_clusters(self._links)
 
     def propose(
         self, state: np.ndarray, seed: np.ndarray, first: int, end: int, proposal: Proposal, scratch: tuple
     ) -> None:
         if first == 0:
-            _find_clusters(self._links, state, proposal, *scratch)
+            find_clusters(self._links, state, proposal, *scratch)
         _move_records(self._links, self._weight, self.judge, state, seed, first, end, proposal, *scratch)
         _split_and_merge(
             self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch
         )
-
-
-@kernel
-def _find_clusters(links: Links, state: np.ndarray, proposal: Proposal, clusters: Clusters, scratch: Scratch) -> None:
-    """Fill `clusters` from the state."""
-    n_records = len(links.start) - 1
-    for lane in range(LANES):
-        for record in range(n_records + 1):
-            clusters.label[lane, record], clusters.size[lane, record] = _UNLABELLED, 0
-            clusters.unused[lane, record] = record
-        clusters.n_unused[lane] = n_records + 1
-        for record in range(n_records):
-            if clusters.label[lane, record] == _UNLABELLED:
-                cluster = _spare(clusters, lane)
-                for member in scratch.reached[: _reach(links, state, lane, record, n_records, proposal, scratch)]:
-                    _relabel(clusters, lane, member, cluster)
 
 
 @kernel
@@ -133,15 +103,15 @@ def _move_records(
     """The draw is exact for the links' own weights, so they add nothing to the gain."""
     for record in range(first, end):
         entries, chains = range(links.start[record], links.start[record + 1]), NONE
-        proposal.work[0] += LANES * (_WORK_OF_RECORD + _WORK_OF_ENTRY * len(entries))
+        proposal.work[0] += LANES * (WORK_OF_RECORD + WORK_OF_ENTRY * len(entries))
         for lane in range(LANES):
             own, chain = clusters.label[lane, record], ONE << np.uint64(lane)
             clusters.target[lane] = target = _draw_cluster(links, weight, lane, record, clusters, scratch, seed)
-            if target == own or (target == _ALONE and clusters.size[lane, own] == 1):
+            if target == own or (target == ALONE and clusters.size[lane, own] == 1):
                 continue
             if links.is_partition[record] or _can_leave(links, state, lane, record, proposal, clusters, scratch):
                 chains |= chain
-                proposal.work[0] += _WORK_OF_ENTRY * len(entries)
+                proposal.work[0] += WORK_OF_ENTRY * len(entries)
                 for entry in entries:
                     cluster = clusters.label[lane, links.neighbour[entry]]
                     flip(proposal, links.literal[entry] >> 1, chain if cluster == own or cluster == target else NONE)
@@ -150,38 +120,16 @@ def _move_records(
         while accepted:
             lane, accepted = first_lane(accepted), accepted & (accepted - ONE)
             target = clusters.target[lane]
-            _relabel(clusters, lane, record, _spare(clusters, lane) if target == _ALONE else target)
+            relabel(clusters, lane, record, spare(clusters, lane) if target == ALONE else target)
 
 
 @helper
 def _draw_cluster(
     links: Links, weight: np.ndarray, lane: int, record: int, clusters: Clusters, scratch: Scratch, seed: np.ndarray
 ) -> int:
-    """One of its neighbours' clusters, or _ALONE. In a partition, it must have a link to each of the members."""
-    n_links, pull, options = scratch.n_links, scratch.pull, scratch.members
-    label, n_options = clusters.label[lane], 0
-    for entry in range(np.uint64(links.start[record]), np.uint64(links.start[record + 1])):
-        cluster = np.uint32(label[np.uint32(links.neighbour[entry])])
-        options[n_options] = cluster
-        n_options += n_links[cluster] == 0
-        n_links[cluster] += 1
-        pull[cluster] += weight[entry]
-    top = 0.0
-    for option in options[:n_options]:
-        if links.is_partition[record] and n_links[option] + (option == label[record]) < clusters.size[lane, option]:
-            pull[option] = -np.inf
-        top = max(top, pull[option])
-    total = exp(-top)
-    for option in options[:n_options]:
-        pull[option] = exp(pull[option] - top) if pull[option] - top > _NEGLIGIBLE else 0.0
-        total += pull[option]
-    left, drawn = total * random_fraction(seed), _ALONE
-    for option in options[:n_options]:
-        if 0 <= left < pull[option]:
-            drawn = option
-        left -= pull[option]
-        n_links[option], pull[option] = 0, 0.0
-    return drawn
+    """One of its neighbours' clusters, or ALONE. In a partition, it must have a link to each of the members."""
+    n_options, _, total = weigh_options(links, weight, lane, record, 0.0, clusters, scratch)
+    return draw_option(n_options, total * random_fraction(seed), scratch)
 
 
 @helper
@@ -193,7 +141,7 @@ def _can_leave(
     for entry in range(links.start[record], links.start[record + 1]):
         if clusters.label[lane, links.neighbour[entry]] == own:
             fellow = links.neighbour[entry]
-            if not _is_linked(links, state, lane, entry):
+            if not is_linked(links, state, lane, entry):
                 return False
     scratch.side[record] = _LEAVING
     connected = fellow == record or _spans(links, state, lane, fellow, clusters.size[lane, own] - 1, proposal, scratch)
@@ -219,7 +167,7 @@ def _split_and_merge(
     for _ in range(count):
         stayer, chains = stayers[random_below(seed, len(stayers))], NONE
         leaver = _draw_leaver(links, weight, stayer, seed)
-        proposal.work[0] += LANES * _WORK_OF_ENTRY
+        proposal.work[0] += LANES * WORK_OF_ENTRY
         for lane in range(LANES):
             own, other = label[lane, stayer], label[lane, leaver]
             n_members = size[lane, own] + (0 if own == other else size[lane, other])
@@ -229,16 +177,16 @@ def _split_and_merge(
             gain, n_members = _deal(links, weight, label[lane], proposal, scratch, seed)
             if gain > -np.inf and _flip_cut(links, state, lane, n_members, own == other, proposal, scratch):
                 chains |= ONE << np.uint64(lane)
-                proposal.gain[lane], clusters.target[lane] = gain, _ALONE if own == other else own
+                proposal.gain[lane], clusters.target[lane] = gain, ALONE if own == other else own
             for member in members[:n_members]:
                 scratch.side[member] = _OUTSIDE
         accepted = decide(judge, proposal, state, chains, seed) if chains else NONE
         commit(proposal, state, accepted)
         while accepted:
             lane, accepted = first_lane(accepted), accepted & (accepted - ONE)
-            cluster = _spare(clusters, lane) if clusters.target[lane] == _ALONE else clusters.target[lane]
-            for member in scratch.reached[: _reach(links, state, lane, leaver, n_records, proposal, scratch)]:
-                _relabel(clusters, lane, member, cluster)
+            cluster = spare(clusters, lane) if clusters.target[lane] == ALONE else clusters.target[lane]
+            for member in scratch.reached[: reach(links, state, lane, leaver, n_records, proposal, scratch)]:
+                relabel(clusters, lane, member, cluster)
 
 
 @helper
@@ -278,7 +226,7 @@ def _deal(
             if (side[neighbour] == _OUTSIDE) & ((label[neighbour] == own) | (label[neighbour] == other)):
                 members[listed], side[neighbour] = neighbour, _WAITING
                 listed += 1
-        proposal.work[0] += _WORK_OF_RECORD + _WORK_OF_ENTRY * (links.start[record + 1] - links.start[record])
+        proposal.work[0] += WORK_OF_RECORD + WORK_OF_ENTRY * (links.start[record + 1] - links.start[record])
         if links.is_partition[record] and n_links < dealt:
             return -np.inf, listed
         stays, lead = dealt == 0, to_stay - to_leave
@@ -302,10 +250,10 @@ def _flip_cut(
     smaller = _LEAVING if 2 * n_leaving < count else _STAYING
     for record in members[:count]:
         if side[record] == smaller:
-            proposal.work[0] += _WORK_OF_ENTRY * (links.start[record + 1] - links.start[record])
+            proposal.work[0] += WORK_OF_ENTRY * (links.start[record + 1] - links.start[record])
             for entry in range(links.start[record], links.start[record + 1]):
                 if side[links.neighbour[entry]] == _STAYING + _LEAVING - smaller:
-                    if _is_linked(links, state, lane, entry) != is_split:
+                    if is_linked(links, state, lane, entry) != is_split:
                         return False
                     flip(proposal, links.literal[entry] >> 1, ONE << np.uint64(lane))
     if links.is_partition[members[0]] or not is_split:
@@ -319,52 +267,6 @@ def _spans(
     links: Links, state: np.ndarray, lane: int, record: int, count: int, proposal: Proposal, scratch: Scratch
 ) -> bool:
     """Whether true links connect a record to so many on its side, itself included."""
-    return _reach(links, state, lane, as_int(record), as_int(count), proposal, scratch) == count
+    return reach(links, state, lane, as_int(record), as_int(count), proposal, scratch) == count
 
 
-@helper
-def _reach(
-    links: Links, state: np.ndarray, lane: int, record: int, most: int, proposal: Proposal, scratch: Scratch
-) -> int:
-    """List in `reached` a record, and those on its side that true links connect to it. Returns their number.
-
-    The search ends early at `most`, or in a partition with the record's own links.
-    """
-    side, seen, reached = scratch.side, scratch.seen, scratch.reached
-    reached[0], seen[record] = record, True
-    searched, count = 0, 1
-    while searched < count < most and (searched == 0 or not links.is_partition[record]):
-        first, end = links.start[reached[searched]], links.start[reached[searched] + 1]
-        for entry in range(np.uint64(first), np.uint64(end)):
-            other = np.uint32(links.neighbour[entry])
-            if not seen[other] and side[other] == side[record] and _is_linked(links, state, lane, entry):
-                reached[count], seen[other] = other, True
-                count += 1
-        searched += 1
-        proposal.work[0] += end - first
-    for member in reached[:count]:
-        seen[member] = False
-    return count
-
-
-@helper
-def _is_linked(links: Links, state: np.ndarray, lane: int, entry: int) -> bool:
-    return false_in(state, links.literal[entry]) >> np.uint64(lane) & ONE == NONE
-
-
-@helper
-def _spare(clusters: Clusters, lane: int) -> int:
-    """Take an empty cluster."""
-    clusters.n_unused[lane] -= 1
-    return as_int(clusters.unused[lane, clusters.n_unused[lane]])
-
-
-@helper
-def _relabel(clusters: Clusters, lane: int, record: int, cluster: int) -> None:
-    old, clusters.label[lane, record] = clusters.label[lane, record], cluster
-    clusters.size[lane, cluster] += 1
-    if old != _UNLABELLED:
-        clusters.size[lane, old] -= 1
-        if clusters.size[lane, old] == 0:
-            clusters.unused[lane, clusters.n_unused[lane]] = old
-            clusters.n_unused[lane] += 1

@@ -148,11 +148,16 @@ def weigh_atoms(judge: Judge, proposal: Proposal, state: np.ndarray) -> None:
 
 
 @helper
-def decide(judge: Judge, proposal: Proposal, state: np.ndarray, chains: np.uint64, seed: np.ndarray) -> np.uint64:
-    """Those of `chains` that accept the proposal. `commit` must follow."""
+def decide(
+    judge: Judge, proposal: Proposal, state: np.ndarray, chains: np.uint64, seed: np.ndarray, dearness: int = 1
+) -> np.uint64:
+    """Those of `chains` that accept the proposal. `commit` must follow.
+
+    A proposal skips the first test `dearness` times less often. That number may not depend on the state.
+    """
     proposal.work[0] += _WORK_OF_DECISION + _WORK_OF_ATOM * proposal.size[0]
     if len(judge.entries):
-        if random_below(seed, _UNSCREENED_ONE_IN):
+        if random_below(seed, _UNSCREENED_ONE_IN * dearness):
             chains &= _metropolis(proposal, _SCREENED_SHARE, seed)
         for atom in proposal.atoms[: proposal.size[0]]:
             if proposal.flips[atom] & chains:
