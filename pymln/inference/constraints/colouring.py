@@ -35,7 +35,7 @@ def find_colouring(network: Network, conflicts: Rows) -> Colouring | None:
     # A value that excludes several of another block's is under some other constraint, such as an order.
     atoms = conflicts.lits >> 1
     is_shared = _is_repeated(atoms.ravel(), var_of[atoms[::-1].ravel()], n_atoms).reshape(2, -1)
-    conflicts = conflicts.select(~is_shared.any(axis=0))
+    conflicts = conflicts.select(~(is_shared[0] | is_shared[1]))
     colour, _ = connected(n_atoms, conflicts.lits >> 1)
     is_muddled = np.bincount(colour, _is_repeated(colour, var_of, n_atoms)) > 0
     conflicts = conflicts.select(~is_muddled[colour[conflicts.lits[0] >> 1]])

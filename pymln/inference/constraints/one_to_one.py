@@ -73,10 +73,10 @@ def _lines(network: Network, atoms: np.ndarray, in_block: np.ndarray) -> tuple[n
         sample, other = neighbour[left[((left_start[:-1] + left_start[1:]) // 2)[atom[left]]]], neighbour[left]
         also = conflict.find([np.minimum(sample, other), np.maximum(sample, other)], len(left)) >= 0
         side[place[left[also | (sample == other)]]] = each
-    side = side.reshape(2, -1)
-    agreed = (side != _STRAY).all(axis=0)
+    sides = side.reshape(2, -1)
+    agreed = (sides != _STRAY).all(axis=0)
     blocks = np.array([np.arange(n_atoms), network.var_start[network.var_of]])
-    line, count = connected(2 * n_atoms, (atoms + n_atoms * side)[:, agreed], blocks)
+    line, count = connected(2 * n_atoms, (atoms + n_atoms * sides)[:, agreed], blocks)
     return line.reshape(2, -1), count
 
 

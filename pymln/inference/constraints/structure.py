@@ -41,7 +41,8 @@ class Structure:
     def colouring(self) -> Colouring | None:
         conflicts = self._conflicts_beyond(self.one_to_one)
         if self.one_to_one:  # what is left among its cells is not about colours
-            conflicts = conflicts.select(~np.isin(conflicts.lits >> 1, self.one_to_one.matrix.atom).all(axis=0))
+            is_cell = np.isin(conflicts.lits >> 1, self.one_to_one.matrix.atom)
+            conflicts = conflicts.select(~(is_cell[0] & is_cell[1]))
         return find_colouring(self.network, conflicts)
 
     @cached_property

@@ -56,7 +56,7 @@ class _Mentioned(NamedTuple):
     atom: np.ndarray
     constant: np.ndarray
     tag: np.ndarray  # uint64[constant]: random, with the constant in its low half
-    count: np.ndarray  # [atom]
+    n_constants: np.ndarray  # int32[atom]
     digest: np.ndarray  # uint64[atom]: the XOR of its constants' tags
 
 
@@ -113,7 +113,7 @@ def _mentioned(network: Network, mentions: Mentions) -> _Mentioned:
 
 def _is_triangle(atoms: np.ndarray, mentioned: _Mentioned) -> np.ndarray:
     """Each constant is in two of the three atoms, or one is in them all."""
-    fewest = mentioned.count[atoms].min(axis=0)
+    fewest = mentioned.n_constants[atoms].min(axis=0)
     odd = np.bitwise_xor.reduce(mentioned.digest[atoms], axis=0)
     found, wider = (odd == 0) & (fewest >= 2), np.flatnonzero(fewest >= 3)
     found[wider] |= odd[wider] == mentioned.tag.take((odd[wider] & _LOW_HALF).astype(np.int64), mode="clip")
@@ -124,7 +124,7 @@ def _wedges(network: Network, mentioned: _Mentioned) -> Rows:
     """Hard clauses that may be what is left of triangles whose third link is known to be false."""
     wedges = Rows.of_length(network.clauses, 2, network.n_soft)
     left, right = atoms = wedges.lits >> 1
-    are_links = (mentioned.count[atoms].min(axis=0) >= 2) & (mentioned.digest[left] != mentioned.digest[right])
+    are_links = (mentioned.n_constants[atoms].min(axis=0) >= 2) & (mentioned.digest[left] != mentioned.digest[right])
     return wedges.select(are_links & (_negations(wedges) != 1))
 
 

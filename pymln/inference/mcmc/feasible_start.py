@@ -86,7 +86,7 @@ def _hard_only(network: Network) -> Network:
 
 
 def _retreat(chains: Chains, scores: Scores) -> None:
-    """Make atoms false until nothing is broken, which must succeed where all false is allowed, as under transitivity."""
+    """Make atoms false until nothing is broken, which succeeds wherever all false is allowed, as under transitivity."""
     hard, boolean = _hard_only(chains.network).clauses, boolean_atoms(chains.network.var_start)
 
     def retreat(word: int) -> None:

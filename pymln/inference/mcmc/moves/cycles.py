@@ -171,7 +171,7 @@ def _draw_path(
         else:
             gain -= _log_chance(guide, old, new)
         row = _FREE if matrix.column[new] == NOTHING else as_int(now.owner[lane, matrix.column[new]])
-        ended = row == _FREE or row == first
+        ended = row in (_FREE, first)
     for cell in path[:hops]:
         now.on_path[matrix.row[cell]] = False
     proposal.gain[lane], now.length[lane] = gain, hops

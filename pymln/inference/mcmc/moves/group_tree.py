@@ -13,7 +13,7 @@ from pymln.inference.constraints.graphs import connected
 from pymln.inference.constraints.transitivity import Relations
 
 _MOST_RECORDS = 2000  # in one tree, which takes a full matrix
-_DIRECTED_LISTINGS = 12  # of a single record, which has many more ways to be wrong where links have a direction
+_DIRECTED_LISTINGS = 6  # of a single record, which has many more ways to be wrong where links have a direction
 
 
 class Groups(NamedTuple):

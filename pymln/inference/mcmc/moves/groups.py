@@ -181,6 +181,7 @@ def _propose(
 ) -> None:
     inside, rows, is_known = scratch
     guesses = random_below(seed, 2) == 0
+    one_way = ALL if random_below(seed, 2) else NONE  # whether a row has links that are not returned
     for which, record in enumerate((one, other)):
         if record != _NOBODY:
             _read_row(links, state, record, which, scratch)
@@ -194,7 +195,7 @@ def _propose(
             for which in range(1 if other == _NOBODY else 2):
                 if guesses and not is_known[which, outsider]:
                     proposal.work[0] += _guess(links, state, outsider, which, scratch)
-                differing ^= rows[which, outgoing, outsider]
+                differing ^= rows[which, outgoing, outsider] & (rows[which, 1 - outgoing, outsider] | one_way)
             flip(proposal, links.literal[entry] >> 1, differing & chains)
     for member in members:
         _forget_neighbours(links, member, scratch)

@@ -105,7 +105,7 @@ def _move_records(
         entries, chains = range(links.start[record], links.start[record + 1]), NONE
         proposal.work[0] += LANES * (WORK_OF_RECORD + WORK_OF_ENTRY * len(entries))
         for lane in range(LANES):
-            own, chain = clusters.label[lane, record], ONE << np.uint64(lane)
+            own, chain = as_int(clusters.label[lane, record]), ONE << np.uint64(lane)
             clusters.target[lane] = target = _draw_cluster(links, weight, lane, record, clusters, scratch, seed)
             if target == own or (target == ALONE and clusters.size[lane, own] == 1):
                 continue
@@ -113,8 +113,8 @@ def _move_records(
                 chains |= chain
                 proposal.work[0] += WORK_OF_ENTRY * len(entries)
                 for entry in entries:
-                    cluster = clusters.label[lane, links.neighbour[entry]]
-                    flip(proposal, links.literal[entry] >> 1, chain if cluster == own or cluster == target else NONE)
+                    cluster = as_int(clusters.label[lane, links.neighbour[entry]])
+                    flip(proposal, links.literal[entry] >> 1, chain if cluster in (own, target) else NONE)
         accepted = decide(judge, proposal, state, chains, seed) if chains else NONE
         commit(proposal, state, accepted)
         while accepted:
@@ -268,5 +268,3 @@ def _spans(
 ) -> bool:
     """Whether true links connect a record to so many on its side, itself included."""
     return reach(links, state, lane, as_int(record), as_int(count), proposal, scratch) == count
-
-

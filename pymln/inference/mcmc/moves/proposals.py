@@ -126,7 +126,7 @@ def most_chains(seed: np.ndarray) -> np.uint64:
 
 @helper
 def first_lane(chains: np.uint64) -> int:
-    return as_int(trailing_zeros(chains))
+    return as_int(trailing_zeros(chains))  # type: ignore[call-arg]
 
 
 @helper

@@ -38,7 +38,7 @@ from pymln.inference.mcmc.moves.proposals import ONE, Judge, Proposal, Proposing
 from pymln.support.jit import helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
-_SMALLEST_CORE, _CORES = 10, 32  # the second is for each relation
+_SMALLEST_CORE, CORES = 10, 32  # the second is for each relation
 _TIGHTEST = 3.0  # a core whose links weigh more than this times n log n would never scatter
 _FEWEST_URNS, _MOST_URNS, _LEAST_EMPTY = 0.8, 1.5, 0.5  # the first two times n / log n, for n records around
 _ROUNDS = 2
@@ -46,7 +46,7 @@ _TOO_LARGE = 1 << 30  # the size of the cluster in which records wait, so that n
 
 
 class Cores(NamedTuple):
-    """_CORES in a row for each relation that has any."""
+    """CORES in a row for each relation that has any."""
 
     start: np.ndarray  # int64[core + 1], into `records`
     records: np.ndarray  # int32
@@ -78,7 +78,7 @@ def _large_clusters(context: Context, relations: Relations) -> Cores | None:
     samples = []
     for cores in found.values():
         odds = np.array([len(core) for core in cores]) ** 3.0  # dust has clusters of a middling size too
-        samples += [cores[each] for each in context.chains.random.choice(len(cores), _CORES, p=odds / odds.sum())]
+        samples += [cores[each] for each in context.chains.random.choice(len(cores), CORES, p=odds / odds.sum())]
     start = offsets(np.array([len(core) for core in samples]))
     return Cores(start, np.concatenate(samples, dtype=np.int32))
 
@@ -88,7 +88,7 @@ class Shattering(ProposingMove):
 
     def __init__(self, context: Context, relations: Relations, cores: Cores) -> None:
         self._links, self._cores, self._weight = relations.links, cores, relations.links.weights(context.weights)
-        entries = np.diff(relations.links.start)[cores.records].sum() / _CORES
+        entries = np.diff(relations.links.start)[cores.records].sum() / CORES
         super().__init__(context, relations.kept, _ROUNDS, 2 * _ROUNDS * LANES * WORK_OF_ENTRY * entries)
 
     def new_scratch(self) -> tuple:
@@ -117,8 +117,8 @@ def _shatter_or_gather(
     old_labels: np.ndarray,
 ) -> None:
     """This leaves `clusters` out of date. The last two are scratch."""
-    for first_core in range(0, len(cores.start) - 1, _CORES):
-        core = first_core + random_below(seed, _CORES)
+    for first_core in range(0, len(cores.start) - 1, CORES):
+        core = first_core + random_below(seed, CORES)
         members = order[: cores.start[core + 1] - cores.start[core]]
         for place in range(len(members)):
             other = random_below(seed, place + 1)
@@ -184,7 +184,7 @@ def _deal(
     old_labels: np.ndarray,
     seed: np.ndarray,
 ) -> float:
-    """Deal the members out, at random or back. Returns the weight of the links made, less the log of that deal's chance."""
+    """Deal the members out, at random or back. Returns the weight of the links made, less the log of its chance."""
     size, log_ratio, n_new = clusters.size[lane], 0.0, 0
     for record in members:
         alone = log(max(urns - n_new, _LEAST_EMPTY))
