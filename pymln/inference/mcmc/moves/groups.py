@@ -35,6 +35,7 @@ _NOBODY = -1
 _ROWS, _COLUMNS, _BOTH = 1, 2, 3  # ways to move, as bits
 _MOST_RIVALS = 4  # a record is the one with the heaviest link, or the lightest, of up to so many drawn at random
 _LIGHTEST_ONE_IN = 4
+_WITNESSES, _UNWITNESSED_ONE_IN = 6, 16
 _FEWEST_PROPOSALS, _LIKELY_SWEEPS = 32, 4
 _WORK_OF_CHOICE, _WORK_OF_ENTRY = 400, 4
 
@@ -110,6 +111,11 @@ def _move_groups(
         if chains:
             _propose(links, state, members, lead, one, other, ways, chains, proposal, scratch, seed)
             chains = _is_with_one(links, state, lead, one, other, ways, chains, proposal)
+            for _ in range(_WITNESSES if random_below(seed, _UNWITNESSED_ONE_IN * len(members)) else 0):
+                if not chains:
+                    break
+                witness = _draw_outsider(links, weight, lead, scratch.inside, seed)
+                chains &= ~_is_held_back(links, state, lead, one, witness, proposal)
             if chains:
                 weigh_atoms(judge, proposal, state)
                 chains = decide(judge, proposal, state, chains, seed, len(members))
@@ -163,6 +169,18 @@ def _is_with_one(
         for entry in range(links.start[lead], links.start[lead + 1]):  # the second round flips them back
             state[links.literal[entry] >> 1] ^= proposal.flips[links.literal[entry] >> 1]
     return chains
+
+
+@helper
+def _is_held_back(links: Links, state: np.ndarray, lead: int, one: int, witness: int, proposal: Proposal) -> np.uint64:
+    """The chains in which the lead would stay with a witness that is apart from `one`, and so straddle two clusters."""
+    apart, stays = NONE, _linked(links, state, lead, witness, _BOTH)
+    for entry in range(links.start[witness], links.start[witness + 1]):
+        if links.neighbour[entry] == one:
+            apart |= false_in(state, links.literal[entry])
+        elif links.neighbour[entry] == lead:
+            stays &= ~proposal.flips[links.literal[entry] >> 1]
+    return apart & stays
 
 
 @helper
