@@ -34,6 +34,10 @@ class Links(NamedTuple):
     def n_records(self) -> int:
         return len(self.start) - 1
 
+    def totals(self, per_atom: np.ndarray) -> np.ndarray:
+        """Per record, the sum over its links."""
+        return np.add.reduceat(per_atom[self.literal >> 1], self.start[:-1])
+
     def weights(self, weights: np.ndarray) -> np.ndarray:
         """Per entry, what its atom's own weight gains by the link."""
         return weights[self.literal >> 1] * (1.0 - 2 * (self.literal & 1))
@@ -42,7 +46,8 @@ class Links(NamedTuple):
 class Relations(NamedTuple):
     links: Links
     relation: np.ndarray  # int32[record]
-    kept: np.ndarray  # the hard clauses that hold whenever the partitions are sets of cliques
+    hard: np.ndarray  # the hard clauses that are about transitivity
+    kept: np.ndarray  # those of them that hold whenever the partitions are sets of cliques
 
 
 class _Mentioned(NamedTuple):
@@ -51,7 +56,7 @@ class _Mentioned(NamedTuple):
     atom: np.ndarray
     constant: np.ndarray
     tag: np.ndarray  # uint64[constant]: random, with the constant in its low half
-    count: np.ndarray  # [atom]
+    n_constants: np.ndarray  # int32[atom]
     digest: np.ndarray  # uint64[atom]: the XOR of its constants' tags
 
 
@@ -86,7 +91,7 @@ def find_relations(network: Network, mentions: Mentions, hard_only: bool) -> Rel
     links = Links(
         start, neighbour, literal[place % len(atoms)], outgoing, is_partition[of_record], is_directed[of_record]
     )
-    return Relations(links, of_record, closing[is_partition[owner]])
+    return Relations(links, of_record, closing, closing[is_partition[owner]])
 
 
 def _negations(rows: Rows) -> np.ndarray:
@@ -108,7 +113,7 @@ def _mentioned(network: Network, mentions: Mentions) -> _Mentioned:
 
 def _is_triangle(atoms: np.ndarray, mentioned: _Mentioned) -> np.ndarray:
     """Each constant is in two of the three atoms, or one is in them all."""
-    fewest = mentioned.count[atoms].min(axis=0)
+    fewest = mentioned.n_constants[atoms].min(axis=0)
     odd = np.bitwise_xor.reduce(mentioned.digest[atoms], axis=0)
     found, wider = (odd == 0) & (fewest >= 2), np.flatnonzero(fewest >= 3)
     found[wider] |= odd[wider] == mentioned.tag.take((odd[wider] & _LOW_HALF).astype(np.int64), mode="clip")
@@ -119,7 +124,7 @@ def _wedges(network: Network, mentioned: _Mentioned) -> Rows:
     """Hard clauses that may be what is left of triangles whose third link is known to be false."""
     wedges = Rows.of_length(network.clauses, 2, network.n_soft)
     left, right = atoms = wedges.lits >> 1
-    are_links = (mentioned.count[atoms].min(axis=0) >= 2) & (mentioned.digest[left] != mentioned.digest[right])
+    are_links = (mentioned.n_constants[atoms].min(axis=0) >= 2) & (mentioned.digest[left] != mentioned.digest[right])
     return wedges.select(are_links & (_negations(wedges) != 1))
 
 

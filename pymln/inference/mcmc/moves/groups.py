@@ -23,17 +23,21 @@ from pymln.inference.mcmc.moves.proposals import (
     commit,
     decide,
     flip,
+    listed_by_need,
     most_chains,
     weigh_atoms,
 )
+from pymln.inference.mcmc.moves.rankings import restart_rankings
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below
 
 _NOBODY = -1
 _ROWS, _COLUMNS, _BOTH = 1, 2, 3  # ways to move, as bits
-_MOST_RIVALS = 4  # a record is the one with the heaviest link of up to so many, drawn at random
+_MOST_RIVALS = 4  # a record is the one with the heaviest link, or the lightest, of up to so many drawn at random
+_LIGHTEST_ONE_IN = 4
+_WITNESSES, _UNWITNESSED_ONE_IN = 6, 16
 _FEWEST_PROPOSALS, _LIKELY_SWEEPS = 32, 4
-_WORK_OF_CHOICE, _WORK_OF_ENTRY = 100, 2
+_WORK_OF_CHOICE, _WORK_OF_ENTRY = 400, 4
 
 
 class Scratch(NamedTuple):
@@ -52,9 +56,19 @@ def offer(context: Context) -> GroupMoves:
 class GroupMoves(ProposingMove):
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links, self._weight = relations.links, relations.links.weights(context.weights)
-        self._groups = linkage_groups(relations, self._weight)
+        self._groups = self._tree = linkage_groups(relations, self._weight)
         proposals = max(_FEWEST_PROPOSALS, len(self._groups.first))
         super().__init__(context, np.empty(0, np.int64), proposals, _LIKELY_SWEEPS * context.gibbs.cost)
+
+    def aim(self, context: Context) -> int:
+        """Draw groups by the mean need of their records, and restart the chains that they would take long to free."""
+        if context.need is None:
+            return 0
+        records, first, end = self._tree
+        running = np.append(0, np.cumsum(self._links.totals(context.need[self.chains.network.var_of])[records]))
+        listed = listed_by_need(np.arange(len(first)), (running[end] - running[first]) / (end - first))
+        self._groups = Groups(records, first[listed], end[listed])
+        return restart_rankings(context, self._links)
 
     def new_scratch(self) -> Scratch:
         count = self._links.n_records
@@ -97,9 +111,14 @@ def _move_groups(
         if chains:
             _propose(links, state, members, lead, one, other, ways, chains, proposal, scratch, seed)
             chains = _is_with_one(links, state, lead, one, other, ways, chains, proposal)
+            for _ in range(_WITNESSES if random_below(seed, _UNWITNESSED_ONE_IN * len(members)) else 0):
+                if not chains:
+                    break
+                witness = _draw_outsider(links, weight, lead, scratch.inside, seed)
+                chains &= ~_is_held_back(links, state, lead, one, witness, proposal)
             if chains:
                 weigh_atoms(judge, proposal, state)
-                chains = decide(judge, proposal, state, chains, seed)
+                chains = decide(judge, proposal, state, chains, seed, len(members))
             commit(proposal, state, chains)
         for member in members:
             scratch.inside[member] = False
@@ -113,11 +132,12 @@ def _draw_outsider(links: Links, weight: np.ndarray, record: int, inside: np.nda
     for entry in range(first, first + degree):
         n_outside += not inside[links.neighbour[entry]]
     best, rivals = _NOBODY, 1 + random_below(seed, _MOST_RIVALS) if n_outside else 0
+    sign = 1 if random_below(seed, _LIGHTEST_ONE_IN) else -1
     while rivals:
         entry = first + random_below(seed, degree)
         if not inside[links.neighbour[entry]]:
             rivals -= 1
-            if best == _NOBODY or weight[entry] > weight[best]:
+            if best == _NOBODY or sign * weight[entry] > sign * weight[best]:
                 best = entry
     return _NOBODY if best == _NOBODY else as_int(links.neighbour[best])
 
@@ -129,12 +149,12 @@ def _way(links: Links, entry: int) -> int:
 
 @helper
 def _linked(links: Links, state: np.ndarray, record: int, other: int, ways: int) -> np.uint64:
-    """The chains in which two records are linked in any of these ways."""
-    chains = NONE
+    """The chains in which two records are linked in all of these ways that have an atom, if any has."""
+    chains, has_atom = ALL, False
     for entry in range(links.start[record], links.start[record + 1]):
         if links.neighbour[entry] == other and _way(links, entry) & ways:
-            chains |= ~false_in(state, links.literal[entry])
-    return chains
+            chains, has_atom = chains & ~false_in(state, links.literal[entry]), True
+    return chains if has_atom else NONE
 
 
 @helper
@@ -149,6 +169,18 @@ def _is_with_one(
         for entry in range(links.start[lead], links.start[lead + 1]):  # the second round flips them back
             state[links.literal[entry] >> 1] ^= proposal.flips[links.literal[entry] >> 1]
     return chains
+
+
+@helper
+def _is_held_back(links: Links, state: np.ndarray, lead: int, one: int, witness: int, proposal: Proposal) -> np.uint64:
+    """The chains in which the lead would stay with a witness that is apart from `one`, and so straddle two clusters."""
+    apart, stays = NONE, _linked(links, state, lead, witness, _BOTH)
+    for entry in range(links.start[witness], links.start[witness + 1]):
+        if links.neighbour[entry] == one:
+            apart |= false_in(state, links.literal[entry])
+        elif links.neighbour[entry] == lead:
+            stays &= ~proposal.flips[links.literal[entry] >> 1]
+    return apart & stays
 
 
 @helper
@@ -167,6 +199,7 @@ def _propose(
 ) -> None:
     inside, rows, is_known = scratch
     guesses = random_below(seed, 2) == 0
+    one_way = ALL if random_below(seed, 2) else NONE  # whether a row has links that are not returned
     for which, record in enumerate((one, other)):
         if record != _NOBODY:
             _read_row(links, state, record, which, scratch)
@@ -180,7 +213,7 @@ def _propose(
             for which in range(1 if other == _NOBODY else 2):
                 if guesses and not is_known[which, outsider]:
                     proposal.work[0] += _guess(links, state, outsider, which, scratch)
-                differing ^= rows[which, outgoing, outsider]
+                differing ^= rows[which, outgoing, outsider] & (rows[which, 1 - outgoing, outsider] | one_way)
             flip(proposal, links.literal[entry] >> 1, differing & chains)
     for member in members:
         _forget_neighbours(links, member, scratch)

@@ -28,8 +28,9 @@ ONE = np.uint64(1)
 _SCREENED_SHARE = 0.25  # of the known gain
 _UNSCREENED_ONE_IN = 16  # since the clauses may repay far more than the atoms lose
 _LONG = -1
-_WORK_OF_DECISION, _WORK_OF_ATOM, _WORK_OF_ENTRY, _WORK_OF_GAIN = 60, 4, 2, 6
+_WORK_OF_DECISION, _WORK_OF_ATOM, _WORK_OF_ENTRY, _WORK_OF_GAIN = 100, 8, 4, 8
 _WORK_PER_CALL = 50_000_000
+_LISTINGS, _EVEN_LISTINGS = 2, 1  # of a start on average by its need, and of each regardless
 _MEMORY = 0.75  # of the running mean of a step's work
 
 # An atom has an entry for each clause that it is in. `left` and `right` are the clause's other literals, padded with
@@ -73,6 +74,7 @@ class ProposingMove:
 
     def __init__(self, context: Context, kept: np.ndarray, proposals: int, likely_cost: float) -> None:
         self.chains, self.kept, self.proposals = context.chains, kept, proposals
+        self.crossed = kept
         network, weights = self.chains.network, np.ascontiguousarray(context.weights, np.float64)
         wirings = _wirings.setdefault(context.structure, {})
         if type(self) not in wirings:
@@ -110,6 +112,12 @@ class ProposingMove:
         raise NotImplementedError
 
 
+def listed_by_need(starts: np.ndarray, need: np.ndarray) -> np.ndarray:
+    """A list to draw the starts of proposals from, in which those with more `need` come more often."""
+    share = need / need.mean() if need.any() else need
+    return np.repeat(starts, _EVEN_LISTINGS + np.rint(_LISTINGS * share).astype(np.int64))
+
+
 @helper
 def most_chains(seed: np.ndarray) -> np.uint64:
     """Three in four. If all took a proposal that they share, they would move in step, and their errors seem small."""
@@ -118,7 +126,7 @@ def most_chains(seed: np.ndarray) -> np.uint64:
 
 @helper
 def first_lane(chains: np.uint64) -> int:
-    return as_int(trailing_zeros(chains))
+    return as_int(trailing_zeros(chains))  # type: ignore[call-arg]
 
 
 @helper
@@ -140,11 +148,16 @@ def weigh_atoms(judge: Judge, proposal: Proposal, state: np.ndarray) -> None:
 
 
 @helper
-def decide(judge: Judge, proposal: Proposal, state: np.ndarray, chains: np.uint64, seed: np.ndarray) -> np.uint64:
-    """Those of `chains` that accept the proposal. `commit` must follow."""
+def decide(
+    judge: Judge, proposal: Proposal, state: np.ndarray, chains: np.uint64, seed: np.ndarray, dearness: int = 1
+) -> np.uint64:
+    """Those of `chains` that accept the proposal. `commit` must follow.
+
+    A proposal skips the first test `dearness` times less often. That number may not depend on the state.
+    """
     proposal.work[0] += _WORK_OF_DECISION + _WORK_OF_ATOM * proposal.size[0]
     if len(judge.entries):
-        if random_below(seed, _UNSCREENED_ONE_IN):
+        if random_below(seed, _UNSCREENED_ONE_IN * dearness):
             chains &= _metropolis(proposal, _SCREENED_SHARE, seed)
         for atom in proposal.atoms[: proposal.size[0]]:
             if proposal.flips[atom] & chains:
