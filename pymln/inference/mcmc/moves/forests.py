@@ -21,7 +21,7 @@ from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_key
 
 _FEWEST_FORESTS, _MOST_FORESTS, _PLANTING_WORK = 8, 64, 1_000_000  # the last counts rivals
-_FORESTS_PER_STEP = 3
+_FORESTS_PER_STEP = 6
 _FAVOUR = 4.0  # a block's odds of being early in a forest are its number of rivals to this power
 _LEAST_SHARE, _AMPLE_SHARE = 0.3, 0.55  # of the blocks in a forest: to be worth its work, and to need no other move
 _MOST_ATOMS = 500_000  # each takes a number for every chain
