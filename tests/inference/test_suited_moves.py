@@ -217,6 +217,14 @@ def test_backtracking_mends_any_world_and_keeps_one_that_is_whole():
         assert world.tobytes() == mended
 
 
+def test_renaming_keeps_the_distribution(monkeypatch):
+    monkeypatch.setattr("pymln.inference.constraints.shared_values.WIDEST", 2)
+    text = "t = {A,B,C}\nword = {P,Q,R,S}\nIs(t, word!)\n" + weighted("Is", "ABC", "PQRS", scale=0.6)
+    case = Case(text + "0.7 Is(x, u) => Is(y, u)\n!Is(C, S).\n!Is(A, P) v !Is(B, Q).", feasible_only=True)
+    context = context_of(case, case.chains())
+    case.check(context.chains, offer("renaming", context).step)
+
+
 def test_very_wide_blocks_are_left_out_of_joint_moves():
     text = "t = {A, B}\nword = {1, ..., 3000}\nIs(t, word!)\nLit\n2 Is(x, u) => Is(y, u)\n1 Is(A, 1) => Lit"
     grounding = MLN.parse(text).ground(None, "Is,Lit").grounding

@@ -11,6 +11,7 @@ from pymln.inference.constraints.colouring import Colouring, find_colouring
 from pymln.inference.constraints.graphs import Rows
 from pymln.inference.constraints.one_to_one import OneToOne, find_one_to_one
 from pymln.inference.constraints.parity import Parities, find_parities
+from pymln.inference.constraints.shared_values import SharedValues, find_shared_values
 from pymln.inference.constraints.transitivity import Relations, find_relations
 from pymln.inference.subproblem import Mentions
 
@@ -48,6 +49,10 @@ class Structure:
     @cached_property
     def parities(self) -> Parities | None:
         return find_parities(self.network)
+
+    @cached_property
+    def shared_values(self) -> SharedValues | None:
+        return find_shared_values(self.network)
 
     def _conflicts_beyond(self, found: Relations | OneToOne | None) -> Rows:
         """The hard clauses that forbid two atoms together, less those that are already accounted for."""

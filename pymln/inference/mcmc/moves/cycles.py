@@ -17,7 +17,17 @@ import numpy as np
 from pymln.inference.constraints.one_to_one import NOTHING, Matrix, OneToOne
 from pymln.inference.mcmc.lanes import LANES, NONE
 from pymln.inference.mcmc.moves.move import Context
-from pymln.inference.mcmc.moves.proposals import ONE, Judge, Proposal, ProposingMove, commit, decide, first_lane, flip
+from pymln.inference.mcmc.moves.proposals import (
+    ONE,
+    Judge,
+    Proposal,
+    ProposingMove,
+    commit,
+    decide,
+    first_lane,
+    flip,
+    last_at_most,
+)
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
@@ -189,22 +199,11 @@ def _draw_other(matrix: Matrix, guide: Guide, row: int, old: int, seed: np.ndarr
     last = matrix.start[row + 1] - 1
     point = random_fraction(seed) * (guide.before[last] + guide.odds[last] - guide.odds[old])
     point += guide.odds[old] * (point >= guide.before[old])
-    new = _last_at_most(guide.before, matrix.start[row], last + 1, point)
+    new = last_at_most(guide.before, matrix.start[row], last + 1, point)
     return _NO_CELL if new == old else new
 
 
 @helper
 def _cell_at(matrix: Matrix, row: int, column: int) -> int:
-    cell = _last_at_most(matrix.column, matrix.start[row], matrix.start[row + 1], column)
+    cell = last_at_most(matrix.column, matrix.start[row], matrix.start[row + 1], column)
     return cell if matrix.column[cell] == column and column != NOTHING else _NO_CELL
-
-
-@helper
-def _last_at_most(rising: np.ndarray, first: int, end: int, value: float) -> int:
-    """Bisect rising[first:end]; `first` if all are greater."""
-    count = end - first
-    while count > 1:
-        half = count >> 1
-        first += half * (rising[np.uint64(first + half)] <= value)
-        count -= half
-    return first

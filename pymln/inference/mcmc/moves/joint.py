@@ -16,6 +16,7 @@ import numpy as np
 from pymln.grounding.indexing import Lookup, bucket
 from pymln.grounding.network import Network
 from pymln.grounding.occurrences import occurrences
+from pymln.inference.constraints.shared_values import WIDEST
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.joint_choice import Claims, Groups, Kind, Patches, choose_patches
 from pymln.inference.mcmc.moves.joint_draw import DrawScratch, draw_patches
@@ -27,7 +28,6 @@ _USEFUL_SHARE = 0.2  # of the best kind's rate of changes
 _HARD_STRENGTH = 1e3
 _MOVES_PER_CALL = 256
 _FEWEST_SWEEPS, _MOST_SWEEPS, _LEAST_WORK = 0.5, 6, 200_000  # the work of a step
-_WIDEST = 256  # values of a block; two wider ones have far more pairs than a search may try
 _COST_OF_WORK = 1.5  # from the kernels' counts to the units of `Gibbs.cost`
 
 SOFT_KINDS = (
@@ -67,7 +67,7 @@ def offer(context: Context) -> JointMoves | None:
     """Where other moves cross all the hard clauses, joint moves are only for soft ones that prove slow."""
     network = context.chains.network
     is_needless = _is_crossed(context) and (context.need is None or not network.n_soft)
-    if is_needless or network.cards().min() > _WIDEST:
+    if is_needless or network.cards().min() > WIDEST:
         return None
     return JointMoves(context.chains, context.weights, context.mentions())
 
@@ -90,7 +90,7 @@ class JointMoves:
         self._index, self._groups = occurrences(network), _groups(network, mentions)
         soft_strength = np.minimum(np.abs(weights[network.n_atoms :]), _HARD_STRENGTH)
         self._strength = np.append(soft_strength, np.full(network.n_hard, _HARD_STRENGTH))
-        self._is_wide = network.cards() > _WIDEST
+        self._is_wide = network.cards() > WIDEST
         self.focus_on(np.ones(network.n_vars))
         self._float_type = float_type(network, weights)
         self._scratch: dict[int, tuple[Claims, DrawScratch]] = {}  # by word, as each may have its own thread

@@ -97,6 +97,7 @@ MOVES = {
     "forests": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "kempe": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "null_space": Occasion.HARD_CLAUSES,
+    "renaming": Occasion.SLOW,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,
 }
 
@@ -110,6 +111,7 @@ SUITS: dict[str, Callable[[Context], object]] = {
     "cycles": lambda context: context.structure.one_to_one,
     "forests": lambda context: context.structure.colouring,
     "kempe": lambda context: context.structure.colouring,
+    "renaming": lambda context: context.structure.shared_values,
     "null_space": lambda context: context.structure.parities,
 }
 

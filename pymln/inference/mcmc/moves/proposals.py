@@ -130,6 +130,17 @@ def first_lane(chains: np.uint64) -> int:
 
 
 @helper
+def last_at_most(rising: np.ndarray, first: int, end: int, value: float) -> int:
+    """Bisect rising[first:end]; `first` if all are greater."""
+    count = end - first
+    while count > 1:
+        half = count >> 1
+        first += half * (rising[np.uint64(first + half)] <= value)
+        count -= half
+    return first
+
+
+@helper
 def flip(proposal: Proposal, atom: int, chains: np.uint64) -> None:
     """Add an atom to the proposal, in some chains."""
     if chains and not proposal.flips[atom]:
