@@ -10,6 +10,7 @@ from random_models import random_problem
 from pymln import MLN, Database, MLNError
 from pymln.inference.mcmc import feasible_start
 from pymln.inference.mcmc.chains import Chains
+from pymln.inference.mcmc.moves.move import MOVES
 
 HARD = Path(__file__).parents[1] / "hard"
 
@@ -179,7 +180,9 @@ def test_copies_of_one_frozen_world_are_not_trusted(monkeypatch):
     # Four far-apart worlds satisfy this ring of parities. With local repair off, integer programming finds one.
     size = 201
     monkeypatch.setattr(feasible_start, "_ATTEMPTS", ())
-    monkeypatch.setattr(feasible_start, "_walk", lambda chains, scores: None)
+    for search in ("_solve_parities", "_retreat", "_backtrack", "_walk"):
+        monkeypatch.setattr(feasible_start, search, lambda chains, scores: None)
+    monkeypatch.delitem(MOVES, "null_space")
     monkeypatch.setattr(Chains, "start_apart", lambda chains: chains.start_at(np.arange(size) == 0))
     mln = MLN.parse("Next(n, n)\nOn(n)\nNext(x, y) ^ Next(y, z) => (On(x) <=> On(y) <=> On(z)).")
     db = Database.from_tables({"Next": [(node, (node + 1) % size) for node in range(size)]})
