@@ -1,4 +1,4 @@
-"""Strongly coupled models against answers by counting or brute force. A set width keeps the dearer exact methods out."""
+"""Strongly coupled models against answers by counting or brute force. A set width keeps out dearer exact methods."""
 
 import json
 import logging

@@ -50,11 +50,13 @@ class Guide(NamedTuple):
 
     states: np.ndarray  # uint64[word, atom + 1], which satisfy the hard clauses
     independent: np.ndarray  # per variable: the chains that started independently
-    regions: tuple[Region, ...]
+    regions: tuple[Region, ...] = ()
+    need: np.ndarray | None = None  # per variable: how much the chains disagreed on it
 
     def within(self, part: Subproblem) -> Guide:
         states = np.ascontiguousarray(self.states[:, np.append(part.atoms, -1)])
-        return Guide(states, self.independent[part.variables], regions_within(self.regions, part.atoms))
+        need = None if self.need is None else self.need[part.variables]
+        return Guide(states, self.independent[part.variables], regions_within(self.regions, part.atoms), need)
 
 
 class Tracker:
@@ -87,9 +89,11 @@ class Run:
         self.task, self.sampler, self.options = task, sampler, options
         self.chains = Chains(task.network, seed, options.chains)
         gibbs = Gibbs(task.network, task.weights)
-        self.chains.state, self.independent, regions = guide.within(task) if guide else self._start(gibbs)
+        self.chains.state, self.independent, regions, need = guide.within(task) if guide else self._start(gibbs)
         self._prepare(gibbs, regions)
         self.work = self.steps = 0
+        if need is not None and need.any():
+            self.work += self.mixture.add_moves(Occasion.SLOW | Occasion.DISAGREEMENT, need)
         self.lengths = [0, 0]  # of the older round and the newer
         self.sums = [self._no_sums(), self._no_sums()]
 
@@ -101,7 +105,7 @@ class Run:
         if found := find_modes(network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
             for (word, batch), world in zip(places, found.worlds):
                 chains.start_some_at(word, np.equal(BATCH_OF_LANE, batch), world, found.has_several)
-        return Guide(chains.state, satisfy(chains, gibbs), ())
+        return Guide(chains.state, satisfy(chains, gibbs))
 
     def _no_sums(self) -> np.ndarray:
         return np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32)

@@ -33,7 +33,7 @@ class Mixture:
     def add_moves(self, occasion: Occasion, need: np.ndarray | None = None) -> int:
         """Add the moves for this occasion, or aim them again. Returns the work done."""
         context = self.context._replace(need=need)
-        return sum(self._add(name, context) for name, when in MOVES.items() if occasion in when)
+        return sum(self._add(name, context) for name, when in MOVES.items() if occasion & when)
 
     def has_moves(self, occasion: Occasion) -> bool:
         return any(occasion in MOVES[name] for name in self.moves)

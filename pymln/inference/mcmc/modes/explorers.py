@@ -57,15 +57,16 @@ class Explorers:
         self.survey = self._look(self.mixture)
         if len(self.survey.slow):
             self._try_jumps(whole=False)
-        self._local_regions = self.regions
+        self._local_regions: tuple[Region, ...] = self.regions
         if len(self.survey.slow):
             self._need = np.bincount(task.network.var_of, self.survey.variance)
             self.mixture = self._mixture()
             self.survey = self._look(self.mixture)
         if len(self.survey.slow):
             self._try_jumps(whole=True)
-        # For a sampler to go on from here, with a word of each kind of chain.
-        self.guide = Guide(self.chains.state[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions)
+        # For a sampler to go on from here, with a word of each kind of chain, and the stronger moves if still needed.
+        need = self._need if len(self.survey.slow) or not self.regions else None
+        self.guide = Guide(self.chains.state[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions, need)
 
     def survey_for_annealing(self) -> tuple[Mixture, Survey]:
         """Annealing cannot use the stronger moves, so modes that only those connect count as separate again.
@@ -99,8 +100,7 @@ class Explorers:
     def _mixture(self) -> Mixture:
         mixture = self._plain_mixture(self.regions)
         if self._need is not None:
-            self.work += mixture.add_moves(Occasion.SLOW, self._need)
-            self.work += mixture.add_moves(Occasion.DISAGREEMENT, self._need)
+            self.work += mixture.add_moves(Occasion.SLOW | Occasion.DISAGREEMENT, self._need)
         return mixture
 
     def _look(self, mixture: Mixture) -> Survey:
@@ -117,7 +117,7 @@ class Explorers:
         if not self.is_crowded[component]:
             return True
         slow_in_component = np.count_nonzero(self.scores.owner[self.survey.slow] == component)
-        return 2 * np.count_nonzero(self.survey.variance[atoms]) <= slow_in_component
+        return bool(2 * np.count_nonzero(self.survey.variance[atoms]) <= slow_in_component)
 
     def _try_jumps(self, whole: bool) -> None:
         """Add regions, and keep those whose jumps bring the chains closer together."""

@@ -179,7 +179,7 @@ class Weighing:
             return True
         if trial is self._uniform:
             return path.longer_cost < _UNIFORM_SHARE * self._allowed and path.steps < _UNIFORM_STEPS
-        return may_matter.any() and path.longer_cost < _SPARE_SHARE * self._allowed and path.steps < _SPARE_STEPS
+        return bool(may_matter.any()) and path.longer_cost < _SPARE_SHARE * self._allowed and path.steps < _SPARE_STEPS
 
     def _next_to_replicate(self, precision: float, log_z_precision: float) -> _Trial | None:
         """The path that removes most variance for its work, or None if there is little enough or no hope."""
