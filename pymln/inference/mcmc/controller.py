@@ -104,7 +104,7 @@ class Sampling:
             try:
                 while (choice := self._next_round()) is not None:
                     index, length = choice
-                    self.runs[index].advance(length, stop)
+                    self.runs[index].advance(length, stop, least=self.min_steps - self.steps)
                     self._record(index)
             except KeyboardInterrupt:
                 self._report_interruption()

@@ -23,6 +23,7 @@ from pymln.support.jit import kernel
 BURN_IN = FIRST_ROUND = 16
 _LONGEST_ROUND = 8192  # float32 tallies stay accurate
 _ROUNDING = 3e-8  # of a float32 tally, relative, for each step
+_LOOKS_PER_ROUND, _FEWEST_BETWEEN_LOOKS = 12, 48
 _SIMILAR_LENGTH = 0.75
 _NO_PROGRESS = 0.15  # as a share of the squared error
 _WORK_PER_SLICE = 50_000_000
@@ -59,6 +60,12 @@ class Guide(NamedTuple):
         return Guide(states, self.independent[part.variables], regions_within(self.regions, part.atoms), need)
 
 
+def _looks(count: int, least: int) -> list[int]:
+    """The lengths at which a round may end. A forecast is often too long, but an estimate costs a few sweeps."""
+    gap = max(count // _LOOKS_PER_ROUND, _FEWEST_BETWEEN_LOOKS)
+    return [*range(max(least, gap), count - gap // 2, gap), count]
+
+
 class Tracker:
     """Tallies all atoms and the wanted clauses, which `features` lists as features of the larger network."""
 
@@ -67,6 +74,7 @@ class Tracker:
         probed = np.append(task.wanted[network.n_atoms :], np.zeros(network.n_hard, bool))
         self._probes = network.clauses.select(probed) if probed.any() else None
         self.features = np.append(task.atoms, task.features[network.n_atoms + np.flatnonzero(probed)])
+        self.is_wanted = np.append(task.wanted[: network.n_atoms], np.ones(probed.sum(), bool))
 
     def tally(self, mixture: Mixture, word: int, steps: int, sums: np.ndarray) -> None:
         """Take these steps, and add to sums[tracked feature, batch]."""
@@ -154,8 +162,8 @@ class Run:
                 self.lengths, self._progress = [0, 0], []
                 self.sums[1] = self._no_sums()
 
-    def advance(self, count: int, stop: Callable[[], bool]) -> None:
-        """One more round, cut short once `stop()`."""
+    def advance(self, count: int, stop: Callable[[], bool], least: int) -> None:
+        """One more round, cut short once `stop()`, or after `least` steps once the precision is reached."""
         older, newer = self.lengths
         if not newer:
             self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
@@ -167,8 +175,12 @@ class Run:
             self.sums.reverse()
             self.lengths[0] = newer
         self.sums[1], self.lengths[1] = self._no_sums(), 0
-        self._steps(min(count, _LONGEST_ROUND), self.sums[1], stop)
-        self.latest = self.estimate()
+        count = min(count, _LONGEST_ROUND)
+        for length in _looks(count, max(least, self.lengths[0]) if self.lengths[0] else count):
+            self._steps(length - self.lengths[1], self.sums[1], stop)
+            self.latest = self.estimate()
+            if stop() or self.latest.error[self._tracker.is_wanted].max(initial=0) <= self.options.precision:
+                break
         self._progress.append((sum(self.lengths), float((self.latest.error**2).sum())))
 
     @property

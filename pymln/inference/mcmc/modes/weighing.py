@@ -103,7 +103,7 @@ class Weighing:
         self._randoms = self._chains.random.spawn(_AT_ONCE)
         self._tracker = Tracker(explorers.task.on_its_own())
         self._owner = self._scores.component[explorers.task.network.feature_variable()[self._tracker.features]]
-        self._wanted = explorers.task.wanted[self._tracker.features]
+        self._wanted = self._tracker.is_wanted
         work_before = explorers.work
         self._path_mixture, self._survey = explorers.survey_for_annealing()
         self._states = explorers.chains.state.copy()  # the chains themselves now walk the paths
