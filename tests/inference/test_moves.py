@@ -99,7 +99,7 @@ def test_jumps(case, heat, monkeypatch):
         totals = np.add.reduceat(laws, network.var_start[:-1], axis=1)
         laws /= np.where(np.diff(network.var_start) > 1, totals, 1)[:, network.var_of]
         regions.append(Region(np.flatnonzero(variables), laws[:, variables]))
-    jumps = Jumps(chains, case.weights, tuple(regions))
+    jumps = Jumps(chains, case.weights, tuple(regions), spare_work=1e9)
     case.check(chains, lambda word: [jumps.step(word, *heat) for _ in range(6)])
 
 

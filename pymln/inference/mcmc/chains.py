@@ -31,6 +31,7 @@ class Chains:
         self.network = network
         words = -(-max(chains, CHAINS) // LANES)
         self.state = np.zeros((words, network.n_atoms + 1), np.uint64)
+        self.restarts = np.zeros(network.n_atoms, np.int64)  # per atom: how often `restart` has replaced chains there
         self.random = np.random.default_rng([part % 2**64 for part in seed])
         self.seeds = [self.random.integers(0, 2**64, 16, np.uint64) for _ in range(words)]  # a cache line each
 
@@ -69,6 +70,12 @@ class Chains:
 
     def narrow(self, network: Network, atoms: np.ndarray) -> None:
         self.network, self.state = network, np.ascontiguousarray(self.state[:, np.append(atoms, -1)])
+        self.restarts = self.restarts[atoms]
+
+    def restart(self, hopeless: np.ndarray, component: np.ndarray) -> None:
+        """`replace`, while sampling. That changes the chains' distribution, so it is put on record."""
+        self.restarts += np.logical_or.reduce(hopeless, axis=1)[component]
+        self.replace(hopeless, component)
 
     def replace(self, unwanted: np.ndarray, component: np.ndarray) -> None:
         """Where unwanted[component, chain], copy that component from another chain. `component` is per atom."""

@@ -59,6 +59,7 @@ class Sampling:
         self.owner = self.component[network.feature_variable()]
         self.size = np.bincount(self.owner, minlength=count)
         self.worst, self.source = np.full(count, inf), np.full(count, -1)  # the best error so far, and whose it is
+        self._was_restarted = np.zeros(count, bool)
         self.asked = np.flatnonzero(task.wanted)
         self.best = Estimate.zeros(len(self.asked))
         self.runs: list[Run] = []
@@ -120,7 +121,8 @@ class Sampling:
         doubted = (disputed_share >= _WIDESPREAD)[owner] | ((disputed_share > 0)[owner] & is_uncertain)
         error = np.where(doubted & is_uncertain, np.maximum(error, dissent / _SIGMAS_COVERED), error)
         is_cut_short = self._steps_left < _STEPS_FOR_NEW_MOVES or self._out_of_time()
-        troubled = self._pending()[owner] & (not is_cut_short)
+        # Chains that had to be restarted have shown that there are modes, and may since have lost some small ones.
+        troubled = (self._pending() | (self._was_restarted & (self.guide is None)))[owner] & (not is_cut_short)
         return Findings(mean, error, doubted, troubled, self.steps, self.work)
 
     def _report_interruption(self) -> None:
@@ -146,6 +148,7 @@ class Sampling:
             run.narrow(self._pending()[self.component])
         if self._wants_strengthening(forecast, affordable):
             run.strengthen()
+            self._was_restarted[self.owner[run.task.atoms[run.chains.restarts > 0]]] = True
         return forecast.run, self._round_length(forecast, affordable)
 
     def _out_of_time(self) -> bool:

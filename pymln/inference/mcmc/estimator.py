@@ -150,7 +150,7 @@ class Run:
         The first time, if chains disagree, also add the moves for that, and restart the chains that are lost.
         """
         network, first_time = self.task.network, not self.is_strengthened
-        estimate = self.estimate()
+        estimate, restarts_before = self.estimate(), self.chains.restarts.sum()
         excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
         need = np.bincount(network.var_of, excess**2)
         self.need += need / need.sum()
@@ -158,9 +158,10 @@ class Run:
         if first_time and estimate.disagree.any():
             self.work += self.mixture.add_moves(Occasion.DISAGREEMENT, self.need)
             self.work += 2 * restarts.STEPS * self.mixture.cost
-            if restarts.restart_outliers(self.mixture):
-                self.lengths, self._progress = [0, 0], []
-                self.sums[1] = self._no_sums()
+            restarts.restart_outliers(self.mixture)
+        if self.chains.restarts.sum() > restarts_before:
+            self.lengths, self._progress = [0, 0], []
+            self.sums[1] = self._no_sums()
 
     def advance(self, count: int, stop: Callable[[], bool], least: int) -> None:
         """One more round, cut short once `stop()`, or after `least` steps once the precision is reached."""

@@ -31,6 +31,7 @@ _MOST_MODES = 24  # any further ones share the last law
 _LAW_SHARE, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS = 0.01, 4, 64  # of the work, for each law
 _BLUR = 1e-6  # the share of the uniform law in each law, so that no world is impossible
 _CEILING_MARGIN = 10.0  # nats, for the noise in a mode's log-weight
+_FEWEST_TO_POOL = 16
 _AT_ONCE = 2  # replicates: one on each core
 _FIRST_REPLICATES, _FEWEST_REPLICATES = 4, 16
 _OWN_SHARE = np.log(1e-3)  # a chain that keeps less of its weight has ended in another path's mode
@@ -66,6 +67,7 @@ class _Replicate(NamedTuple):
     n_own: np.ndarray  # the chains that end in this path's mode
     own_mean: np.ndarray  # of their log-weights
     own_variance: np.ndarray
+    own_ceiling: np.ndarray  # on the log Z of the modes that they end in
     mean: np.ndarray  # float32[tracked feature]
     shift: np.ndarray  # float32[atom]: how far the sampler's moves took its mean from where the path left it
 
@@ -81,7 +83,7 @@ class _Trial:
 
     def summarise(self) -> None:
         self.all = all_ = _Replicate(*map(np.array, zip(*self.replicates)))
-        self.log_z = _log_mean(all_.log_z, axis=0)
+        self.log_z, self.ceiling = _log_mean(all_.log_z, axis=0), all_.own_ceiling.max(axis=0)
         n_own = all_.n_own.sum(axis=0)
         share = all_.n_own / np.maximum(n_own, 1)
         mean = (share * all_.own_mean).sum(axis=0)
@@ -129,16 +131,14 @@ class Weighing:
         return np.minimum(mode, _MOST_MODES - 1), is_rugged | self._explorers.is_crowded
 
     def _trial(self, members: np.ndarray) -> _Trial:
-        """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""
         network, owner = self._chains.network, self._scores.owner
         affordable = _LAW_SHARE * self._allowed / self._path_mixture.cost
         steps = int(np.clip(affordable, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS))
         law = law_of_chains(self._path_mixture, self._states, members, owner, steps)
         self.work += steps * self._path_mixture.cost
-        entropy = np.bincount(owner, entropies(law, boolean_atoms(network.var_start)), self._scores.count)
         heaviest = self._survey.log_weight.max(axis=1, where=members, initial=-np.inf)
         path = Path(self._path_mixture, self._scores, (1 - _BLUR) * law + _BLUR * uniform_law(network))
-        return _Trial(path, heaviest + entropy + _CEILING_MARGIN)
+        return _Trial(path, self._ceiling(heaviest, law))
 
     def finish(self, precision: float, log_z_precision: float = np.inf) -> Weighed:
         for trial in self._trials:
@@ -277,7 +277,9 @@ class Weighing:
         n_own, own = is_own.sum(axis=1), np.where(is_own, log_weight, 0.0)
         own_mean = own.sum(axis=1) / np.maximum(n_own, 1)
         own_variance = (is_own * (own - own_mean[:, None]) ** 2).sum(axis=1) / np.maximum(n_own, 1)
-        log_z = _log_mean(log_weight, axis=1)
+        log_z, ceiling = _log_mean(log_weight, axis=1), trial.ceiling
+        if trial is self._uniform:
+            ceiling = self._ceiling_of(state, is_own)
         self._resample(word, log_weight, log_z)
         steps, sums = self._tally_steps(trial), np.zeros((len(self._owner), BATCHES), np.float32)
         at_first = np.bitwise_count(state[:-1]) / np.float32(LANES)
@@ -285,7 +287,24 @@ class Weighing:
         mean = sums.sum(axis=1) / np.float32(steps * LANES)
         log_square, log_whole = _log_mean(2 * log_weight, axis=1), _log_mean(whole, axis=1)
         return _Replicate(
-            log_z, log_square, log_whole, n_own, own_mean, own_variance, mean, mean[: len(at_first)] - at_first
+            log_z, log_square, log_whole, n_own, own_mean, own_variance, ceiling, mean, mean[: len(at_first)] - at_first
+        )
+
+    def _ceiling_of(self, state: np.ndarray, is_own: np.ndarray) -> np.ndarray:
+        """As for a mode, from the chains that the uniform path has left outside all of them.
+
+        A few chains show too little of the entropy, so then it is taken to be all that there could be.
+        """
+        network, scores, n_own = self._chains.network, self._scores, is_own.sum(axis=1)
+        seen = np.bitwise_count(state & scores.per_atom(is_own))[:-1] + uniform_law(network)
+        law = np.where((n_own >= _FEWEST_TO_POOL)[scores.owner], seen / (n_own + 1)[scores.owner], uniform_law(network))
+        return self._ceiling(scores(state)[0].max(axis=1, where=is_own, initial=-np.inf), law)
+
+    def _ceiling(self, log_weight: np.ndarray, law: np.ndarray) -> np.ndarray:
+        """A mode's log Z is its mean log-weight plus its entropy, which is at most that of its product law."""
+        boolean = boolean_atoms(self._chains.network.var_start)
+        return (
+            log_weight + np.bincount(self._scores.owner, entropies(law, boolean), self._scores.count) + _CEILING_MARGIN
         )
 
     def _resample(self, word: int, log_weight: np.ndarray, log_z: np.ndarray) -> None:

@@ -24,6 +24,7 @@ from pymln.support.rng import random_key
 if TYPE_CHECKING:
     from pymln.inference.mcmc.moves.move import Context
 
+_SWEEPS_PER_STEP = 2  # of work that jumps may fill
 _COST_OF_LAW_ATOM, _COST_OF_LITERAL, _COST_OF_REGION, _COST_OF_CALL = 8, 3, 200, 5000
 
 
@@ -60,29 +61,28 @@ class _Target(NamedTuple):
 
 
 def offer(context: Context) -> Jumps:
-    return Jumps(context.chains, context.weights, context.regions)
+    return Jumps(context.chains, context.weights, context.regions, _SWEEPS_PER_STEP * context.gibbs.cost)
 
 
 class Jumps:
-    def __init__(self, chains: Chains, weights: np.ndarray, regions: tuple[Region, ...]) -> None:
+    def __init__(self, chains: Chains, weights: np.ndarray, regions: tuple[Region, ...], spare_work: float) -> None:
+        """A jump picks a law at random, so a step has about two for each law, as far as `spare_work` allows."""
         self.chains, self._weights = chains, weights
         self._regions = flat = _flatten(chains.network, regions)
         self._most_atoms, self._most_laws = np.diff(flat.atom_start).max(), np.diff(flat.law_start).max()
         literals = np.diff(chains.network.clauses.start)[flat.clauses].sum()
-        self.cost = int(
-            _COST_OF_LAW_ATOM * len(flat.chance)
-            + _COST_OF_LITERAL * literals
-            + _COST_OF_REGION * len(regions)
-            + _COST_OF_CALL
-        )
+        work = _COST_OF_LAW_ATOM * len(flat.chance) + _COST_OF_LITERAL * literals + _COST_OF_REGION * len(regions)
+        self._tries = int(np.clip(spare_work // work, 1, 2 * self._most_laws))
+        self.cost = int(self._tries * work) + _COST_OF_CALL
 
     def step(self, word: int, beta: float = 1.0, penalty: float = FORBIDDEN, bias: np.ndarray | None = None) -> None:
-        """Try one jump in each region. The further arguments change the distribution, as those of a sweep do."""
+        """Try jumps in each region. The further arguments change the distribution, as those of a sweep do."""
         network, weights = self.chains.network, self._weights
         own_weight = weights[: network.n_atoms] if bias is None else bias
         target = _Target(own_weight, weights[network.n_atoms :], float(beta), float(penalty))
-        scratch = np.empty(self._most_atoms, np.uint64), np.empty(self._most_laws, np.uint64)
-        _jump(network, self._regions, target, self.chains.state[word], self.chains.seeds[word], *scratch)
+        before, drawing = np.empty(self._most_atoms, np.uint64), np.empty(self._most_laws, np.uint64)
+        state, seed = self.chains.state[word], self.chains.seeds[word]
+        _jump(network, self._regions, target, self._tries, state, seed, before, drawing)
 
 
 def _flatten(network: Network, regions: tuple[Region, ...]) -> _Regions:
@@ -112,28 +112,32 @@ def _jump(
     network: Network,
     regions: _Regions,
     target: _Target,
+    tries: int,
     state: np.ndarray,
     seed: np.ndarray,
     before: np.ndarray,
     drawing: np.ndarray,
 ) -> None:
-    """
+    """Try so many jumps in each region.
+
     state, seed  in and out  of one word
     before       scratch     uint64[atom of a region]: its values before the proposal
     drawing      scratch     uint64[law of a region]: the chains that draw from it
     """
     for region in range(len(regions.atom_start) - 1):
         atoms = regions.atoms[regions.atom_start[region] : regions.atom_start[region + 1]]
-        for index in range(len(atoms)):
-            before[index] = state[atoms[index]]
         old_merit, old_broken = _merit(network, regions, region, atoms, target, state)
-        _propose(network, regions, region, atoms, state, seed, drawing)
-        merit, broken = _merit(network, regions, region, atoms, target, state)
-        penalty = lanes.multiply(lanes.subtract(broken, old_broken), target.penalty)
-        gain = lanes.subtract(lanes.subtract(merit, old_merit), penalty)
-        refused = ~lanes.below(lanes.log(lanes.uniform(random_key(seed))), gain)
-        for index in range(len(atoms)):
-            state[atoms[index]] ^= (state[atoms[index]] ^ before[index]) & refused
+        for _ in range(tries):
+            for index in range(len(atoms)):
+                before[index] = state[atoms[index]]
+            _propose(network, regions, region, atoms, state, seed, drawing)
+            merit, broken = _merit(network, regions, region, atoms, target, state)
+            penalty = lanes.multiply(lanes.subtract(broken, old_broken), target.penalty)
+            gain = lanes.subtract(lanes.subtract(merit, old_merit), penalty)
+            refused = ~lanes.below(lanes.log(lanes.uniform(random_key(seed))), gain)
+            for index in range(len(atoms)):
+                state[atoms[index]] ^= (state[atoms[index]] ^ before[index]) & refused
+            old_merit, old_broken = lanes.choose(refused, old_merit, merit), lanes.choose(refused, old_broken, broken)
 
 
 @helper

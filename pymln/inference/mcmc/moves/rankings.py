@@ -37,7 +37,7 @@ def restart_rankings(context: Context, links: Links) -> int:
     work = _SWEEPS * context.gibbs.cost + scores.cost
     bits = np.hstack(chains.each(free_atoms, work)) + _BITS_PER_ATOM * np.bincount(scores.owner)[:, None]
     weight = np.hstack([scores(state)[0] for state in chains.state])
-    chains.replace(
+    chains.restart(
         is_directed & (weight + np.log(2) * bits + _MARGIN < weight.max(axis=1, keepdims=True)), scores.owner
     )
     return work
