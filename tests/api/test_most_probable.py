@@ -7,7 +7,8 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 
 from pymln import MLN, Database
-from pymln.inference.best_world import annealing, budget, proofs
+from pymln.inference import budget
+from pymln.inference.best_world import annealing, proofs
 
 TRANSITIVITY = "2 Same(x, y) ^ Same(y, z) => Same(x, z)"
 ROUTES = {

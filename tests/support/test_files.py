@@ -103,10 +103,10 @@ with atomic_write("out") as file:
 def test_ctrl_c_reports_the_precision_and_keeps_the_earlier_result(write, pymln, monkeypatch):
     from pymln.inference.mcmc.estimator import Run
 
-    def advance(run, *args, original=Run.advance):
+    def advance(run, *args, original=Run.advance, **keywords):
         if run.steps > 1000:
             signal.raise_signal(signal.SIGINT)
-        return original(run, *args)
+        return original(run, *args, **keywords)
 
     monkeypatch.setattr(Run, "advance", advance)
     write(FILES | {"m.mln": FILES["m.mln"] + "1 Q(x) => Q(y)", "out": "earlier"})
