@@ -14,7 +14,7 @@ from pymln.inference.mcmc.modes.explorers import Explorers
 from pymln.inference.mcmc.modes.weighing import Weighed, Weighing
 from pymln.support.shell import progress
 
-_BEST_WORLD_SHARE, _EXPLORING_SHARE, _WEIGHING_SHARE = 0.08, 0.15, 0.5  # of what is left when each begins
+_BEST_WORLD_SHARE, _EXPLORING_SHARE, _WEIGHING_SHARE = 0.08, 0.15, 0.45  # of what is left when each begins
 _STREAM = 1 << 20  # of random numbers, which no sampler uses
 
 

@@ -41,7 +41,7 @@ class HarderTry:
     def finish(self) -> Findings:
         explorers = self._explorers
         is_disputed = np.isin(self._component, explorers.scores.owner[explorers.survey.slow])
-        if is_disputed.any() and explorers.regions:
+        if is_disputed.any():
             self._sample(is_patient=False)
         if (is_disputed & self._findings.troubled).any():
             self._sample_mini_buckets()

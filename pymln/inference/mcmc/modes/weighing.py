@@ -27,7 +27,8 @@ from pymln.inference.mcmc.modes.paths import Path
 from pymln.inference.mcmc.modes.regions import MOST_LONELY
 from pymln.inference.mcmc.modes.survey import lonely_share
 
-_MOST_MODES = 24  # any further ones share the last law
+_FEWEST_MODES, _MOST_MODES = 3, 24  # any further ones share the last law
+_TRIAL_SHARE, _STEPS_OF_TRIAL = 0.3, 12  # of the work, for the first look at all the modes; what each look costs
 _LAW_SHARE, _FEWEST_LAW_STEPS, _MOST_LAW_STEPS = 0.01, 4, 64  # of the work, for each law
 _BLUR = 1e-6  # the share of the uniform law in each law, so that no world is impossible
 _CEILING_MARGIN = 10.0  # nats, for the noise in a mode's log-weight
@@ -128,7 +129,9 @@ class Weighing:
         for component in np.flatnonzero(np.diff(start)).tolist():
             mode[component] = survey.modes(rows[start[component] : start[component + 1]], component)
             is_rugged[component] = lonely_share(mode[component]) > MOST_LONELY
-        return np.minimum(mode, _MOST_MODES - 1), is_rugged | self._explorers.is_crowded
+        cost_of_mode = _STEPS_OF_TRIAL * (self._path_mixture.cost + self._explorers.mixture.cost)
+        n_modes = int(np.clip(_TRIAL_SHARE * self._allowed / cost_of_mode, _FEWEST_MODES, _MOST_MODES))
+        return np.minimum(mode, n_modes - 1), is_rugged | self._explorers.is_crowded
 
     def _trial(self, members: np.ndarray) -> _Trial:
         network, owner = self._chains.network, self._scores.owner
