@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import partial
 from math import ceil
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery, Near
 from pymln.grounding.constant import constant_counts
 from pymln.grounding.contradictions import HardClauses
-from pymln.grounding.grounding import Grounding
+from pymln.grounding.grounding import Constant, Grounding
 from pymln.grounding.join import Frame, Join
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.normalise import merge, normalise
@@ -102,7 +102,7 @@ class Grounder:
         soft, counts = _assemble(batches, len(atoms.var_of), self.scope.parameters.size)
         clauses = Clauses.join([soft, hard.clauses])
         network = Network(atoms.var_start, atoms.var_of, clauses, np.arange(hard.clauses.size))
-        constant = cache(partial(constant_counts, self.scope, atoms))
+        constant = Constant(partial(constant_counts, self.scope, atoms))
         return Grounding(self.scope, network, counts, constant, atoms, hard.statement)
 
     def _run(self, queries: list[ClauseQuery], near: Near | None, account: Account, split_units: bool) -> list[_Batch]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,13 +16,27 @@ from pymln.support.errors import MLNError
 
 
 @dataclass(frozen=True)
+class Constant:
+    """float64[parameter]: the true groundings that all worlds have beyond what their features count."""
+
+    of_evidence: Callable[[], np.ndarray]  # a second pass of the joins, which runs once, and only if it is asked for
+    of_conditions: np.ndarray | float = 0.0
+    _memo: list[np.ndarray] = field(default_factory=list)  # shared with conditioned copies
+
+    def __call__(self) -> np.ndarray:
+        if not self._memo:
+            self._memo.append(self.of_evidence())
+        return self._memo[0] + self.of_conditions
+
+
+@dataclass(frozen=True)
 class Grounding:
     """A world's true groundings, by parameter, are `constant() + counts.totals(its features)`."""
 
     scope: Scope
     network: Network
     counts: Counts
-    constant: Callable[[], np.ndarray]  # costs a second pass of the joins, the first time
+    constant: Constant
     atoms: Atoms
     hard_statement: np.ndarray  # per hard clause, the parameter that stands for its statement
 
@@ -34,13 +47,13 @@ class Grounding:
     def given(self, literals: np.ndarray, scope: Scope) -> Grounding:
         """With these literals true, as they are in `scope`. Raises Unsatisfiable on a conflict."""
         network, literal_of, transfer, offset = condition(self.network, literals)
-        constant, dropped = self.constant, self.counts.totals(offset)
+        dropped = self.constant.of_conditions + self.counts.totals(offset)
         return replace(
             self,
             scope=scope,
             network=network._replace(origin=np.arange(network.n_hard)),
             counts=transfer.times(self.counts),
-            constant=cache(lambda: constant() + dropped),
+            constant=replace(self.constant, of_conditions=dropped),
             atoms=self.atoms.renumbered(literal_of, network.var_start),
             hard_statement=self.hard_statement[network.origin],
         )

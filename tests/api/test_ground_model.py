@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import pickle
 import random
 from dataclasses import fields, replace
 
@@ -97,6 +98,13 @@ def test_conditioning_and_reweighting_run_no_join(monkeypatch):
     assert given.with_weights({"Cancer( x )": 2}).infer()["Cancer(Bob)"] == pytest.approx(1 / (1 + math.exp(-2)))
     assert given.infer()["Smokes(Bob)"] == 0 and "Smokes(Bob)" not in given.infer()
     assert (model.log_partition().value, dict(model.infer())) == before
+
+
+def test_it_can_be_sent_to_another_process():
+    model = SMOKERS.ground(FRIENDS, "Smokes,Cancer").given(Database.parse("Cancer(Bob)")).with_weights({"Cancer(x)": 1})
+    answers = dict(model.infer()), model.log_partition()
+    copy = pickle.loads(pickle.dumps(model))
+    assert (dict(copy.infer()), copy.log_partition()) == answers
 
 
 def test_new_weights_outlive_a_new_constant():
