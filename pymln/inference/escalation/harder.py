@@ -57,8 +57,9 @@ class HarderTry:
     def _sample(self, is_patient: bool) -> None:
         part = troubled_part(self._task, self._findings)
         job = self._job._replace(part=part, options=self._budget.timed(self._job.options))
-        found = Sampling(job, is_patient, self._explorers.guide.within(part)).finish()
+        found = Sampling(job, 0.0 if is_patient else np.inf, self._explorers.guide.within(part)).finish()
         self._budget.spend(found.work)
+        found.troubled[:] |= found.doubted  # also if a limit has cut the run short
         self._findings = self._findings.taking(rows_of(part, self._task), found)
 
     def _settle(self, rows: np.ndarray, mean: np.ndarray, error: np.ndarray) -> None:

@@ -20,13 +20,11 @@ from pymln.inference.escalation.one_by_one import components_of, solve_exactly
 from pymln.inference.findings import Findings, rows_of, troubled_part
 from pymln.inference.jobs import Job
 from pymln.inference.mcmc.controller import Sampling
-from pymln.inference.mcmc.moves.gibbs import sweep_cost
 from pymln.inference.mcmc.parallel import sample_parts
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem, split
 from pymln.support.shell import log
 
-_SWEEPS_TO_EXPLORE = 2000  # a part is explored only if the budget has this many
 _EXACT_SHARE = 0.9  # of what is left
 _LEAST_SHARE = 0.25  # of the whole budget, for the later steps
 
@@ -36,7 +34,7 @@ def approximate(task: Subproblem, options: Options) -> Findings:
     allowed = budget.work
     findings = _in_jobs(partial(_sample_first, allowed), task, split(task), Findings.none(task), options)
     budget.spend(findings.work)
-    if options.sampler or not findings.troubled.any():
+    if not findings.troubled.any():
         return findings
     log.info("Chains disagree or mix slowly; trying stronger methods.")
     with suppress(OutOfTime):
@@ -44,8 +42,8 @@ def approximate(task: Subproblem, options: Options) -> Findings:
             if solution := solve_exactly(part, _EXACT_SHARE * budget.work / n_left, budget, options):
                 mean = solution[0][part.wanted]
                 findings = findings.taking(rows_of(part, task), Findings.settled(mean, np.zeros(len(mean))))
-        parts = [part for part in split(troubled_part(task, findings)) if _can_explore(part, allowed)]
-        if findings.troubled.any() and parts:
+        if findings.troubled.any():
+            parts = split(troubled_part(task, findings))
             work = max(budget.work, _LEAST_SHARE * allowed) / len(parts)
             findings = _in_jobs(partial(_try_harder, work), task, parts, findings, budget.timed(options))
     return findings
@@ -59,12 +57,8 @@ def _in_jobs(
     return findings
 
 
-def _can_explore(part: Subproblem, work: float) -> bool:
-    return _SWEEPS_TO_EXPLORE * sweep_cost(part.network) <= work
-
-
 def _sample_first(work: float, job: Job) -> Findings:
-    return Sampling(job, is_patient=bool(job.options.sampler) or not _can_explore(job.part, work)).finish()
+    return Sampling(job, spare_work=work).finish()
 
 
 def _try_harder(work: float, job: Job) -> Findings:

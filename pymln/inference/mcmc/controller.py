@@ -2,7 +2,7 @@
 
 Sampling starts with the cheapest moves. Each round then goes to the sampler that promises to finish soonest. A
 component is done once any sampler has it to the precision asked; until then it has the best estimate so far.
-An impatient sampler stops at the first real sign of trouble instead, and leaves the component to dearer methods.
+At the first real sign of trouble it stops instead, if there is enough work to spare for dearer methods.
 
 Work is counted, not timed, so that runs repeat exactly. A unit is about a nanosecond on each of two cores.
 """
@@ -31,6 +31,7 @@ _FINEST_TARGET = 1e-4  # planned for in place of a precision of 0
 _STEPS_TO_JUDGE = 200  # before these, a forecast is too rough to give up on a sampler
 _STEPS_FOR_FALLBACK, _STEPS_FOR_NEW_MOVES = 8 * FIRST_ROUND, 4 * FIRST_ROUND  # that must be left for them to pay
 _SLOW_STEPS, _SLOW_WORK = 8 * FIRST_ROUND, 2.5e7  # a sampler that needs more of both is worth strengthening
+_STEPS_TO_EXPLORE, _SWEEPS_TO_EXPLORE = 300, 2000  # the least that the dearer methods need
 _PATIENCE = 4e8  # with chains that disagree
 _WIDESPREAD = 0.01  # a share of the wanted features of a component
 _SIGMAS_COVERED = 3
@@ -49,8 +50,8 @@ class _Forecast(NamedTuple):
 
 
 class Sampling:
-    def __init__(self, job: Job, is_patient: bool, guide: Guide | None = None) -> None:
-        self.is_patient, self.guide = is_patient, guide
+    def __init__(self, job: Job, spare_work: float, guide: Guide | None = None) -> None:
+        self.spare_work, self.guide = spare_work, guide
         task, options = job.part.on_its_own(), job.options
         self.job, self.task, self.options = job, task, options
         self.began = time.monotonic()
@@ -92,6 +93,13 @@ class Sampling:
     def _steps_left(self) -> float:
         return (self.options.max_steps or inf) - self.steps
 
+    @property
+    def is_patient(self) -> bool:
+        """Whether to go on through trouble, because the user has named the sampler or exploring would cost too much."""
+        mixture = self.runs[0].mixture
+        exploring = max(_STEPS_TO_EXPLORE * mixture.cost, _SWEEPS_TO_EXPLORE * mixture.gibbs.cost)
+        return bool(self.options.sampler) or self.work + exploring > self.spare_work
+
     def finish(self) -> Findings:
         with progress("sampling") as show:
 
@@ -120,9 +128,9 @@ class Sampling:
         is_uncertain = error > self.options.precision
         doubted = (disputed_share >= _WIDESPREAD)[owner] | ((disputed_share > 0)[owner] & is_uncertain)
         error = np.where(doubted & is_uncertain, np.maximum(error, dissent / _SIGMAS_COVERED), error)
-        is_cut_short = self._steps_left < _STEPS_FOR_NEW_MOVES or self._out_of_time()
+        is_final = self.is_patient or self._steps_left < _STEPS_FOR_NEW_MOVES or self._out_of_time()
         # Chains that had to be restarted have shown that there are modes, and may since have lost some small ones.
-        troubled = (self._pending() | (self._was_restarted & (self.guide is None)))[owner] & (not is_cut_short)
+        troubled = (self._pending() | (self._was_restarted & (self.guide is None)))[owner] & (not is_final)
         return Findings(mean, error, doubted, troubled, self.steps, self.work)
 
     def _report_interruption(self) -> None:

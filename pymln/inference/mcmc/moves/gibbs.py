@@ -17,7 +17,7 @@ import numpy as np
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, NONE, false_in
-from pymln.inference.mcmc.wiring import HARD, LONG, LONGEST_SHORT, RUNS, SHORT, SOFT, Entries, wire
+from pymln.inference.mcmc.wiring import HARD, LONG, RUNS, SHORT, SOFT, Entries, wire
 from pymln.support.jit import helper, kernel
 from pymln.support.rng import random_fraction, random_key
 
@@ -52,21 +52,17 @@ class Settings(NamedTuple):
     held: np.ndarray  # uint64[variable], or _NOT_COUPLED
 
 
-def sweep_cost(network: Network) -> int:
-    """The work of one sweep, in units of about a nanosecond."""
-    lengths = np.diff(network.clauses.start)
-    in_long_clauses = int(lengths.sum(where=lengths > LONGEST_SHORT))
-    return _COST_OF_ATOM * network.n_atoms + len(network.clauses.lits) + _EXTRA_COST_OF_LONG_LITERAL * in_long_clauses
-
-
 class Gibbs:
+    """`cost` is the work of one sweep, in units of about a nanosecond."""
+
     def __init__(self, network: Network, weights: np.ndarray) -> None:
         self.wiring = wire(network, weights)
         # Plain tuples, which `_sweep` names again: Numba takes a microsecond more to accept NamedTuples from Python,
         # and that is as long as the whole sweep of a small network.
         self._plain = network.var_start, network.var_of, tuple(self.wiring.entries), tuple(self.wiring.long)
         self._n_long, self._n_long_literals = self.wiring.long.size, len(self.wiring.long.lits)
-        self.cost = sweep_cost(network)
+        literals = len(network.clauses.lits) + _EXTRA_COST_OF_LONG_LITERAL * self._n_long_literals
+        self.cost = _COST_OF_ATOM * network.n_atoms + literals
         self._largest_block = int(np.diff(network.var_start).max(initial=1))
 
     def sweep(
