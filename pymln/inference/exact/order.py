@@ -92,11 +92,11 @@ def _order_components(
     tree: Tree,
 ) -> None:
     """Fill in `tree`; `graph` and `queue` are scratch. What a component spends beyond its budget leaves `allowance`."""
-    scopes_used = 0
+    scopes_used = as_int(0)
     for component in range(len(tree.cells)):
         clauses = components.clauses[components.clause_start[component] : components.clause_start[component + 1]]
         budget, most_edges = components.budget[component], components.most_edges[component]
-        mask, n_edges = clear_edges(graph, most_edges), 0
+        mask, n_edges = clear_edges(graph, most_edges), as_int(0)
         for clause in clauses:
             n_edges = connect_clause(graph, mask, network, clause, n_edges, most_edges)
             if n_edges > most_edges:
@@ -135,10 +135,10 @@ def _eliminate_greedily(
     first, last = tree.component_start[component], tree.component_start[component + 1]
     for size in range(len(queue.top)):
         queue.top[size] = END
-    n_queued = 0
+    n_queued = as_int(0)
     for position in range(last - 1, first - 1, -1):
         n_queued = _push(queue, n_queued, graph, tree.variables[position])
-    cells = smallest = 0
+    cells = smallest = as_int(0)
     for rank in range(first, last):
         variable, smallest = _pop_smallest(queue, smallest, graph, tree.rank)
         if variable == END:
