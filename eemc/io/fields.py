@@ -17,7 +17,8 @@ Fields = tuple[str, ...]
 
 PREAMBLE_ROWS = 10  # a header, with any title above it, is looked for this far down
 _SAMPLE_LINES = 200
-_NEEDS_QUOTES = re.compile(r'^[#%{]|[\s,;"]')
+_CODE_FENCE = re.compile(r"^[ \t]*```\w*[ \t\r]*$", re.MULTILINE)  # left around text pasted from Markdown
+_NEEDS_QUOTES = re.compile(r'^[#%{`]|[\s,;"]')
 
 
 class FieldFile:
@@ -30,7 +31,7 @@ class FieldFile:
         if "\0" in text:
             place = Place(self.file, text.count("\n", 0, text.index("\0")) + 1)
             raise MLNError("this is not UTF-8 text; if it is compressed, a workbook or UTF-16, save it as UTF-8", place)
-        self._lines = text.split("\n")
+        self._lines = _CODE_FENCE.sub("", text).split("\n")
         starts = [line.lstrip()[:1] for line in self._lines]
         self._comments = [index for index, start in enumerate(starts) if start and start in "#%"]
         filled = [index for index, start in enumerate(starts) if start not in "#%"]

@@ -40,6 +40,7 @@ def graph():
         "ann bob 0.5\nbob zoë 2\nzoë ann 1.25",
         "\ufeffann bob 0.5\r\n\r\n  bob\tzoë   2 \r\nzoë ann 1.25\r\n",
         "# by hand\n% too\nann bob 0.5 # close, friends\nbob zoë 2\nzoë ann 1.25\n",
+        "```csv\r\nann,bob,0.5\r\nbob,zoë,2\r\nzoë,ann,1.25\r\n```\r\n",
         "ann bob 0,5\nbob zoë 2\nzoë ann 1,25\n",
         "ann, bob, 0.5\nbob, zoë, 2\nzoë, ann, 1.25\n",
         "Who knows whom;;\n;;\nSOURCE;Target;Weight\nann;bob;0,5\nbob;zoë;2\n;;\nzoë;ann;1,25\n",
