@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
 
 from pymln.inference.options import Options
 from pymln.support.memory import memory_budget
+from pymln.support.shell import progress
 
 DEFAULT_WORK = 9e9  # for a best world
 _MARGINALS_WORK = 1.2e10
@@ -47,6 +50,21 @@ class Budget:
     def check(self) -> None:
         if not self.seconds:
             raise OutOfTime
+
+    @contextmanager
+    def watching(
+        self, label: str, check_cancelled: Callable[[], None] | None = None
+    ) -> Iterator[Callable[[float], None]]:
+        """A callback for long work: it shows the share that is done, and raises if the work must stop."""
+        with progress(label) as show:
+
+            def check(share: float) -> None:
+                show(share, "")
+                if check_cancelled:
+                    check_cancelled()
+                self.check()
+
+            yield check
 
     @property
     def seconds(self) -> float:

@@ -12,7 +12,6 @@ from pymln.inference.budget import Budget
 from pymln.inference.jobs import Job
 from pymln.inference.mcmc.modes.explorers import Explorers
 from pymln.inference.mcmc.modes.weighing import Weighed, Weighing
-from pymln.support.shell import progress
 
 _BEST_WORLD_SHARE, _EXPLORING_SHARE, _WEIGHING_SHARE = 0.08, 0.15, 0.45  # of what is left when each begins
 _STREAM = 1 << 20  # of random numbers, which no sampler uses
@@ -24,13 +23,7 @@ def explore(job: Job, budget: Budget) -> Explorers:
         options = replace(budget.timed(job.options), prove=False)
         best = best_world(task.network, task.weights, task.mentions, options, most_work=search_work).world
     budget.spend(search_work)
-    with progress("looking for modes") as show:
-
-        def check(share: float) -> None:
-            show(share, "")
-            job.check_cancelled()
-            budget.check()
-
+    with budget.watching("looking for modes", job.check_cancelled) as check:
         explorers = Explorers(
             task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.work, check
         )
@@ -39,13 +32,7 @@ def explore(job: Job, budget: Budget) -> Explorers:
 
 
 def weigh(job: Job, explorers: Explorers, budget: Budget, precision: float, log_z_precision: float = inf) -> Weighed:
-    with progress("weighing modes") as show:
-
-        def check(share: float) -> None:
-            show(share, "")
-            job.check_cancelled()
-            budget.check()
-
+    with budget.watching("weighing modes", job.check_cancelled) as check:
         weighing = Weighing(explorers, _WEIGHING_SHARE * budget.work, check)
         weighed = weighing.finish(precision, log_z_precision)
     budget.spend(weighing.work)

@@ -10,7 +10,6 @@ import numpy as np
 from pymln.inference.budget import Budget, table_memory
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem
-from pymln.support.shell import progress
 
 if TYPE_CHECKING:
     from pymln.inference.minibucket.sampling import Weighted
@@ -38,12 +37,7 @@ def solve_exactly(part: Subproblem, work: float, budget: Budget, options: Option
     budget.spend(plan.work if plan else _PLANNING_SHARE * work)
     if plan is None:
         return None
-    with progress("solving exactly") as show:
-
-        def check(share: float) -> None:
-            show(share, "")
-            budget.check()
-
+    with budget.watching("solving exactly") as check:
         try:
             return plan.expectations(part.weights, check)
         except OverBudget:
@@ -53,12 +47,7 @@ def solve_exactly(part: Subproblem, work: float, budget: Budget, options: Option
 def sample_mini_buckets(part: Subproblem, work: float, budget: Budget, options: Options) -> Weighted | None:
     from pymln.inference.minibucket.sampling import importance_sample
 
-    with progress("importance sampling") as show:
-
-        def check(share: float) -> None:
-            show(share, "")
-            budget.check()
-
+    with budget.watching("importance sampling") as check:
         network, weights, wanted, *_ = part
         found = importance_sample(
             network, weights, wanted, work, table_memory(options), options.precision, options.seed % 2**32, check
