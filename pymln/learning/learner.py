@@ -9,11 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from pymln.grounding.evidence import Evidence
 from pymln.learning import newton
 from pymln.learning.objective import Fit, Objective, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
-from pymln.learning.training import Training, likelihood
+from pymln.learning.training import Training, likelihood, training_evidence
 from pymln.logic.database import Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters, with_unit_clauses
@@ -36,18 +35,7 @@ class Learner:
     ) -> None:
         self.options = options
         model = with_unit_clauses(model) if options.unit_clauses else model
-        models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
-        evidence = list(map(Evidence, models, databases))
-        self.constants = {
-            kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
-            if len(evidence) > 1
-            else evidence[0].constants[kind]
-            for kind in model.constants
-        }
-        shared = {kind: self.constants[kind] for kind in model.plus_types()}
-        for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
-            if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
-                evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
+        self.constants, evidence = training_evidence(model, databases, extras)
         self.parameters = Parameters(model, self.constants, learning=True)
         local = replace(options, scheduler=None)
         self.trainings = [Training(each, self.parameters, predicted, local) for each in evidence]
@@ -98,7 +86,3 @@ class Learner:
             )
             repeat_warnings(warnings)
         return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
-
-
-def _with_extra(model: Model, extra: Model) -> Model:
-    return replace(model.with_constants(extra.constants), evidence=extra.evidence)

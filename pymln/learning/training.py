@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,13 +21,37 @@ from pymln.grounding.scope import Scope
 from pymln.inference.subproblem import no_mentions
 from pymln.learning.likelihood import Likelihood, observed_literals
 from pymln.learning.options import LearningOptions
-from pymln.logic.database import FALSE, TRUE, UNKNOWN
+from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
+from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
     from pymln.learning.pseudo_likelihood import Conditionals
+
+
+def training_evidence(
+    model: Model, databases: Sequence[Database], extras: Sequence[Model] = ()
+) -> tuple[dict[str, list[str]], list[Evidence]]:
+    """The constants of all the databases, and each one's evidence. `extras` adds constants and evidence to each."""
+    models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
+    evidence = list(map(Evidence, models, databases))
+    constants = {
+        kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
+        if len(evidence) > 1
+        else evidence[0].constants[kind]
+        for kind in model.constants
+    }
+    shared = {kind: constants[kind] for kind in model.plus_types()}
+    for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
+        if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
+            evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
+    return constants, evidence
+
+
+def _with_extra(model: Model, extra: Model) -> Model:
+    return replace(model.with_constants(extra.constants), evidence=extra.evidence)
 
 
 class Training(NamedTuple):
