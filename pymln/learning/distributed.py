@@ -6,22 +6,26 @@ import logging
 from collections.abc import Callable, Sequence
 from functools import partial
 from logging.handlers import BufferingHandler
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.objective import LossAtPoint, Sum
+from pymln.learning.objective import Answer, LossAtPoint, Sum, hessian_product
 from pymln.learning.training import Training, likelihood
 from pymln.support.dask_client import submit
 from pymln.support.shell import log
 
 
 class _Held:
-    """Tells Dask how much a result weighs, so that tasks go to it and not it to them."""
+    """A shard's objective, with what the last task found.
 
-    def __init__(self, objective: Likelihood, point: LossAtPoint | None = None, warnings: Sequence[str] = ()) -> None:
-        self.objective, self.point, self.warnings = objective, point, warnings
+    It tells Dask how much it weighs, so that tasks go to it and not it to them.
+    """
+
+    def __init__(self, objective: Likelihood, found: Any) -> None:
+        self.objective, self.found = objective, found
 
     def __sizeof__(self) -> int:
         counts, clauses = self.objective.counts, self.objective.network.clauses
@@ -45,16 +49,15 @@ def repeat_warnings(lists: Sequence[Sequence[str]]) -> None:
 
 
 def _ground(shard: list[Training], number: int) -> _Held:
-    objective, warnings = with_warnings(partial(likelihood, shard, number))
-    return _Held(objective, warnings=warnings)
+    return _Held(*with_warnings(partial(likelihood, shard, number)))
 
 
-def _evaluate(held: _Held, undo: bool, theta: np.ndarray, effort: int) -> _Held:
+def _change(method: Callable[..., Any], held: _Held, undo: bool, theta: np.ndarray) -> _Held:
     """Works on a copy of the chains, so that Dask can replay it."""
     objective = held.objective.fork()
     if undo:
         objective.undo()
-    return _Held(objective, objective.at(theta, effort))
+    return _Held(objective, method(objective, theta))
 
 
 class RemoteSum(Sum):
@@ -71,25 +74,40 @@ class RemoteSum(Sum):
         )
         return self.client.gather([submit(self.client, question, each, *extra) for each, extra in zip(held, extras)])
 
+    def _change_all(self, method: Callable[..., Any], theta: np.ndarray) -> list[Any]:
+        task, steps = partial(_change, method), zip(self.held, self._places)
+        self.held = [submit(self.client, task, each, self._undo, theta[place]) for each, place in steps]
+        self._undo = False
+        return self.held
+
+    def ask(self, question: Callable[[Any, np.ndarray], Answer], theta: np.ndarray) -> list[Answer]:
+        return self._ask(self.held, partial(_answer, question), theta)
+
     def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
-        steps = zip(self.held, self._places)
-        held = [submit(self.client, _evaluate, each, self._undo, theta[place], effort) for each, place in steps]
-        self.held, self._undo = held, False
-        return self._add(self._ask(held, _statistics), lambda vector: self._ask(held, _times_hessian, vector))
+        held = self._change_all(partial(Likelihood.at, effort=effort), theta)
+        points = self._ask(held, _statistics)
+        return self._add(points, lambda is_true, vector: self._ask(held, partial(_times_hessian, is_true), vector))
 
     def undo(self) -> None:
         self._undo = True
 
+    def challenge(self, theta: np.ndarray) -> bool:
+        return any(self._ask(self._change_all(Likelihood.challenge, theta), attrgetter("found")))
+
 
 def _describe(held: _Held) -> tuple:
-    return held.objective.parameters, held.objective.largest_count, held.objective.n_groundings, held.warnings
+    return held.objective.parameters, held.objective.largest_count, held.objective.n_groundings, held.found
+
+
+def _answer(question: Callable[[Likelihood, np.ndarray], Answer], held: _Held, theta: np.ndarray) -> Answer:
+    return question(held.objective, theta)
 
 
 def _statistics(held: _Held) -> LossAtPoint:
-    assert held.point is not None
-    return held.point._replace(times_hessian=np.zeros_like)
+    """Without the samples, which stay on the worker."""
+    point: LossAtPoint = held.found
+    return point._replace(times_hessian=np.zeros_like, times_true_hessian=point.times_true_hessian and np.zeros_like)
 
 
-def _times_hessian(held: _Held, vector: np.ndarray) -> np.ndarray:
-    assert held.point is not None
-    return held.point.times_hessian(vector)
+def _times_hessian(is_true: bool, held: _Held, vector: np.ndarray) -> np.ndarray:
+    return hessian_product(held.found, is_true, vector)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pymln.learning import newton
+from pymln.learning.optimisers import newton
 from pymln.learning.objective import Fit, Objective, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
 from pymln.learning.training import Training, likelihood, training_evidence
@@ -47,7 +47,7 @@ class Learner:
         stddev = options.prior_stddev or (GENERATIVE_STDDEV if options.generative else DISCRIMINATIVE_STDDEV)
         precision = self.parameters.sharing() / stddev**2 if options.prior else np.zeros(self.parameters.size)
         precision[~self.parameters.trainable()] = np.inf
-        return Prior(self.parameters.values(options.prior_mean), precision)
+        return Prior(self.parameters.values(options.prior_mean or 0.0), precision)
 
     def shards(self) -> list[list[Training]]:
         """Groups of databases that are grounded and sampled together. They do not depend on where the work runs."""

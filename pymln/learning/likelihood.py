@@ -77,10 +77,18 @@ class Likelihood:
         twin._free, twin._hidden = self._free.fork(), self._hidden and self._hidden.fork()
         return twin
 
+    @property
+    def normalisers(self) -> list[Normaliser]:
+        """That of the whole network, and if atoms are hidden, that of the network given the data."""
+        return [self._free, self._hidden] if self._hidden else [self._free]
+
     def undo(self) -> None:
-        self._free.undo()
-        if self._hidden:
-            self._hidden.undo()
+        for normaliser in self.normalisers:
+            normaliser.undo()
+
+    def challenge(self, theta: np.ndarray) -> bool:
+        changes = [normaliser.challenge(theta) for normaliser in self.normalisers if normaliser.sampled]
+        return any(changes)
 
     @cached_property
     def _pseudo(self) -> Likelihood:
@@ -91,7 +99,7 @@ class Likelihood:
         return Likelihood(apart, counts, self.observed, LearningOptions(), keep_parameters=True)
 
     def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
-        if not effort and self._free.sampler and not self._hidden:
+        if not effort and self._free.sampled and not self._hidden:
             return self._pseudo.at(theta)
         free = self._free.at(theta, max(effort, 1))
         if not self._hidden:
@@ -104,4 +112,5 @@ class Likelihood:
             free.diagonal,
             lambda vector: free.times_hessian(vector) - _HIDDEN_CURVATURE * hidden.times_hessian(vector),
             np.sum(noises, axis=0) if noises else None,
+            lambda vector: free.times_hessian(vector) - hidden.times_hessian(vector),
         )

@@ -13,13 +13,13 @@ import numpy as np
 
 from pymln.grounding.network import Counts, Network
 from pymln.inference.exact.elimination import Exact
-from pymln.inference.subproblem import Mentions, mentions_within
-from pymln.learning.objective import LossAtPoint
+from pymln.inference.subproblem import Mentions, Subproblem
+from pymln.learning.objective import LossAtPoint, counts_of
 from pymln.learning.options import LEARNING_WIDTH, LearningOptions
 from pymln.logic.database import TRUE
 
 if TYPE_CHECKING:
-    from pymln.learning.sampled import SampledMoments
+    from pymln.learning.sampled.part import SampledPart
 
 _NUDGE = 1e-6  # of the largest ground weight, for a finite difference
 
@@ -37,60 +37,58 @@ class Normaliser:
         seed: tuple[int, ...],
     ) -> None:
         self.network, self.counts, self.mentions, self.options = network, counts, mentions, options
-        self.exact = Exact(network, options.width(LEARNING_WIDTH))
         self.reference = network.features(observed == TRUE)
-        self._solved_reference = self.reference * self.exact.solved[network.feature_variable()]
-        self._squares = counts if (counts.value == 1).all() else counts._replace(value=counts.value**2)
-        self.sampler: SampledMoments | None = None
-        if not (self.exact.solved.all() or options.use_map):
-            from pymln.learning import sampled
+        self.sampled: list[SampledPart] = []
+        exact, self._exact_atoms = Exact(network, options.width(LEARNING_WIDTH)), np.arange(network.n_atoms)
+        if exact.solved.all() or options.use_map:
+            self._exact = _ExactPart(exact, counts, self.reference)
+            return
+        from pymln.learning.sampled import part
 
-            rest = ~self.exact.solved
-            within = mentions_within(mentions, rest)
-            self.sampler = sampled.SampledMoments(network, rest, counts, observed, within, options, seed)
+        whole = Subproblem.whole(network, self.reference, np.zeros(network.n_features, bool), mentions)
+        self.sampled = [part.SampledPart(whole.only(~exact.solved), counts, observed, options, seed)]
+        solved = whole.only(exact.solved)
+        exact, self._exact_atoms = Exact(solved.network, options.width(LEARNING_WIDTH)), solved.atoms
+        self._exact = _ExactPart(exact, counts_of(counts, solved.features), self.reference[solved.features])
 
     def fork(self) -> Normaliser:
         twin = copy(self)
-        if self.sampler:
-            twin.sampler = copy(self.sampler)
-            twin.sampler.chains = self.sampler.chains.copy()
+        twin.sampled = [part.fork() for part in self.sampled]
         return twin
 
     def undo(self) -> None:
-        if self.sampler:
-            self.sampler.undo()
+        for part in self.sampled:
+            part.undo()
+
+    def challenge(self, theta: np.ndarray) -> bool:
+        weights = self.counts.weights(theta)
+        outcomes = [part.challenged(weights) for part in self.sampled]
+        self.sampled = [part for parts, _ in outcomes for part in parts]
+        return any(has_changed for _, has_changed in outcomes)
 
     def at(self, theta: np.ndarray, effort: int) -> LossAtPoint:
-        weights = self.counts.weights(theta)
         if self.options.use_map:
-            return self._at_best_world(weights)
-        solved = self._solved_part(weights)
-        if not self.sampler:
+            return self._at_best_world(self.counts.weights(theta))
+        solved = self._exact.at(theta)
+        if not self.sampled:
             return solved
-        sampled = self.sampler.at(weights, effort)
+        weights = self.counts.weights(theta)
+        points = [solved, *(part.at(weights, effort) for part in self.sampled)]
         return LossAtPoint(
             np.nan,
-            solved.gradient + sampled.gradient,
-            solved.diagonal + sampled.diagonal,
-            lambda vector: sampled.times_hessian(vector) + solved.times_hessian(vector),
-            sampled.noise,
+            np.sum([point.gradient for point in points], axis=0),
+            np.sum([point.diagonal for point in points], axis=0),
+            lambda vector: np.sum([point.times_hessian(vector) for point in points], axis=0),
+            np.sum([point.noise for point in points if point.noise is not None], axis=0),
         )
 
-    def _solved_part(self, weights: np.ndarray) -> LossAtPoint:
-        expected, log_z = self.exact.expectations(weights)
-
-        def times_hessian(vector: np.ndarray) -> np.ndarray:
-            """A central difference would cost twice as much and add nothing that matters."""
-            direction = self.counts.weights(vector)
-            largest = np.abs(direction).max(initial=0)
-            if not largest or not self.exact.solved.any():
-                return np.zeros(len(vector))
-            nudge = _NUDGE / largest
-            return self.counts.totals(1 / nudge * (self.exact.expectations(weights + nudge * direction)[0] - expected))
-
-        value = log_z - float((weights * self.reference).sum())
-        gradient = self.counts.totals(expected - self._solved_reference)
-        return LossAtPoint(value, gradient, self._squares.totals(expected * (1 - expected)), times_hessian)
+    def marginals(self, theta: np.ndarray, jitter: np.ndarray) -> np.ndarray:
+        """A rough probability for each atom, if the sampled features' weights are multiplied by `jitter`."""
+        chance, weights = np.zeros(self.network.n_atoms), self.counts.weights(theta)
+        chance[self._exact_atoms] = self._exact.expectations(theta)[: len(self._exact_atoms)]
+        for part in self.sampled:
+            chance[part.task.atoms] = part.fork().marginals(weights * jitter if part.is_weighed else weights)
+        return chance
 
     def _at_best_world(self, weights: np.ndarray) -> LossAtPoint:
         """For the perceptron, whose best world stands for all."""
@@ -101,3 +99,29 @@ class Normaliser:
         excess = self.network.features(best) - self.reference
         flat = np.zeros(self.counts.shape[1])
         return LossAtPoint(float((weights * excess).sum()), self.counts.totals(excess), flat, np.zeros_like)
+
+
+class _ExactPart:
+    def __init__(self, exact: Exact, counts: Counts, reference: np.ndarray) -> None:
+        self._exact, self._counts, self._reference = exact, counts, reference
+        self._squares = counts if (counts.value == 1).all() else counts._replace(value=counts.value**2)
+
+    def expectations(self, theta: np.ndarray) -> np.ndarray:
+        return self._exact.expectations(self._counts.weights(theta))[0]
+
+    def at(self, theta: np.ndarray) -> LossAtPoint:
+        exact, counts, weights = self._exact, self._counts, self._counts.weights(theta)
+        expected, log_z = exact.expectations(weights)
+
+        def times_hessian(vector: np.ndarray) -> np.ndarray:
+            """A central difference would cost twice as much and add nothing that matters."""
+            direction = counts.weights(vector)
+            largest = np.abs(direction).max(initial=0)
+            if not largest:
+                return np.zeros(len(vector))
+            nudge = _NUDGE / largest
+            return counts.totals(1 / nudge * (exact.expectations(weights + nudge * direction)[0] - expected))
+
+        value = log_z - float((weights * self._reference).sum())
+        gradient = counts.totals(expected - self._reference)
+        return LossAtPoint(value, gradient, self._squares.totals(expected * (1 - expected)), times_hessian)

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
 from pymln.grounding.network import Counts
+
+Answer = TypeVar("Answer")
 
 
 class LossAtPoint(NamedTuple):
@@ -18,6 +20,7 @@ class LossAtPoint(NamedTuple):
     diagonal: np.ndarray  # of the Hessian; it leaves out the covariance between different features
     times_hessian: Callable[[np.ndarray], np.ndarray]
     noise: np.ndarray | None = None  # where it is sampled: one draw of the gradient's error
+    times_true_hessian: Callable[[np.ndarray], np.ndarray] | None = None  # where hidden atoms make the other a bound
 
 
 class Prior(NamedTuple):
@@ -49,6 +52,9 @@ class Objective(Protocol):
     def undo(self) -> None:
         """Put persistent chains back where they were before the last `at`."""
 
+    def challenge(self, theta: np.ndarray) -> bool:
+        """Set fresh chains beside the persistent ones. True if they showed that it takes a stronger way to sample."""
+
 
 class Fit(NamedTuple):
     theta: np.ndarray  # all weights, including those that the objective does not use
@@ -56,6 +62,7 @@ class Fit(NamedTuple):
     iterations: int
     loss: float  # including the prior; nan where it is sampled
     curvature: np.ndarray | None = None  # `LossAtPoint.diagonal` at the end, for the objective's parameters
+    link_share: float = 1.0  # what is left of the optimum's linking weights, if they were shrunk to predict better
 
 
 def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
@@ -66,6 +73,17 @@ def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
     number = np.empty(len(used), np.int32)
     number[parameters] = np.arange(len(parameters), dtype=np.int32)
     return parameters, counts._replace(parameter=number[counts.parameter], shape=(counts.shape[0], len(parameters)))
+
+
+def counts_of(counts: Counts, features: np.ndarray) -> Counts:
+    """These rows, which are in order."""
+    if len(features) == counts.shape[0]:
+        return counts
+    number = np.full(counts.shape[0], -1, np.int32)
+    number[features] = np.arange(len(features), dtype=np.int32)
+    row = number[counts.feature]
+    kept = np.flatnonzero(row >= 0)
+    return Counts(row[kept], counts.parameter[kept], counts.value[kept], (len(features), counts.shape[1]))
 
 
 class Sum:
@@ -80,30 +98,51 @@ class Sum:
     ) -> None:
         self.parameters = np.unique(np.concatenate(parameters))
         self._places = [np.searchsorted(self.parameters, own) for own in parameters]
-        self.n_groundings, self.largest_count = self._total(groundings), np.zeros(len(self.parameters))
+        self.n_groundings, self.largest_count = self.total(groundings), np.zeros(len(self.parameters))
         for largest_count, place in zip(largest_counts, self._places):
             self.largest_count[place] = np.maximum(self.largest_count[place], largest_count)
 
-    def _total(self, vectors: Sequence[np.ndarray | None]) -> np.ndarray:
+    def total(self, vectors: Sequence[np.ndarray | None]) -> np.ndarray:
+        """Of a vector from each part, over its own weights."""
         total = np.zeros(len(self.parameters))
         for vector, place in zip(vectors, self._places):
             if vector is not None:
                 total[place] += vector
         return total
 
+    def ask(self, question: Callable[[Any, np.ndarray], Answer], theta: np.ndarray) -> list[Answer]:
+        """`question(part, its weights)` for each part, which it must leave unchanged."""
+        return [question(part, theta[place]) for part, place in zip(self.parts, self._places)]
+
     def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         points = [part.at(theta[place], effort) for part, place in zip(self.parts, self._places)]
-        return self._add(points, lambda vector: [p.times_hessian(vector[at]) for p, at in zip(points, self._places)])
+
+        def products(is_true: bool, vector: np.ndarray) -> list[np.ndarray]:
+            return [hessian_product(point, is_true, vector[at]) for point, at in zip(points, self._places)]
+
+        return self._add(points, products)
 
     def _add(
-        self, points: Sequence[LossAtPoint], products: Callable[[np.ndarray], Sequence[np.ndarray]]
+        self, points: Sequence[LossAtPoint], products: Callable[[bool, np.ndarray], Sequence[np.ndarray]]
     ) -> LossAtPoint:
-        value, gradient, diagonal, _, noise = zip(*points)
-        error = None if all(draw is None for draw in noise) else self._total(noise)
+        value, gradient, diagonal, _, noise, true_hessians = zip(*points)
         return LossAtPoint(
-            sum(value), self._total(gradient), self._total(diagonal), lambda v: self._total(products(v)), error
+            sum(value),
+            self.total(gradient),
+            self.total(diagonal),
+            lambda vector: self.total(products(False, vector)),
+            None if all(draw is None for draw in noise) else self.total(noise),
+            (lambda vector: self.total(products(True, vector))) if any(true_hessians) else None,
         )
 
     def undo(self) -> None:
         for part in self.parts:
             part.undo()
+
+    def challenge(self, theta: np.ndarray) -> bool:
+        changes = [part.challenge(theta[place]) for part, place in zip(self.parts, self._places)]
+        return any(changes)
+
+
+def hessian_product(point: LossAtPoint, is_true: bool, vector: np.ndarray) -> np.ndarray:
+    return ((is_true and point.times_true_hessian) or point.times_hessian)(vector)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from math import inf
 
 from pymln.inference.options import Options
 from pymln.support.settings import setting
@@ -19,7 +21,7 @@ class LearningOptions(Options):
     """The options of inference apply to the inference inside discriminative learning."""
 
     generative: bool = setting(False, bool)
-    optimiser: str = setting("cg", ("cg", "newton", "perceptron"))
+    optimiser: str | None = setting(None, ("cg", "newton", "perceptron"))
     use_map: bool = setting(False, bool)
     iterations: int | None = setting(None, int, 0)
     time_limit: float | None = setting(None, float, 0)
@@ -28,9 +30,22 @@ class LearningOptions(Options):
     momentum: float = setting(0.0, float, 0, 1)
     per_weight_rates: bool = setting(True, bool)
     prior: bool = setting(True, bool)
-    prior_mean: float = setting(0.0, float, -1e15, 1e15)
+    prior_mean: float | None = setting(None, float, -1e15, 1e15)
     prior_stddev: float | None = setting(None, float, 1e-9, 1e15)
     unit_clauses: bool = setting(True, bool)
     equal_predicates: bool = setting(True, bool)
     with_em: bool = setting(False, bool)
     query_evidence: bool = setting(False, bool)
+
+    @property
+    def asks_for_the_optimum(self) -> bool:
+        """Whether the user has named an optimiser or a prior, and so gets its optimum even if that predicts badly."""
+        named = (self.optimiser, self.prior_mean, self.prior_stddev)
+        return self.use_map or not self.prior or any(choice is not None for choice in named)
+
+    def deadline(self) -> float:
+        """By `time.monotonic`, for a run that starts now."""
+        return time.monotonic() + (inf if self.time_limit is None else self.time_limit)
+
+    def until(self, deadline: float) -> LearningOptions:
+        return self if deadline == inf else replace(self, time_limit=max(deadline - time.monotonic(), 0.0))

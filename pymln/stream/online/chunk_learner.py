@@ -14,7 +14,7 @@ from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.network import Counts
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.newton import minimise
+from pymln.learning.optimisers.newton import minimise
 from pymln.learning.objective import Prior
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training, likelihood

@@ -35,7 +35,10 @@ _BEST_WORLD_BATCH = BATCHES // 2  # it would else start at random
 
 
 class Explorers:
-    """`survey` says how the chains stand at the end, under `mixture`, which has jumps on `regions`."""
+    """`survey` says how the chains stand at the end, under `mixture`, which has jumps on `regions`.
+
+    `beside` is the context of other chains on the same task. One word of explorers then starts where they are.
+    """
 
     def __init__(
         self,
@@ -44,15 +47,20 @@ class Explorers:
         seed: tuple[int, ...],
         work: float,
         check: Callable[[float], None],
+        beside: Context | None = None,
     ) -> None:
         self.task, self._allowed, self._check = task, work, check
         self.chains = Chains(task.network, seed, 2 * CHAINS)
-        self.gibbs, self.scores = Gibbs(task.network, task.weights), Scores(task.network, task.weights)
+        if beside:
+            self._context = beside.for_chains(self.chains)
+        else:
+            self._context = Context(self.chains, task.weights, Gibbs(task.network, task.weights), task.mentions)
+        self.gibbs, self.scores = self._context.gibbs, Scores(task.network, task.weights)
         self.work = 0.0
         self.regions: tuple[Region, ...] = ()
         self.is_crowded = np.zeros(self.scores.count, bool)  # with more modes than the chains can hold
         self._need: np.ndarray | None = None
-        self._independent = self._start(best)
+        self._independent = self._start(best, beside.chains if beside else None)
         self.mixture = self._mixture()
         self.survey = self._look(self.mixture)
         if len(self.survey.slow):
@@ -78,7 +86,7 @@ class Explorers:
         mixture = self._plain_mixture(tuple(compress(self._local_regions, has_company)))
         return mixture, self._look(mixture)
 
-    def _start(self, best: np.ndarray | None) -> np.ndarray:
+    def _start(self, best: np.ndarray | None, others: Chains | None) -> np.ndarray:
         chains, (network, weights, *_) = self.chains, self.task
         chains.start_apart()
         search_work = min(_SEARCH_SHARE * self._allowed, _MOST_SEARCH_WORK)
@@ -91,11 +99,12 @@ class Explorers:
                 chains.start_some_at(_FIRST_GUIDED_WORD + word, chosen, world, found.has_several)
         if best is not None:
             chains.start_some_at(0, BATCH_OF_LANE == _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
+        if others:
+            chains.state[_FIRST_GUIDED_WORD - 1] = others.state[0]
         return satisfy(chains, self.gibbs, beta=1.0)
 
     def _plain_mixture(self, regions: tuple[Region, ...]) -> Mixture:
-        context = Context(self.chains, self.task.weights, self.gibbs, self.task.mentions, regions=regions)
-        return Mixture(context, "gibbs", alone=False)
+        return Mixture(self._context._replace(regions=regions), "gibbs", alone=False)
 
     def _mixture(self) -> Mixture:
         mixture = self._plain_mixture(self.regions)

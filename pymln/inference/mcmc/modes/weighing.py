@@ -24,6 +24,7 @@ from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.modes.explorers import Explorers
 from pymln.inference.mcmc.modes.laws import entropies, law_of_chains, uniform_law
 from pymln.inference.mcmc.modes.paths import Path
+from pymln.inference.mcmc.modes.pool import Pool, resampled
 from pymln.inference.mcmc.modes.regions import MOST_LONELY
 from pymln.inference.mcmc.modes.survey import lonely_share
 
@@ -60,7 +61,7 @@ class Weighed(NamedTuple):
 
 
 class _Replicate(NamedTuple):
-    """Per component, but for the last two."""
+    """Per component, but for the last three."""
 
     log_z: np.ndarray  # of the mean weight
     log_square: np.ndarray  # of the mean squared weight
@@ -71,6 +72,7 @@ class _Replicate(NamedTuple):
     own_ceiling: np.ndarray  # on the log Z of the modes that they end in
     mean: np.ndarray  # float32[tracked feature]
     shift: np.ndarray  # float32[atom]: how far the sampler's moves took its mean from where the path left it
+    state: np.ndarray  # the word at the end
 
 
 class _Trial:
@@ -157,6 +159,11 @@ class Weighing:
             else:
                 break
         return self._result()
+
+    def pool(self) -> Pool:
+        """All the replicates so far."""
+        log_weight = np.vstack([trial.all.log_z - np.log(len(trial.replicates)) for trial in self._trials])
+        return Pool(np.vstack([trial.all.state for trial in self._trials]), log_weight, self._scores.owner)
 
     def _log_z(self) -> np.ndarray:
         """Finite even if no chain has any weight."""
@@ -289,9 +296,8 @@ class Weighing:
         self._tracker.tally(self._explorers.mixture, word, steps, sums)
         mean = sums.sum(axis=1) / np.float32(steps * LANES)
         log_square, log_whole = _log_mean(2 * log_weight, axis=1), _log_mean(whole, axis=1)
-        return _Replicate(
-            log_z, log_square, log_whole, n_own, own_mean, own_variance, ceiling, mean, mean[: len(at_first)] - at_first
-        )
+        shift = mean[: len(at_first)] - at_first
+        return _Replicate(log_z, log_square, log_whole, n_own, own_mean, own_variance, ceiling, mean, shift, state.copy())
 
     def _ceiling_of(self, state: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """As for a mode, from the chains that the uniform path has left outside all of them.
@@ -311,14 +317,9 @@ class Weighing:
         )
 
     def _resample(self, word: int, log_weight: np.ndarray, log_z: np.ndarray) -> None:
-        """Systematically. Where no chain has weight, explorers stand in, as moves need the hard clauses to hold."""
+        """Where no chain has weight, explorers stand in, as moves need the hard clauses to hold."""
         has_weight = (log_z > -np.inf)[:, None]
-        total = np.cumsum(np.exp(log_weight - np.where(has_weight, log_z[:, None], 0.0)), axis=1)
-        reached = np.floor(
-            total / np.maximum(total[:, -1:], 1e-300) * LANES + self._randoms[word].random((len(total), 1))
-        )
-        copies = np.where(has_weight, np.diff(np.minimum(reached, LANES), prepend=0), 1).astype(np.int64)
-        chosen = np.repeat(np.tile(np.arange(LANES), len(total)), copies.ravel()).reshape(-1, LANES)
+        chosen = resampled(np.where(has_weight, log_weight, 0.0), LANES, self._randoms[word])
         pool = np.array([self._chains.state[word], self._states[0]])
         self._chains.state[word] = gather(pool, chosen + LANES * ~has_weight, self._scores.owner)
 

@@ -62,6 +62,11 @@ class Context(NamedTuple):
             _structures[self.chains] = Structure(self.chains.network, self.mentions)
         return _structures[self.chains]
 
+    def for_chains(self, chains: Chains) -> Context:
+        """For other chains on the same network, which share what is known of its structure."""
+        _structures[chains] = self.structure
+        return self._replace(chains=chains)
+
     def needed_changes(self, state: np.ndarray) -> float:
         """How many atoms of a state differ from word 0, over all its chains; weighted by `need`, if that is known."""
         flips = np.bitwise_count((state ^ self.chains.state[0])[:-1])

@@ -1,0 +1,1 @@
+"""Minimising the discriminative objective."""

@@ -1,0 +1,1 @@
+"""Expected counts on the components that elimination cannot solve."""
