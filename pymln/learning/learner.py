@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pymln.learning.optimisers import newton
-from pymln.learning.objective import Fit, Objective, Prior, Sum
+from pymln.learning.fragility import shrunk_if_fragile
+from pymln.learning.likelihood import Likelihood
+from pymln.learning.restarts import best_of_starts
+from pymln.learning.objective import Fit, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
 from pymln.learning.training import Training, likelihood, training_evidence
 from pymln.logic.database import Database
@@ -54,24 +56,37 @@ class Learner:
         count = min(len(self.trainings), _MOST_SHARDS, max(2, sum(self._sizes) // _STATEMENTS_PER_SHARD))
         return [self.trainings[index::count] for index in range(count)]
 
-    def objective(self) -> Objective:
-        parts = [likelihood(shard, index) for index, shard in enumerate(self.shards())]
-        return parts[0] if len(parts) == 1 else Sum(parts)
+    def objective(self, client: Any = None) -> Sum:
+        if client is None:
+            return Sum([likelihood(shard, index) for index, shard in enumerate(self.shards())])
+        from pymln.learning.distributed import RemoteSum
+
+        return RemoteSum(client, self.shards())
+
+    def _client(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.options.scheduler is None else client_for(self.options.scheduler)
 
     def fit(self) -> tuple[Model, Fit]:
-        scheduler = self.options.scheduler
-        with nullcontext() if scheduler is None else client_for(scheduler) as client:
+        with self._client() as client:
             fit = self._generative(client) if self.options.generative else self._discriminative(client)
         if not np.isfinite(fit.theta).all():
             raise MLNError("learning diverged; rescale large real values, or use a narrower prior")
         return self.parameters.learned_model(fit.theta), fit
 
-    def _discriminative(self, client: Any) -> Fit:
-        if client is None:
-            return newton.minimise(self.objective(), self.prior(), self.options)
-        from pymln.learning.distributed import RemoteSum
+    def log_likelihood(self) -> tuple[float, float]:
+        """Of the data under the model's own weights, and its standard error."""
+        theta = self.parameters.values()
+        with self._client() as client:
+            objective = self.objective(client)
+            losses, errors = zip(*objective.ask(Likelihood.measure, theta[objective.parameters]))
+        return -sum(losses), float(np.linalg.norm(errors))
 
-        return newton.minimise(RemoteSum(client, self.shards()), self.prior(), self.options)
+    def _discriminative(self, client: Any) -> Fit:
+        objective, prior, options = self.objective(client), self.prior(), self.options
+        deadline, fit = options.deadline(), best_of_starts(objective, prior, options)
+        if options.asks_for_the_optimum or not fit.converged:
+            return fit
+        return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
 
     def _generative(self, client: Any) -> Fit:
         from pymln.learning import pseudo_likelihood

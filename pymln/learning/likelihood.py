@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from functools import cached_property, partial
+from math import hypot
 
 import numpy as np
 
@@ -44,11 +45,11 @@ class Likelihood:
         self.network, self.observed, self.options, self.mentions = network, observed, options, mentions
         self.parameters: np.ndarray
         self.parameters, self.counts = (np.arange(counts.shape[1]), counts) if keep_parameters else compact(counts)
-        self._free = Normaliser(network, self.counts, observed, mentions, options, (options.seed, part, 0))
-        self._hidden: Normaliser | None = None
+        self.free = Normaliser(network, self.counts, observed, mentions, options, (options.seed, part, 0))
+        self.hidden: Normaliser | None = None
         if (observed == UNKNOWN).any():
             given = condition(network, observed_literals(observed))
-            self._hidden = Normaliser(
+            self.hidden = Normaliser(
                 given.network,
                 given.transfer.times(self.counts),
                 np.full(given.network.n_atoms, UNKNOWN, np.int8),
@@ -57,7 +58,7 @@ class Likelihood:
                 (options.seed, part, 1),
             )
             # Each normaliser is relative to a world of its own; these are the counts by which the two differ.
-            self._gap = self.counts.totals(self._free.reference - given.old_features(self._hidden.reference))
+            self._gap = self.counts.totals(self.free.reference - given.old_features(self.hidden.reference))
 
     @cached_property
     def largest_count(self) -> np.ndarray:
@@ -74,13 +75,13 @@ class Likelihood:
     def fork(self) -> Likelihood:
         """The same objective, with chains of its own."""
         twin = copy(self)
-        twin._free, twin._hidden = self._free.fork(), self._hidden and self._hidden.fork()
+        twin.free, twin.hidden = self.free.fork(), self.hidden and self.hidden.fork()
         return twin
 
     @property
     def normalisers(self) -> list[Normaliser]:
         """That of the whole network, and if atoms are hidden, that of the network given the data."""
-        return [self._free, self._hidden] if self._hidden else [self._free]
+        return [self.free, self.hidden] if self.hidden else [self.free]
 
     def undo(self) -> None:
         for normaliser in self.normalisers:
@@ -99,12 +100,12 @@ class Likelihood:
         return Likelihood(apart, counts, self.observed, LearningOptions(), keep_parameters=True)
 
     def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
-        if not effort and self._free.sampled and not self._hidden:
+        if not effort and self.free.sampled and not self.hidden:
             return self._pseudo.at(theta)
-        free = self._free.at(theta, max(effort, 1))
-        if not self._hidden:
+        free = self.free.at(theta, max(effort, 1))
+        if not self.hidden:
             return free
-        hidden = self._hidden.at(theta, max(effort, 1))
+        hidden = self.hidden.at(theta, max(effort, 1))
         noises = [point.noise for point in (free, hidden) if point.noise is not None]
         return LossAtPoint(
             free.value - hidden.value + float((theta * self._gap).sum()),
@@ -114,3 +115,11 @@ class Likelihood:
             np.sum(noises, axis=0) if noises else None,
             lambda vector: free.times_hessian(vector) - hidden.times_hessian(vector),
         )
+
+    def measure(self, theta: np.ndarray, work: float | None = None) -> tuple[float, float]:
+        """The loss and its standard error, by all that inference has for log Z, within this work or its own bound."""
+        free, free_error = self.free.measure(theta, work)
+        if not self.hidden:
+            return free, free_error
+        hidden, hidden_error = self.hidden.measure(theta, work)
+        return free - hidden + float((theta * self._gap).sum()), hypot(free_error, hidden_error)

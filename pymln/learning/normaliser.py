@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pymln.learning.sampled.part import SampledPart
 
 _NUDGE = 1e-6  # of the largest ground weight, for a finite difference
+_COST_OF_CALLS, _COST_OF_CELL, _SWEEPS_PER_GRADIENT = 30_000, 10, 20
 
 
 class Normaliser:
@@ -46,7 +47,8 @@ class Normaliser:
         from pymln.learning.sampled import part
 
         whole = Subproblem.whole(network, self.reference, np.zeros(network.n_features, bool), mentions)
-        self.sampled = [part.SampledPart(whole.only(~exact.solved), counts, observed, options, seed)]
+        self._rest = whole.only(~exact.solved)
+        self.sampled = [part.SampledPart(self._rest, counts, observed, options, seed)]
         solved = whole.only(exact.solved)
         exact, self._exact_atoms = Exact(solved.network, options.width(LEARNING_WIDTH)), solved.atoms
         self._exact = _ExactPart(exact, counts_of(counts, solved.features), self.reference[solved.features])
@@ -82,6 +84,22 @@ class Normaliser:
             np.sum([point.noise for point in points if point.noise is not None], axis=0),
         )
 
+    def measure(self, theta: np.ndarray, work: float | None) -> tuple[float, float]:
+        """The value and its standard error."""
+        value = self._exact.at(theta).value
+        if not self.sampled:
+            return value, 0.0
+        from pymln.inference.escalation.log_z import approximate_log_z
+
+        weights, rest = self.counts.weights(theta), self._rest
+        log_z, error = approximate_log_z(rest._replace(weights=weights[rest.features]), self.options, work)
+        return value + log_z - float((weights * self.reference)[rest.features].sum()), error
+
+    @property
+    def cost(self) -> float:
+        """Roughly the work of a gradient or a Hessian product."""
+        return self._exact.cost + _SWEEPS_PER_GRADIENT * sum(len(p.task.network.clauses.lits) for p in self.sampled)
+
     def marginals(self, theta: np.ndarray, jitter: np.ndarray) -> np.ndarray:
         """A rough probability for each atom, if the sampled features' weights are multiplied by `jitter`."""
         chance, weights = np.zeros(self.network.n_atoms), self.counts.weights(theta)
@@ -105,6 +123,7 @@ class _ExactPart:
     def __init__(self, exact: Exact, counts: Counts, reference: np.ndarray) -> None:
         self._exact, self._counts, self._reference = exact, counts, reference
         self._squares = counts if (counts.value == 1).all() else counts._replace(value=counts.value**2)
+        self.cost = _COST_OF_CALLS + _COST_OF_CELL * (int(exact.tree.cells.sum()) + len(counts.value))
 
     def expectations(self, theta: np.ndarray) -> np.ndarray:
         return self._exact.expectations(self._counts.weights(theta))[0]

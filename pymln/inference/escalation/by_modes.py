@@ -27,6 +27,7 @@ def explore(job: Job, budget: Budget) -> Explorers:
         explorers = Explorers(
             task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.work, check
         )
+        explorers.connect()
     budget.spend(explorers.work)
     return explorers
 

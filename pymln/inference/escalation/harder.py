@@ -36,6 +36,7 @@ class HarderTry:
         self._explorers = explore(job, budget)
         self._component = component_of_rows(self._task, self._explorers.scores.component)
         self._findings = Findings.none(self._task)
+        self._guide = self._explorers.guide  # weighing moves the explorers' chains
         self._opinion: _Opinion | None = None
 
     def finish(self) -> Findings:
@@ -57,7 +58,7 @@ class HarderTry:
     def _sample(self, is_patient: bool) -> None:
         part = troubled_part(self._task, self._findings)
         job = self._job._replace(part=part, options=self._budget.timed(self._job.options))
-        found = Sampling(job, 0.0 if is_patient else np.inf, self._explorers.guide.within(part)).finish()
+        found = Sampling(job, 0.0 if is_patient else np.inf, self._guide.within(part)).finish()
         self._budget.spend(found.work)
         found.troubled[:] |= found.doubted  # also if a limit has cut the run short
         self._findings = self._findings.taking(rows_of(part, self._task), found)

@@ -37,9 +37,10 @@ class _Shares(NamedTuple):
         self.is_open[part.variables] = False
 
 
-def approximate_log_z(task: Subproblem, options: Options) -> tuple[float, float]:
-    """The value and its standard error."""
-    task, budget, n_vars = task.on_its_own(), Budget.for_marginals(options), task.network.n_vars
+def approximate_log_z(task: Subproblem, options: Options, work: float | None = None) -> tuple[float, float]:
+    """The value and its standard error. `work` replaces the usual bound."""
+    budget = Budget.for_marginals(options) if work is None else Budget.of(options, work)
+    task, n_vars = task.on_its_own(), task.network.n_vars
     shares = _Shares(np.zeros(n_vars), np.zeros(n_vars), np.ones(n_vars, bool))
     try:
         _solve_what_fits(task, shares, _CHEAP_SHARE, budget, options)

@@ -60,6 +60,16 @@ class Guide(NamedTuple):
         return Guide(states, self.independent[part.variables], regions_within(self.regions, part.atoms), need)
 
 
+def fresh_start(chains: Chains, weights: np.ndarray, gibbs: Gibbs) -> Guide:
+    """Far apart, and in any modes that a quick search finds. Whole batches start in those, so that they show."""
+    chains.start_apart()
+    places = [(word, batch) for batch in _BATCHES_FOR_FINDS for word in range(len(chains.state))]
+    if found := find_modes(chains.network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
+        for (word, batch), world in zip(places, found.worlds):
+            chains.start_some_at(word, np.equal(BATCH_OF_LANE, batch), world, found.has_several)
+    return Guide(chains.state, satisfy(chains, gibbs))
+
+
 def _looks(count: int, least: int) -> list[int]:
     """The lengths at which a round may end. A forecast is often too long, but an estimate costs a few sweeps."""
     gap = max(count // _LOOKS_PER_ROUND, _FEWEST_BETWEEN_LOOKS)
@@ -97,23 +107,14 @@ class Run:
         self.task, self.sampler, self.options = task, sampler, options
         self.chains = Chains(task.network, seed, options.chains)
         gibbs = Gibbs(task.network, task.weights)
-        self.chains.state, self.independent, regions, need = guide.within(task) if guide else self._start(gibbs)
+        start = guide.within(task) if guide else fresh_start(self.chains, task.weights, gibbs)
+        self.chains.state, self.independent, regions, need = start
         self._prepare(gibbs, regions)
         self.work = self.steps = 0
         if need is not None and need.any():
             self.work += self.mixture.add_moves(Occasion.SLOW | Occasion.DISAGREEMENT, need)
         self.lengths = [0, 0]  # of the older round and the newer
         self.sums = [self._no_sums(), self._no_sums()]
-
-    def _start(self, gibbs: Gibbs) -> Guide:
-        """Far apart, and in any modes that a quick search finds. Whole batches start in those, so that they show."""
-        chains, (network, weights, *_) = self.chains, self.task
-        chains.start_apart()
-        places = [(word, batch) for batch in _BATCHES_FOR_FINDS for word in range(len(chains.state))]
-        if found := find_modes(network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
-            for (word, batch), world in zip(places, found.worlds):
-                chains.start_some_at(word, np.equal(BATCH_OF_LANE, batch), world, found.has_several)
-        return Guide(chains.state, satisfy(chains, gibbs))
 
     def _no_sums(self) -> np.ndarray:
         return np.zeros((len(self.chains.state), len(self.tracked), BATCHES), np.float32)

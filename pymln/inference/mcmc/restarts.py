@@ -18,19 +18,20 @@ _MARGIN = 20.0
 _FEWEST_KEPT = 0.25
 
 
-def restart_outliers(mixture: Mixture) -> None:
-    """Per component, replace chains far below the leaders by copies of others."""
+def restart_outliers(mixture: Mixture) -> np.ndarray:
+    """Replace the chains that are far below the leaders by copies of others. Returns them, as bool[component, chain]."""
     chains, scores = mixture.chains, Scores(mixture.chains.network, mixture.weights)
     weight, most = _masses(mixture, scores, STEPS)
     leaders = np.quantile(weight, 1 - _FEWEST_KEPT, axis=1)
     outlying = most < leaders[:, None]
     if not outlying.any():
-        return
+        return outlying
     # One chain misses the entropy of what it cannot move, or moves rarely. Together they show all of it.
     law = law_of_chains(mixture, chains.state, outlying, scores.owner, STEPS)
     entropy = np.bincount(scores.owner, entropies(law, boolean_atoms(chains.network.var_start)), scores.count)
     outlying &= weight + entropy[:, None] + _MARGIN < leaders[:, None]
     chains.restart(outlying, scores.owner)
+    return outlying
 
 
 def send_outliers_home(mixture: Mixture, home: np.ndarray, steps: int) -> None:

@@ -15,12 +15,13 @@ import numpy as np
 
 from pymln.grounding.network import Counts
 from pymln.inference.mcmc.chains import Chains, pack
+from pymln.inference.mcmc.estimator import fresh_start
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.mcmc.moves.move import Context, Occasion
-from pymln.inference.mcmc.restarts import restart_outliers, send_outliers_home
+from pymln.inference.mcmc.restarts import send_outliers_home
 from pymln.inference.subproblem import Subproblem
 from pymln.learning.objective import LossAtPoint, counts_of
 from pymln.learning.options import LearningOptions
@@ -34,7 +35,8 @@ _SETTLING = 3
 _MOST_STEPS_PER_SAMPLE = 4
 _FEWEST_WEIGHED = 30  # effective samples, for weighing to be of more use than persistent chains
 _ODD_LANES = pack(np.arange(LANES) % 2 == 1)
-_STEPS_FOR_MARGINALS = 16
+_STEPS_FOR_MARGINALS, _FRESH_BURN_IN = 16, 12
+_DEAREST_STEP_TO_EXPLORE = 1.2e7
 
 
 class SampledPart:
@@ -48,7 +50,8 @@ class SampledPart:
         self._moments = Moments(network, counts_of(counts, task.features), observed == TRUE)
         self.is_weighed = False
         self.n_disputed = 0  # atoms on which the chains of the last challenge disagreed, if nothing has settled that
-        self._need: np.ndarray | None = None  # for the stronger moves
+        # For the stronger moves. Hard clauses often need them, and a challenge there is dear.
+        self._need = np.ones(network.n_vars) if network.n_hard and not options.sampler else None
         self.chains = Chains(network, seed, options.chains)
         self.chains.start_apart()
         settled = np.bincount(network.var_of, observed == UNKNOWN)[network.var_of] == 0
@@ -98,7 +101,7 @@ class SampledPart:
         # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
         send_outliers_home(mixture, self._home, _SETTLING)
         steps = int(np.clip(self._moments.cost // mixture.cost, 1, _MOST_STEPS_PER_SAMPLE))
-        burn_in = max(self._options.min_burn_in, 1 + n_samples // 2)
+        burn_in = max(self._options.min_burn_in, 1 + n_samples // 2 - _SETTLING)
         return mixture, Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, burn_in)
 
     def _weighed_draws(self, context: Context) -> tuple[Mixture, Draws]:
@@ -121,22 +124,21 @@ class SampledPart:
     def _scouting(self, mixture: Mixture) -> Scouting:
         from pymln.learning.sampled.scouting import Scouting
 
-        return Scouting(mixture.context, mixture.cost, self._data)
+        return Scouting(mixture.context, mixture.cost, self._data, forgets_lost=not self.is_weighed)
 
     def challenged(self, weights: np.ndarray) -> tuple[list[SampledPart], bool]:
         """The parts that take this one's place, half of whose chains are fresh, and whether they sample differently."""
         if self.is_weighed:
             return [self], False
-        need_before = self._need
-        scouting = self._scouting(self._mixture(self._context(weights), self._need))
+        need_before, mixture = self._need, self._mixture(self._context(weights), self._need)
+        if mixture.cost > _DEAREST_STEP_TO_EXPLORE:
+            return [self], self._refresh(mixture.context)
+        scouting = self._scouting(mixture)
         explorers = scouting.explorers
         slow, guide, component = explorers.survey.slow, explorers.guide, explorers.scores.component
-        if len(slow):
-            restart_outliers(explorers.mixture)
-        fresh = np.resize(explorers.chains.state[::2], self.chains.state.shape)
-        self.chains.state ^= (self.chains.state ^ fresh) & _ODD_LANES
+        self._take_odd_lanes(guide.states)
         weighed = scouting.weigh()
-        has_modes = scouting.has_jumps | (weighed is not None and weighed[1] >= _FEWEST_WEIGHED)
+        has_modes = scouting.were_lost | scouting.has_jumps | (weighed is not None and weighed[1] >= _FEWEST_WEIGHED)
         self.n_disputed = int(np.count_nonzero(~has_modes[explorers.scores.owner[slow]]))
         if guide.need is not None and not self._options.sampler:
             self._need = guide.need if need_before is None else need_before + guide.need
@@ -146,6 +148,21 @@ class SampledPart:
         if not has_modes.all():
             parts.append(self._only(~has_modes[component], is_weighed=False))
         return parts, True
+
+    def _take_odd_lanes(self, states: np.ndarray) -> None:
+        """Any lasting difference between these and the even lanes then shows as noise."""
+        self.chains.state ^= (self.chains.state ^ np.resize(states, self.chains.state.shape)) & _ODD_LANES
+
+    def _refresh(self, context: Context) -> bool:
+        """A challenge that only starts chains anew, with the stronger moves. Returns whether those are new."""
+        fresh = self.chains.copy()
+        self._take_odd_lanes(fresh_start(fresh, context.weights, context.gibbs).states)
+        is_new = self._need is None and not self._options.sampler
+        if is_new:
+            self._need = np.ones(self.task.network.n_vars)
+        mixture = self._mixture(context, self._need)
+        self.chains.each(lambda word: mixture.steps(word, _FRESH_BURN_IN), np.inf)
+        return is_new
 
     def _only(self, keep: np.ndarray, is_weighed: bool) -> SampledPart:
         seed = (int(self.chains.random.integers(2**63)),)

@@ -10,22 +10,29 @@ from pymln.inference.mcmc.modes.weighing import Weighing
 from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.subproblem import Subproblem
 
-_LEAST_WORK = 3e7
+_LEAST_WORK, _MOST_WAITING_WORK, _MOST_WEIGHING_WORK = 3e7, 2e9, 1e10
 _STEPS_TO_EXPLORE, _SWEEPS_TO_WEIGH = 240, 1500
-_MOST_WEIGHING_WORK = 1e10
 _LOG_Z_PRECISION = 0.1  # an error in a mode's log-weight costs at most an eighth of its square, in nats
 
 
 class Scouting:
-    """The explorers start far apart, in the modes that a search finds, in `data`, and where `context`'s chains are."""
+    """The explorers start far apart, in the modes that a search finds, in `data`, and where `context`'s chains are.
 
-    def __init__(self, context: Context, cost_of_step: int, data: np.ndarray | None) -> None:
+    With `forgets_lost`, modes of negligible mass are dropped rather than weighed.
+    """
+
+    def __init__(self, context: Context, cost_of_step: int, data: np.ndarray | None, forgets_lost: bool) -> None:
         network, seed = context.chains.network, (int(context.chains.random.integers(2**63)),)
         task = Subproblem.whole(network, context.weights, np.zeros(network.n_features, bool), context.mentions)
         work = max(_LEAST_WORK, _STEPS_TO_EXPLORE * cost_of_step)
         self.explorers = explorers = Explorers(task, data, seed, work, _carry_on, beside=context)
         owner, count = explorers.scores.owner, explorers.scores.count
-        self.disagree = np.bincount(owner[explorers.survey.slow], minlength=count) > 0  # per component
+        self.were_lost = np.zeros(count, bool)  # per component: whether `context`'s chains were in such a mode
+        if forgets_lost and len(explorers.survey.slow):
+            self.were_lost = explorers.restart_lost()
+            explorers.wait(_MOST_WAITING_WORK)
+        explorers.connect()
+        self.disagree = np.bincount(owner[explorers.survey.slow], minlength=count) > 0
         self.has_jumps = np.bincount(owner[[each.atoms[0] for each in explorers.regions]], minlength=count) > 0
         self._weighing_work = max(_LEAST_WORK, _SWEEPS_TO_WEIGH * context.gibbs.cost)
 

@@ -19,10 +19,11 @@ from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture
 from pymln.inference.mcmc.modes.regions import regions_of, slow_groups
 from pymln.inference.mcmc.modes.search import find_modes
-from pymln.inference.mcmc.modes.survey import Survey, take_survey
+from pymln.inference.mcmc.modes.survey import LONGEST_SURVEY, Survey, take_survey
 from pymln.inference.mcmc.moves.gibbs import Gibbs
 from pymln.inference.mcmc.moves.jump import Region
 from pymln.inference.mcmc.moves.move import Context, Occasion
+from pymln.inference.mcmc.restarts import restart_outliers
 from pymln.inference.subproblem import Subproblem
 
 _SEARCH_SHARE, _MOST_SEARCH_WORK = 0.2, 4e8
@@ -30,7 +31,8 @@ _SURVEYS = 4
 _FEWEST_STEPS, _MOST_STEPS = 4, 32  # of each third of a survey
 _COST_OF_WATCHING = 12  # an atom, for one step
 _LEAST_HELP = 0.25  # the share of a region's variance between chains that its jumps must remove
-_FIRST_GUIDED_WORD = 2
+_STALLED = 0.85  # the share of the variance between chains that is left after watching twice as long
+_BESIDE_WORD, _FIRST_GUIDED_WORD = 1, 2
 _BEST_WORLD_BATCH = BATCHES // 2  # it would else start at random
 
 
@@ -63,18 +65,43 @@ class Explorers:
         self._independent = self._start(best, beside.chains if beside else None)
         self.mixture = self._mixture()
         self.survey = self._look(self.mixture)
+        self._local_regions: tuple[Region, ...] = ()
+
+    def wait(self, work: float) -> None:
+        """Watch for longer and longer while that brings the chains closer: they may just be slow."""
+        steps, limit = self._steps_of_look(self.mixture), self.work + work
+        while len(self.survey.slow) and 2 * steps <= LONGEST_SURVEY:
+            before, steps = self.survey.variance.sum(), 2 * steps
+            if self.work + steps * self._cost_of_look(self.mixture) > limit:
+                return
+            self.survey = self._look(self.mixture, steps)
+            if self.survey.variance.sum() > _STALLED * before:
+                return
+
+    def restart_lost(self) -> np.ndarray:
+        """Restart the chains in modes of negligible mass. Per component: whether most from `beside` were among them."""
+        lost = restart_outliers(self.mixture)
+        if lost.any():
+            self.survey = self._look(self.mixture)
+        return lost[:, _BESIDE_WORD * LANES : (_BESIDE_WORD + 1) * LANES].mean(axis=1) > 0.5
+
+    def connect(self) -> None:
+        """Try to bring together the chains that disagree."""
         if len(self.survey.slow):
             self._try_jumps(whole=False)
-        self._local_regions: tuple[Region, ...] = self.regions
+        self._local_regions = self.regions
         if len(self.survey.slow):
-            self._need = np.bincount(task.network.var_of, self.survey.variance)
+            self._need = np.bincount(self.task.network.var_of, self.survey.variance)
             self.mixture = self._mixture()
             self.survey = self._look(self.mixture)
         if len(self.survey.slow):
             self._try_jumps(whole=True)
-        # For a sampler to go on from here, with a word of each kind of chain, and the stronger moves if still needed.
+
+    @property
+    def guide(self) -> Guide:
+        """For a sampler to go on from here: a word of each kind of chain, and the stronger moves if still needed."""
         need = self._need if len(self.survey.slow) or not self.regions else None
-        self.guide = Guide(self.chains.state[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions, need)
+        return Guide(self.chains.state[[0, _FIRST_GUIDED_WORD]], self._independent, self.regions, need)
 
     def survey_for_annealing(self) -> tuple[Mixture, Survey]:
         """Annealing cannot use the stronger moves, so modes that only those connect count as separate again.
@@ -100,7 +127,7 @@ class Explorers:
         if best is not None:
             chains.start_some_at(0, BATCH_OF_LANE == _BEST_WORLD_BATCH, best, np.ones(network.n_atoms, bool))
         if others:
-            chains.state[_FIRST_GUIDED_WORD - 1] = others.state[0]
+            chains.state[_BESIDE_WORD] = others.state[0]
         return satisfy(chains, self.gibbs, beta=1.0)
 
     def _plain_mixture(self, regions: tuple[Region, ...]) -> Mixture:
@@ -112,12 +139,17 @@ class Explorers:
             self.work += mixture.add_moves(Occasion.SLOW | Occasion.DISAGREEMENT, self._need)
         return mixture
 
-    def _look(self, mixture: Mixture) -> Survey:
+    def _cost_of_look(self, mixture: Mixture) -> int:
+        """Per step of a third: there are three, of two words on each core."""
+        return 3 * 2 * (mixture.cost + _COST_OF_WATCHING * self.task.network.n_atoms)
+
+    def _steps_of_look(self, mixture: Mixture) -> int:
+        return int(np.clip(self._allowed / _SURVEYS / self._cost_of_look(mixture), _FEWEST_STEPS, _MOST_STEPS))
+
+    def _look(self, mixture: Mixture, steps: int = 0) -> Survey:
         self._check(self.work / self._allowed)
-        # Three thirds, of two words on each core.
-        per_step = 3 * 2 * (mixture.cost + _COST_OF_WATCHING * self.task.network.n_atoms)
-        steps = int(np.clip(self._allowed / _SURVEYS / per_step, _FEWEST_STEPS, _MOST_STEPS))
-        self.work += steps * per_step
+        steps = steps or self._steps_of_look(mixture)
+        self.work += steps * self._cost_of_look(mixture)
         return take_survey(mixture, self.scores, steps)
 
     def _has_all_modes(self, atoms: np.ndarray) -> bool:

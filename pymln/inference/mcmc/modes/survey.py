@@ -14,6 +14,7 @@ from pymln.inference.mcmc.chains import CHAINS, Scores, unpack
 from pymln.inference.mcmc.lanes import LANES
 from pymln.inference.mcmc.mixture import Mixture
 
+LONGEST_SURVEY = 255  # steps of each half, which are counted in a byte
 _LEAST_VARIANCE = 0.001  # between chains: one in 250 that always has the other value gives four times this
 _SIGMAS = 4
 _LEAST_DISTANCE = 0.25  # squared, between modes: one atom that is frozen at different values gives 1
@@ -53,7 +54,7 @@ def lonely_share(mode: np.ndarray) -> float:
 
 
 def take_survey(mixture: Mixture, scores: Scores, steps: int) -> Survey:
-    """Take three times `steps`, at most 255: to settle, and for each half."""
+    """Take three times `steps`: to settle, and for each half."""
     chains, n_atoms = mixture.chains, mixture.chains.network.n_atoms
     counts = np.zeros((2, len(chains.state), n_atoms, LANES), np.uint8)
 

@@ -1,0 +1,118 @@
+"""Going on from an optimum that would predict badly, to weights that predict well.
+
+Where the data's mode has rivals, such as "everyone agrees", the likelihood raises the linking weights until a rival is
+about to take over. The optimum then lies on a phase boundary, and the next database falls on either side by chance.
+Weights that suit the likelihood and weights that suit prediction are known to part where the model is wrong (Domke,
+"Learning graphical model parameters with approximate marginal inference", 2013).
+
+So the weights are moved towards the best ones without links, as far as predicts best. That is judged on bootstrap
+copies of the training data, in which the ties among each set of variables are doubled or dropped at random. It shifts
+the modes' weights about as much as a new database would. Copies come in opposite pairs, so that one of each pair falls
+on the wrong side of a boundary.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import partial
+from itertools import product
+
+import numpy as np
+
+from pymln.grounding.indexing import owners
+from pymln.grounding.network import Network
+from pymln.learning.likelihood import Likelihood
+from pymln.learning.objective import Fit, Prior, Sum
+from pymln.learning.optimisers.newton import minimise
+from pymln.learning.options import LearningOptions
+from pymln.logic.database import TRUE, UNKNOWN
+
+_PAIRS_OF_COPIES = 4
+_CLEARLY_WORSE, _NOISE = 1.25, 0.003  # a factor on the mean squared error, and what is added to it
+_MOST_BISECTIONS, _CLOSE_ENOUGH = 7, 0.88  # a ratio of shares
+_MARGIN = 0.85  # on the share, because a few copies miss the boundary that an unlucky database would meet
+_ROUGH_GAIN = 0.5
+
+
+def shrunk_if_fragile(objective: Sum, prior: Prior, optimum: Fit, options: LearningOptions) -> Fit:
+    at_optimum = optimum.theta[objective.parameters]
+    n_with_modes = sum(objective.ask(_components_with_modes, at_optimum))
+    if not n_with_modes:
+        return optimum
+    unlinked = _without_links(objective, prior, options)
+    spread = 1 / np.sqrt(n_with_modes)  # several databases already differ, so their copies need to differ less
+
+    def blend(share: float) -> np.ndarray:
+        return unlinked + share * (optimum.theta - unlinked)
+
+    def error(share: float, spread: float = spread, to_beat: float = np.inf) -> float:
+        return _mean_squared_error(objective, blend(share)[objective.parameters], spread, to_beat)
+
+    error_of_optimum, least = error(1.0), error(0.0)
+    if not _is_clearly_worse(error_of_optimum, min(least, error(1.0, spread=0.0))):
+        return optimum
+    good, bad = 0.0, 1.0
+    for _ in range(_MOST_BISECTIONS):
+        if good > _CLOSE_ENOUGH * bad:
+            break
+        middle = (good + bad) / 2
+        if (found := error(middle, to_beat=least)) < least:
+            good, least = middle, found
+        else:
+            bad = middle
+    if not _is_clearly_worse(error_of_optimum, least):
+        return optimum
+    return optimum._replace(theta=blend(_MARGIN * good), link_share=_MARGIN * good)
+
+
+def _without_links(objective: Sum, prior: Prior, options: LearningOptions) -> np.ndarray:
+    """The likeliest weights, roughly, if those that are free and link variables are 0.
+
+    Weights in between are blended, not fitted again: a fit would put them on the boundary once more.
+    """
+    is_link = objective.total(objective.ask(_link_counts, prior.mean[objective.parameters])) > 0
+    links = objective.parameters[is_link & np.isfinite(prior.precision[objective.parameters])]
+    mean, precision = prior.mean.copy(), prior.precision.copy()
+    mean[links], precision[links] = 0.0, np.inf
+    return minimise(objective, Prior(mean, precision), replace(options, min_gain=_ROUGH_GAIN)).theta
+
+
+def _mean_squared_error(objective: Sum, theta: np.ndarray, spread: float, to_beat: float) -> float:
+    """Of the observed atoms' marginals. It stops counting once it is above `to_beat`."""
+    copies = list(product(range(_PAIRS_OF_COPIES), (-spread, spread))) if spread else [(0, 0.0)]
+    error = 0.0
+    for seed, shift in copies:
+        squares, count = np.sum(objective.ask(partial(_squared_errors, seed, shift), theta), axis=0)
+        error += squares / max(count, 1) / len(copies)
+        if error > to_beat:
+            break
+    return error
+
+
+def _is_clearly_worse(error: float, than: float) -> bool:
+    return error > _CLEARLY_WORSE * than + _NOISE
+
+
+def _components_with_modes(part: Likelihood, theta: np.ndarray) -> int:
+    return sum(each.task.network.components()[1] for each in part.free.sampled if each.is_weighed)
+
+
+def _link_counts(part: Likelihood, theta: np.ndarray) -> np.ndarray:
+    """Per weight, its groundings that are clauses on several variables."""
+    return np.bincount(part.counts.parameter[part.counts.feature >= part.network.n_atoms], minlength=len(theta))
+
+
+def _squared_errors(seed: int, shift: float, part: Likelihood, theta: np.ndarray) -> tuple[float, int]:
+    """Their sum and their number, on one copy."""
+    chance = part.free.marginals(theta, 1 + shift * _random_signs(part.network, seed))
+    errors = (chance - (part.observed == TRUE))[part.observed != UNKNOWN]
+    return float((errors**2).sum()), len(errors)
+
+
+def _random_signs(network: Network, seed: int) -> np.ndarray:
+    """Per feature. Those on the same variables get the same, as they may be halves of one symmetric tie."""
+    key = np.random.default_rng(seed).integers(2**31, size=network.n_vars)
+    start, lits = network.clauses
+    variable = network.var_of[lits >> 1]
+    of_clauses = np.bincount(owners(start), key[variable], network.clauses.size)[: network.n_soft]
+    return np.append(key[network.var_of], of_clauses).astype(np.int64) // 2**30 % 2 * 2 - 1
