@@ -4,21 +4,22 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from math import isnan
+from math import isnan, prod
 from typing import TYPE_CHECKING, NamedTuple
 
 from pymln.inference.options import Options
 from pymln.logic.clauses import clause_form
 from pymln.logic.constants import constant_text
 from pymln.logic.database import Database
-from pymln.logic.formulas import Atom
+from pymln.logic.formulas import Atom, is_linear, numeric_atoms
 from pymln.logic.model import Model, Rule
-from pymln.support.errors import Place
+from pymln.support.errors import Place, counted
 from pymln.support.memory import size_text
 
 if TYPE_CHECKING:
     from pymln.api.problem import Problem
     from pymln.grounding.evidence import Evidence
+    from pymln.grounding.grounder import Grounder
 
 _MOST_SHOWN = 30
 
@@ -80,6 +81,7 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
     report = Report(summary, warnings)
     if evidence and database is not None and not problem:
         warnings += _without_groundings(model, evidence)
+        warnings += _all_missing_values(evidence)
     return _with_sizes(report, problem, options) if problem else report
 
 
@@ -98,6 +100,41 @@ def _without_groundings(model: Model, evidence: Evidence) -> Iterator[str]:
             yield f"{rule.place}: this formula never grounds: the type {kind} has no constants"
 
 
+def _all_missing_values(evidence: Evidence) -> Iterator[str]:
+    """Without a query, nothing says which of them a grounding would need."""
+    first_uses: dict[tuple[str, bool], Rule] = {}
+    for rule in evidence.model.rules:
+        for atom in numeric_atoms(rule.feature):
+            first_uses.setdefault((atom.function, bool(rule.feature and is_linear(rule.feature))), rule)
+    for (name, linear), rule in first_uses.items():
+        if evidence.facts(name).relation.count < prod(evidence.shape(name)):
+            outcome = "they count as 0" if linear else "this factor is not linear, so to need one is an error"
+            yield f"{rule.place}: {_gaps_text(evidence, name)}; {outcome}"
+
+
+def _needed_missing_values(grounder: Grounder) -> Iterator[str]:
+    from pymln.grounding.missing_values import needed_atoms, refuse_missing_values
+    from pymln.grounding.scope import clause_queries
+
+    spans = [span for span in grounder.scope.spans if span.rule.feature]
+    queries = clause_queries(grounder.atoms, spans)
+    if any(any(needed_atoms(query)) for query in queries if not query.factor.is_linear):
+        # The hard formulas may yet settle those groundings.
+        queries = clause_queries(grounder.settled_atoms(), spans)
+        refuse_missing_values(queries)
+    reported = set()
+    for query in queries:
+        for name, example in needed_atoms(query):
+            if name not in reported:
+                reported.add(name)
+                yield f"{query.rule.place}: {_gaps_text(query.evidence, name)}, such as {example}; they count as 0"
+
+
+def _gaps_text(evidence: Evidence, name: str) -> str:
+    atoms = prod(evidence.shape(name))
+    return f"{name} has no value for {atoms - evidence.facts(name).relation.count:,} of its {counted(atoms, 'atom')}"
+
+
 def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     from pymln.grounding.grounder import Grounder
     from pymln.grounding.scope import clause_queries
@@ -114,6 +151,7 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
         warnings.append(f"{error.place}: {error.message}")
         return report._replace(atoms=sum(scope.open_atoms().values()))
     atoms = len(grounder.atoms.var_of)
+    warnings += _needed_missing_values(grounder)
     sizes: dict[Rule, FormulaSize] = {}
     for span in scope.spans:
         size = estimate_all(clause_queries(grounder.atoms, [span]))

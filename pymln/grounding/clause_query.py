@@ -11,10 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, AtomTable
-from pymln.grounding.builtins import Builtins, real_value
+from pymln.grounding.builtins import Builtins
 from pymln.grounding.evidence import Domain
+from pymln.grounding.factors import Factor, RealAtom
 from pymln.grounding.indexing import Relation, flat_index
-from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test
+from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, has_truth
 from pymln.grounding.network import Clauses
 from pymln.logic.clauses import Clause, Literal, type_of
 from pymln.logic.formulas import (
@@ -69,20 +70,23 @@ class ClauseQuery:
         self._results: dict[tuple[Term, Domain], str] = {}
         self._wide: dict[str, int] = {}
         self._axis_numbers: list[np.ndarray] = []
-        self._numeric: dict[Term, tuple[str, np.ndarray]] = {}
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
-        for atom in dict.fromkeys(numeric_atoms(self.rule.feature)):
-            relation, _, value = self.evidence.facts(atom.function)
-            self._numeric[atom] = internal_variable(f"value {len(self._numeric)}"), value  # type: ignore[assignment]
-            self._require(Match(relation, self._arguments(atom.function, atom.args), self._numeric[atom][0]))
+        real_atoms = dict.fromkeys(numeric_atoms(self.rule.feature))
+        self.factor = Factor(self.rule.feature, {atom: self._real_atom(atom, at) for at, atom in enumerate(real_atoms)})
         self.width = sum(self._width(entry) for entry in self.open)
         self.batch = max(1, 8 * BATCH // max(8, self.width))
 
     def _require(self, condition: Condition) -> None:
         self.conditions.append(condition)
         self._existence.append(condition)
+
+    def _real_atom(self, atom: Apply, number: int) -> RealAtom:
+        relation, _, value = self.evidence.facts(atom.function)
+        assert value is not None
+        args = self._arguments(atom.function, atom.args)
+        return RealAtom(atom.function, args, relation, value, internal_variable(f"value {number}"))
 
     def _variable(self, name: str) -> str:
         self.domain_of.setdefault(name, self.evidence.domains[type_of(self.rule, name)])
@@ -176,7 +180,7 @@ class ClauseQuery:
         elif literal.some:
             self.conditions.append(self._wide_is_false(literal, table.listed, args))
         else:
-            self.conditions.append(_has_truth(not literal.positive, table.listed, args))
+            self.conditions.append(has_truth(not literal.positive, table.listed, args))
 
     def _wide_is_false(self, literal: Literal, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
         """`EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all."""
@@ -189,28 +193,33 @@ class ClauseQuery:
         tally = np.bincount(true_atoms.lookup(tuple(outer)).same, minlength=true_atoms.count)
         rows = np.flatnonzero(tally >= (1 if literal.positive else prod(self._wide[name] for name in literal.some)))
         keys = Relation([true_atoms.columns[i][rows] for i in outer], [true_atoms.sizes[i] for i in outer], len(rows))
-        return _has_truth(not literal.positive, keys, tuple(args[index] for index in outer))
+        return has_truth(not literal.positive, keys, tuple(args[index] for index in outer))
 
     def _width(self, entry: _Open) -> int:
         return prod(self._wide[name] for name in entry.literal.some)
 
     def joins(self, near: Near | None = None) -> Iterator[Join]:
-        keep = {arg for entry in self.open for arg in entry.args if isinstance(arg, str)}
-        keep.update(self.rule.slots if self.span.axes else ())
         for extra in self._near_cases(near) if near else [[]]:
-            yield self._join(extra, keep)
+            yield from (self.join(extra + case) for case in self.factor.cases())
 
-    def _join(self, extra: list[Condition], keep: Collection[str]) -> Join:
+    @property
+    def weight_variables(self) -> set[str]:
+        """Those on which a grounding's parameter and value depend."""
+        return self.factor.variables.union(self.rule.slots if self.span.axes else ())
+
+    def join(self, extra: Sequence[Condition], keep: Collection[str] = ()) -> Join:
+        """The open groundings that meet further conditions."""
+        keep = {*keep, *self.weight_variables, *(a for entry in self.open for a in entry.args if isinstance(a, str))}
         sizes = {name: len(domain) for name, domain in self.domain_of.items()}
-        return Join(self.conditions + extra, sizes, keep, witness=self.rule.hard)
+        return Join([*self.conditions, *extra], sizes, keep, witness=self.rule.hard)
 
-    def all_groundings(self) -> tuple[Join, float]:
-        """Every grounding, true or false, as a join, and how many the variables left out of it make of each row."""
-        keep = self.rule.slots if self.span.axes else ()
-        used = {*keep, *(name for condition in self._existence for name in condition.variables)}
+    def every_grounding(self, extra: Sequence[Condition]) -> tuple[Join, float]:
+        """True or false, as a join, and how many the variables left out of it make of each row."""
+        conditions, keep = [*self._existence, *extra], self.weight_variables
+        used = {*keep, *(name for condition in conditions for name in condition.variables)}
         sizes = {name: len(domain) for name, domain in self.domain_of.items()}
         repeats = prod(float(size) for name, size in sizes.items() if name not in used)
-        return Join(self._existence, {name: size for name, size in sizes.items() if name in used}, keep), repeats
+        return Join(conditions, {name: size for name, size in sizes.items() if name in used}, keep), repeats
 
     def about(self, predicate: str, atom: Sequence[Argument]) -> Iterator[Frame]:
         """Each grounding that may mention this atom's variable, once, with no variable summed out."""
@@ -219,7 +228,8 @@ class ClauseQuery:
             pairs = [(args[axis], atom[axis]) for axis in table.block_axes] if literal.predicate == predicate else None
             if pairs is not None and not any(isinstance(a, int) and a != b for a, b in pairs):
                 tests = [_equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
-                for frame in self._join(list(tests), self.domain_of).frames(batch=self.batch):
+                joins = (self.join([*tests, *case], self.domain_of) for case in self.factor.cases())
+                for frame in (frame for join in joins for frame in join.frames(batch=self.batch)):
                     for seen in earlier:
                         frame = frame.where(
                             ~np.all([np.ones(frame.size, bool), *(t.holds(frame) for t in seen)], axis=0)
@@ -255,7 +265,7 @@ class ClauseQuery:
                 conditions: list[Condition] = [_equal(a, b) for a, b in same]
                 for entry in plain:
                     atom_is_true = any(entry is other for other in true) == entry.literal.positive
-                    conditions.append(_has_truth(atom_is_true, near.true_atoms[entry.literal.predicate], entry.args))
+                    conditions.append(has_truth(atom_is_true, near.true_atoms[entry.literal.predicate], entry.args))
                 yield conditions
 
     def raw_clauses(self, frame: Frame) -> Clauses:
@@ -285,9 +295,8 @@ class ClauseQuery:
     def values(self, frame: Frame) -> np.ndarray:
         values = np.full(frame.size, self.scale) if frame.weight is None else frame.weight * self.scale
         if self.rule.feature:
-            given = {atom: value[frame.columns[row]] for atom, (row, value) in self._numeric.items()}
             with np.errstate(all="ignore"):
-                values = values * real_value(self.rule.feature, given)
+                values = values * self.factor.values(frame)
             if not np.isfinite(values).all():
                 where = self.binding_text(frame, int(np.isfinite(values).argmin()))
                 raise MLNError(f"this formula's real-valued factor is not a finite number{where}", self.rule.place)
@@ -301,13 +310,6 @@ class ClauseQuery:
         binding = self.binding(frame, row)
         pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
         return f" for {', '.join(pairs)}" if pairs else ""
-
-
-def _has_truth(wanted: bool, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
-    if wanted:
-        return Match(true_atoms, args)
-    names = [arg for arg in args if isinstance(arg, str)]
-    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0)
 
 
 def _equal(left: Argument, right: Argument) -> Test:

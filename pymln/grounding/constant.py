@@ -29,9 +29,9 @@ def constant_counts(scope: Scope, atoms: Atoms) -> np.ndarray:
 
 
 def _add_all_groundings(query: ClauseQuery, constant: np.ndarray) -> None:
-    join, repeats = query.all_groundings()
-    for frame in join.frames():
-        np.add.at(constant, query.parameters(frame), repeats * query.values(frame))
+    for join, repeats in map(query.every_grounding, query.factor.cases()):
+        for frame in join.frames():
+            np.add.at(constant, query.parameters(frame), repeats * query.values(frame))
 
 
 def _subtract_uncertain_and_false(query: ClauseQuery, constant: np.ndarray) -> None:

@@ -71,6 +71,10 @@ class Grounder:
         soft = clause_queries(atoms, [span for span in self.scope.spans if not span.rule.hard])
         return self._grounding(atoms, self._run(soft, near, account, split_units=True), hard)
 
+    def settled_atoms(self) -> Atoms:
+        """The atoms as the hard clauses leave them."""
+        return self._simplified(self._hard(self.hard_queries(), None, Account(self.memory, self._atom_bytes)))[0]
+
     def ground_as_is(self, queries: list[ClauseQuery], near: Near | None = None) -> Grounding:
         """Only these clauses, with atoms keeping their numbers. With `near`, even those on one atom stay clauses."""
         account = Account(self.memory, self._atom_bytes)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import prod
@@ -25,6 +25,19 @@ class Frame(NamedTuple):
     size: int
     columns: dict[str, np.ndarray]
     weight: np.ndarray | None = None
+
+    @staticmethod
+    def join(frames: Sequence[Frame], names: Collection[str]) -> Frame:
+        """The rows of all the frames, with these columns."""
+        columns = {name: np.concatenate([np.empty(0, np.int32), *(f.columns[name] for f in frames)]) for name in names}
+        weight = np.concatenate([np.empty(0), *(np.ones(f.size) if f.weight is None else f.weight for f in frames)])
+        return Frame(len(weight), columns, weight)
+
+    def times(self, factor: np.ndarray | float) -> Frame:
+        return self._replace(weight=np.full(self.size, factor) if self.weight is None else self.weight * factor)
+
+    def numbers(self, args: Collection[Argument], row: int) -> list[int]:
+        return [int(self.columns[arg][row]) if isinstance(arg, str) else arg for arg in args]
 
     def of(self, args: Collection[Argument]) -> list[Column]:
         return [self.columns[arg] if isinstance(arg, str) else arg for arg in args]
@@ -61,6 +74,13 @@ class Test:
 
 
 Condition = Match | Test
+
+
+def has_truth(wanted: bool, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
+    if wanted:
+        return Match(true_atoms, args)
+    names = [arg for arg in args if isinstance(arg, str)]
+    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0)
 
 
 class _Step(NamedTuple):

@@ -101,6 +101,15 @@ def numeric_atoms(feature: Term | None) -> Iterator[Apply]:
             yield feature
 
 
+def is_linear(feature: Term) -> bool:
+    """Whether a feature is a number plus multiples of its real-valued atoms."""
+    if not isinstance(feature, Apply) or not (feature.function in ARITHMETIC or feature.function == SQUARE):
+        return True
+    varies = [any(numeric_atoms(arg)) for arg in feature.args]
+    bends = {"times": all(varies), "dividedBy": varies[-1], SQUARE: varies[0]}.get(feature.function, False)
+    return not bends and all(map(is_linear, feature.args))
+
+
 def substitute(term: Term, values: Mapping[str, Term]) -> Term:
     if isinstance(term, Apply):
         return Apply(term.function, tuple(substitute(arg, values) for arg in term.args))

@@ -1,0 +1,64 @@
+"""Finding the real-valued atoms that a grounding needs and the evidence does not give."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.factors import RealAtom
+from pymln.grounding.indexing import Lookup
+from pymln.grounding.join import Frame
+from pymln.grounding.normalise import Normalised, normalise
+from pymln.support.errors import MLNError
+
+
+def needed_atoms(query: ClauseQuery) -> Iterator[tuple[str, str]]:
+    """(predicate, atom): an example for each real-valued atom that lacks a value where the clause is left open."""
+    for atom in _with_gaps(query):
+        for frame, result in _not_true(query, atom):
+            if len(rows := np.append(result.source, result.unit_source)):
+                yield atom.predicate, _text(query, atom, frame, int(rows.min()))
+                break
+
+
+def refuse_missing_values(queries: Iterable[ClauseQuery]) -> None:
+    """A factor that is not linear needs its values wherever the evidence leaves the clause open."""
+    for query in queries:
+        if not query.factor.is_linear and (needed := next(needed_atoms(query), None)):
+            raise _no_value(query, needed[1])
+
+
+def refuse_missing_constants(query: ClauseQuery, is_conjunction: bool) -> None:
+    """Log Z also needs them where the evidence makes the formula true. A conjunction's clause is then false."""
+    for atom in _with_gaps(query) if not query.factor.is_linear else ():
+        counted = [(frame.take(result.false_source), 1.0) for frame, result in _not_true(query, atom)]
+        if not is_conjunction:
+            join, repeats = query.every_grounding([atom.absent])
+            counted = [(frame, -1.0) for frame, _ in counted] + [(frame, repeats) for frame in join.frames()]
+        frame = Frame.join([frame.times(sign) for frame, sign in counted], query.factor.variables)
+        same = Lookup(frame.of(atom.args), atom.valued.sizes, frame.size).same
+        if len(rows := np.flatnonzero(np.bincount(same, frame.weight) > 0)):
+            raise _no_value(query, _text(query, atom, frame, int(rows[0])))
+
+
+def _with_gaps(query: ClauseQuery) -> list[RealAtom]:
+    return [atom for atom in query.factor.atoms.values() if atom.has_gaps]
+
+
+def _not_true(query: ClauseQuery, atom: RealAtom) -> Iterator[tuple[Frame, Normalised]]:
+    for frame in query.join([atom.absent]).frames(batch=query.batch):
+        yield frame, normalise(query.raw_clauses(frame), query.atoms.var_of, split_units=True)
+
+
+def _text(query: ClauseQuery, atom: RealAtom, frame: Frame, row: int) -> str:
+    return query.evidence.atom(atom.predicate, frame.numbers(atom.args, row))
+
+
+def _no_value(query: ClauseQuery, atom: str) -> MLNError:
+    return MLNError(
+        f"{atom} has no value in the evidence, and this formula's factor needs one: only a linear factor takes a"
+        " missing value as 0. Give the value, or join the formula by ^ to a predicate that is false there",
+        query.rule.place,
+    )
