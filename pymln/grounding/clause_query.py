@@ -56,6 +56,31 @@ class _Open(NamedTuple):
     args: tuple[Argument, ...]
 
 
+class _Copies(NamedTuple):
+    """Which constants in a rule's slots make a copy of it."""
+
+    span: Span
+    domains: list[Domain]
+    axis_numbers: list[np.ndarray]  # per `+` slot, each constant's place among the weights
+    conditions: list[Match]
+
+    @staticmethod
+    def of(span: Span, domains: list[Domain]) -> _Copies:
+        rule, axis_numbers, conditions = span.rule, [], []
+        for slot, domain, axis in zip(rule.slots, domains, span.axes):
+            numbers = np.full(len(domain), -1)
+            numbers[domain.numbers_of(axis)] = np.arange(len(axis))
+            axis_numbers.append(numbers)
+            if len(axis) < len(numbers):  # constants that learning never met have no weight
+                conditions.append(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
+        if not rule.plus and len(rule.rows) > 1:
+            names = zip(*(row.constants for row in rule.rows))
+            columns = [domain.numbers_of(column) for domain, column in zip(domains, names)]
+            rows = Relation(columns, list(map(len, domains)), len(rule.rows), unique=False)
+            conditions.append(Match(rows, rule.slots, _ROW))
+        return _Copies(span, domains, axis_numbers, conditions)
+
+
 class ClauseQuery:
     """`scale` is the clause's part of the weight at `first`, or of its copy's weight if copies have their own."""
 
@@ -69,7 +94,6 @@ class ClauseQuery:
         self.open: list[_Open] = []
         self._results: dict[tuple[Term, Domain], str] = {}
         self._wide: dict[str, int] = {}
-        self._axis_numbers: list[np.ndarray] = []
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
@@ -94,17 +118,13 @@ class ClauseQuery:
 
     def _add_copies(self) -> None:
         slots = tuple(map(self._variable, self.rule.slots))
-        for slot, axis in zip(slots, self.span.axes):
-            numbers = np.full(len(self.domain_of[slot]), -1)
-            numbers[self.domain_of[slot].numbers_of(axis)] = np.arange(len(axis))
-            self._axis_numbers.append(numbers)
-            if len(axis) < len(numbers):  # constants that learning never met have no weight
-                self._require(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
-        if not self.rule.plus and len(self.rule.rows) > 1:
-            names = zip(*(row.constants for row in self.rule.rows))
-            columns = [self.domain_of[slot].numbers_of(column) for slot, column in zip(slots, names)]
-            sizes = [len(self.domain_of[slot]) for slot in slots]
-            self._require(Match(Relation(columns, sizes, len(self.rule.rows), unique=False), slots, _ROW))
+        domains = [self.domain_of[slot] for slot in slots]
+        copies = self.evidence.memo.get(self.rule)  # many small databases must not each pay for all the copies
+        if not (copies and copies.span is self.span and copies.domains == domains):
+            copies = self.evidence.memo[self.rule] = _Copies.of(self.span, domains)
+        self._axis_numbers = copies.axis_numbers
+        for condition in copies.conditions:
+            self._require(condition)
 
     def _arguments(self, predicate: str, args: tuple[Term, ...], skip: int = 0) -> tuple[Argument, ...]:
         types = self.evidence.model.predicates[predicate].types[skip:]

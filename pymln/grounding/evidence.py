@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -67,18 +67,60 @@ class _Piece(NamedTuple):
     columns: list[np.ndarray]
 
 
+class _Common:
+    """What the evidence of separate databases shares."""
+
+    def __init__(self, model: Model, pooled: Collection[str]) -> None:
+        self.constants, self.pooled, self.real_valued = model.constants, pooled, model.real_valued()
+        self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
+        self.memo: dict[Any, Any] = {}  # for what depends only on the model and on these domains
+
+
 class Evidence:
     def __init__(self, model: Model, database: Database) -> None:
-        self.model, self.database = model, database
-        self.real_valued = model.real_valued()
-        self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
-        pieces = defaultdict(list)
+        self._read(model, database, _Common(model, pooled=model.constants))
+        self._combine_pieces()
+
+    @staticmethod
+    def of_each(models: Sequence[Model], databases: Sequence[Database], pooled: Collection[str]) -> list[Evidence]:
+        """Separate databases, in which the `pooled` types have the constants of them all. Each costs only its own size.
+
+        The models may differ in their constants and evidence.
+        """
+        common, family = _Common(models[0], pooled), [Evidence.__new__(Evidence) for _ in databases]
+        for evidence, model, database in zip(family, models, databases):
+            evidence._read(model, database, common)
+        for evidence in family:  # only now are the sizes of the pooled types known
+            evidence._combine_pieces()
+        return family
+
+    def _read(self, model: Model, database: Database, common: _Common) -> None:
+        self.model, self.database, self._common = model, database, common
+        self.real_valued, self.domains, self.memo = common.real_valued, dict(common.domains), common.memo
+        if model.constants is not common.constants:
+            for kind, names in model.constants.items():
+                if kind not in common.pooled:
+                    self.domains[kind] = Domain(())
+                self.domains[kind].add(names)
+        self._pieces = defaultdict(list)
         for part in (part for source in (*model.evidence, database) for part in source.parts):
             for piece in self._number(part):
-                pieces[piece.table.predicate].append(piece)
-        self.stated = set(pieces)
+                self._pieces[piece.table.predicate].append(piece)
+        self.stated = set(self._pieces)
+
+    def _combine_pieces(self) -> None:
         self.constants = {kind: domain.names for kind, domain in self.domains.items()}
-        self._facts = {name: self._combine(model.predicates[name], listed) for name, listed in pieces.items()}
+        predicates = self.model.predicates
+        self._facts = {name: self._combine(predicates[name], pieces) for name, pieces in self._pieces.items()}
+        del self._pieces
+
+    def _add_constants(self, kind: str, names: list[str]) -> list[int]:
+        """The model's own constants are copied only for a database that adds to them."""
+        domain = self.domains[kind]
+        is_borrowed = domain is self._common.domains[kind] and kind not in self._common.pooled
+        if is_borrowed and not all(map(domain.index.__contains__, names)):
+            domain = self.domains[kind] = Domain(domain.index)
+        return domain.add(names)
 
     def alone(self, database: Database) -> Evidence:
         """Only what another database states, with these constants keeping their numbers."""
@@ -115,7 +157,7 @@ class Evidence:
             codes = np.flatnonzero(seen != _NEVER)
             codes = codes[np.argsort(seen[codes])]
             numbers[kind] = np.empty(len(part.names), np.int32)
-            numbers[kind][codes] = self.domains[kind].add(map(part.names.__getitem__, codes.tolist()))
+            numbers[kind][codes] = self._add_constants(kind, list(map(part.names.__getitem__, codes.tolist())))
         declared = (self.model.predicates[table.predicate].types for table in tables)
         return [
             _Piece(part, table, [numbers[kind][table.args[:, index]] for index, kind in enumerate(types)])

@@ -12,7 +12,8 @@ from pymln.support.jit import as_int, kernel
 from pymln.support.prefetch import AHEAD, prefetch
 
 Column = np.ndarray | int  # one number stands for a column that repeats it
-_DENSE_FLOOR = 1 << 16
+_SMALL_TABLE = 1 << 16
+_DENSE_SLOTS_PER_ROW, _SMALL_DENSE_SLOTS_PER_ROW = 8, 256
 _SLOTS_PER_ROW = 2.5
 
 
@@ -93,7 +94,9 @@ class Lookup:
     def __init__(self, columns: Sequence[Column], sizes: Sequence[int], count: int) -> None:
         self.sizes = sizes
         self.keys = None
-        if prod(sizes) <= max(_DENSE_FLOOR, 8 * count):
+        if prod(sizes) <= max(
+            min(_SMALL_TABLE, _SMALL_DENSE_SLOTS_PER_ROW * (count + 1)), _DENSE_SLOTS_PER_ROW * count
+        ):
             key = flat_index(columns, sizes, count)
             self.table = np.full(prod(sizes), -1, np.int32)
             self.table[key] = np.arange(count, dtype=np.int32)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -36,17 +37,11 @@ def training_evidence(
 ) -> tuple[dict[str, list[str]], list[Evidence]]:
     """The constants of all the databases, and each one's evidence. `extras` adds constants and evidence to each."""
     models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
-    evidence = list(map(Evidence, models, databases))
-    constants = {
-        kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
-        if len(evidence) > 1
-        else evidence[0].constants[kind]
-        for kind in model.constants
-    }
-    shared = {kind: constants[kind] for kind in model.plus_types()}
-    for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
-        if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
-            evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
+    evidence = Evidence.of_each(models, databases, model.plus_types())  # each has the constants of every `+` copy
+    constants = {}
+    for kind in model.constants:
+        first, *others = dict.fromkeys(each.domains[kind] for each in evidence)
+        constants[kind] = list(dict.fromkeys(chain(first.names, *(d.names for d in others)))) if others else first.names
     return constants, evidence
 
 
