@@ -131,6 +131,10 @@ class Generator:
         if set(self.model.numerics) != used:
             # Only its use in a formula makes a predicate real-valued.
             self.model.rules.append(self.real_valued_rule())
+        if any(rule.target is not None for rule in self.model.rules):  # only a linear factor may lack values
+            domains = domains_of(self.model, evidence)
+            for constants in itertools.product(*(domains[type_] for type_ in self.model.numerics["Num"])):
+                evidence.numbers.setdefault(Atom("Num", constants), 0.5)
         problem = Problem(self.model, evidence, query, closed, opened)
         return problem if self.has_a_good_size(problem, least_unknown) else None
 

@@ -42,9 +42,14 @@ class InferenceKeywords(SolvingKeywords, total=False):
     query_evidence: bool
 
 
-class LearningKeywords(InferenceKeywords, total=False):
+class LikelihoodKeywords(InferenceKeywords, total=False):
+    with_em: bool
+    per_database: Sequence[MLN]
+
+
+class LearningKeywords(LikelihoodKeywords, total=False):
     generative: bool
-    optimiser: str
+    optimiser: str | None
     use_map: bool
     iterations: int | None
     time_limit: float | None
@@ -53,12 +58,10 @@ class LearningKeywords(InferenceKeywords, total=False):
     momentum: float
     per_weight_rates: bool
     prior: bool
-    prior_mean: float
+    prior_mean: float | None
     prior_stddev: float | None
     unit_clauses: bool
     equal_predicates: bool
-    with_em: bool
-    per_database: Sequence[MLN]
 
 
 _DEFAULTS = {"closed": (), "open": (), "per_database": ()} | {f.name: f.default for f in fields(LearningOptions)}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from pymln.api.keywords import InferenceKeywords, LearningKeywords, Names, listing
+from pymln.api.keywords import InferenceKeywords, LearningKeywords, LikelihoodKeywords, Names, listing
 from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database
@@ -32,11 +32,25 @@ class Learning(NamedTuple):
     converged: bool
     iterations: int
     loss: float  # with the prior; nan if it was only sampled
+    link_share: float = 1.0  # under 1 if the optimum was fragile: what is left of its linking weights
 
     def summary(self) -> str:
         outcome = "converged in" if self.converged else "did NOT converge in"
         loss = f", at loss {self.loss:.8g}" if self.loss == self.loss else ""
-        return f"Learning {outcome} {counted(self.iterations, 'iteration')}{loss}."
+        summary = f"Learning {outcome} {counted(self.iterations, 'iteration')}{loss}."
+        if self.link_share == 1:
+            return summary
+        return (
+            f"{summary} The optimum lies near a phase boundary and would predict badly, so its linking weights were"
+            f" shrunk to {self.link_share:.0%}. Name an optimiser (-dCG) or a prior to keep the optimum."
+        )
+
+
+class LogLikelihood(NamedTuple):
+    """The natural log of the probability of the predicted atoms' values, given the rest of the data."""
+
+    value: float
+    stderr: float  # 0 if it is exact
 
 
 class MLN:
@@ -171,9 +185,21 @@ class MLN:
         Learning starts at this model's weights and centres its prior on them.
         """
         model, fit = self._learner(db, query, dict(options)).fit()
-        return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss)))
+        return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss), fit.link_share))
 
-    def _learner(self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any]) -> Learner:
+    @listing(LikelihoodKeywords)
+    def log_likelihood(
+        self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LikelihoodKeywords]
+    ) -> LogLikelihood:
+        """How well the weights explain the predicates in `query`, in data read as `learn` reads it."""
+        if not as_names(query):
+            raise MLNError("name the predicates whose likelihood is wanted (query=)")
+        learner = self._learner(db, query, dict(options, unit_clauses=False), adds_copies=False)
+        return LogLikelihood(*learner.log_likelihood())
+
+    def _learner(
+        self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any], adds_copies: bool = True
+    ) -> Learner:
         from pymln.api.problem import check_buildable, refuse_unknown_numbers
         from pymln.learning.learner import Learner
         from pymln.logic.query import open_predicates
@@ -199,7 +225,8 @@ class MLN:
             predicted = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]
         chosen = open_predicates(model, predicted, model.predicates, closed, opened)
         refuse_unknown_numbers(model, chosen, "to be predicted")
-        learner = Learner(model, databases, [name for name in model.predicates if name in chosen], options, extras)
+        predicted = [name for name in model.predicates if name in chosen]
+        learner = Learner(model, databases, predicted, options, extras, adds_copies)
         check_buildable(model, learner.constants)
         return learner
 

@@ -161,7 +161,7 @@ FLAGS = [
     Flag("-dLearningRate", "X", LEARN, "a fixed rate for -dVP, which otherwise follows the curvature", "learning_rate"),
     _option("-dMomentum", "X", LEARN, "share of the last step to add to each step ({})", "momentum"),
     Flag("-dNoPW", SWITCH, LEARN, "one rate for all weights in -dVP", "per_weight_rates", False),
-    _option("-priorMean", "X", LEARN, "prior mean for formulas without a weight ({})", "prior_mean"),
+    Flag("-priorMean", "X", LEARN, "prior mean for formulas without a weight (0)", "prior_mean"),
     Flag(
         "-priorStdDev",
         "X",

@@ -35,22 +35,39 @@ _ROUGH_GAIN = 0.5
 
 
 def shrunk_if_fragile(objective: Sum, prior: Prior, optimum: Fit, options: LearningOptions) -> Fit:
-    at_optimum = optimum.theta[objective.parameters]
-    n_with_modes = sum(objective.ask(_components_with_modes, at_optimum))
-    if not n_with_modes:
+    if not any(objective.ask(_components_with_modes, optimum.theta[objective.parameters])):
         return optimum
-    unlinked = _without_links(objective, prior, options)
+    unlinked = minimise(objective, without_links(objective, prior), replace(options, min_gain=_ROUGH_GAIN)).theta
+    share = safe_share(objective, optimum.theta, unlinked)
+    return optimum._replace(theta=unlinked + share * (optimum.theta - unlinked), link_share=share)
+
+
+def without_links(objective: Sum, prior: Prior) -> Prior:
+    """The weights that are free, and link variables, held at 0."""
+    is_link = objective.total(objective.ask(_link_counts, prior.mean[objective.parameters])) > 0
+    links = objective.parameters[is_link & np.isfinite(prior.precision[objective.parameters])]
+    mean, precision = prior.mean.copy(), prior.precision.copy()
+    mean[links], precision[links] = 0.0, np.inf
+    return Prior(mean, precision)
+
+
+def safe_share(objective: Sum, optimum: np.ndarray, unlinked: np.ndarray) -> float:
+    """How far to go from `unlinked` to `optimum`: 1, unless it is clearly better to stop short.
+
+    Weights in between are blended, not fitted again, since a fit would put them on the boundary once more.
+    """
+    optimum, unlinked = optimum[objective.parameters], unlinked[objective.parameters]
+    n_with_modes = sum(objective.ask(_components_with_modes, optimum))
+    if not n_with_modes:
+        return 1.0
     spread = 1 / np.sqrt(n_with_modes)  # several databases already differ, so their copies need to differ less
 
-    def blend(share: float) -> np.ndarray:
-        return unlinked + share * (optimum.theta - unlinked)
-
     def error(share: float, spread: float = spread, to_beat: float = np.inf) -> float:
-        return _mean_squared_error(objective, blend(share)[objective.parameters], spread, to_beat)
+        return _mean_squared_error(objective, unlinked + share * (optimum - unlinked), spread, to_beat)
 
     error_of_optimum, least = error(1.0), error(0.0)
     if not _is_clearly_worse(error_of_optimum, min(least, error(1.0, spread=0.0))):
-        return optimum
+        return 1.0
     good, bad = 0.0, 1.0
     for _ in range(_MOST_BISECTIONS):
         if good > _CLOSE_ENOUGH * bad:
@@ -60,21 +77,7 @@ def shrunk_if_fragile(objective: Sum, prior: Prior, optimum: Fit, options: Learn
             good, least = middle, found
         else:
             bad = middle
-    if not _is_clearly_worse(error_of_optimum, least):
-        return optimum
-    return optimum._replace(theta=blend(_MARGIN * good), link_share=_MARGIN * good)
-
-
-def _without_links(objective: Sum, prior: Prior, options: LearningOptions) -> np.ndarray:
-    """The likeliest weights, roughly, if those that are free and link variables are 0.
-
-    Weights in between are blended, not fitted again: a fit would put them on the boundary once more.
-    """
-    is_link = objective.total(objective.ask(_link_counts, prior.mean[objective.parameters])) > 0
-    links = objective.parameters[is_link & np.isfinite(prior.precision[objective.parameters])]
-    mean, precision = prior.mean.copy(), prior.precision.copy()
-    mean[links], precision[links] = 0.0, np.inf
-    return minimise(objective, Prior(mean, precision), replace(options, min_gain=_ROUGH_GAIN)).theta
+    return _MARGIN * good if _is_clearly_worse(error_of_optimum, least) else 1.0
 
 
 def _mean_squared_error(objective: Sum, theta: np.ndarray, spread: float, to_beat: float) -> float:

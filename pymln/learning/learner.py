@@ -19,13 +19,14 @@ from pymln.logic.database import Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters, with_unit_clauses
 from pymln.support.dask_client import client_for, on_cluster
-from pymln.support.errors import MLNError
+from pymln.support.errors import MLNError, counted
+from pymln.support.shell import log
 
 _STATEMENTS_PER_SHARD, _MOST_SHARDS = 2000, 256
 
 
 class Learner:
-    """`extras` gives each database further constants and evidence of its own."""
+    """`extras` gives each database further constants and evidence of its own. `adds_copies` is for `+` formulas."""
 
     def __init__(
         self,
@@ -34,11 +35,12 @@ class Learner:
         predicted: Collection[str],
         options: LearningOptions,
         extras: Sequence[Model] = (),
+        adds_copies: bool = True,
     ) -> None:
         self.options = options
         model = with_unit_clauses(model) if options.unit_clauses else model
         self.constants, evidence = training_evidence(model, databases, extras)
-        self.parameters = Parameters(model, self.constants, learning=True)
+        self.parameters = Parameters(model, self.constants, learning=adds_copies)
         local = replace(options, scheduler=None)
         self.trainings = [Training(each, self.parameters, predicted, local) for each in evidence]
         self._sizes = list(map(len, databases))
@@ -84,6 +86,8 @@ class Learner:
     def _discriminative(self, client: Any) -> Fit:
         objective, prior, options = self.objective(client), self.prior(), self.options
         deadline, fit = options.deadline(), best_of_starts(objective, prior, options)
+        if disputed := sum(objective.ask(_disputed_atoms, fit.theta[objective.parameters])):
+            log.warning(f"chains disagree on {counted(disputed, 'training atom')}, so the weights may be off")
         if options.asks_for_the_optimum or not fit.converged:
             return fit
         return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
@@ -101,3 +105,7 @@ class Learner:
             )
             repeat_warnings(warnings)
         return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
+
+
+def _disputed_atoms(part: Likelihood, theta: np.ndarray) -> int:
+    return sum(each.n_disputed for normaliser in part.normalisers for each in normaliser.sampled)

@@ -105,6 +105,7 @@ STORED = {
             "constants": "constants",
             "chunks": "chunks",
             "snapshots_taken": "snapshots_taken",
+            "link_share": "link_share",
         },
     ),
     "AutoRule": StoredClass(

@@ -26,7 +26,8 @@ from pymln.stream.results import ChunkResult
 from pymln.support.errors import MLNError
 from pymln.syntax.writer import evidence_lines, model_lines
 
-_UPDATE_POLICIES = [UpdatePolicy(1, 0.3, 0.9, steps=10, products=10)]
+_LINKED = UpdatePolicy(1, 0.3, 0.9, steps=20, products=10)
+_UPDATE_POLICIES = [_LINKED, _LINKED._replace(linked=False)]
 _TRUTH_VALUES = ["False", "True"]
 
 
@@ -56,7 +57,7 @@ class IncrementalLearner:
         refuse_unknown_numbers(mln.model, self.query, "to be predicted")
         options = StreamOptions(selective=selective, threshold=threshold)
         self.state = IncrementalState(
-            Weights.empty(_UPDATE_POLICIES), make_rule(options.selective, options.threshold), {}
+            Weights.empty([_LINKED]).with_fallback(), make_rule(options.selective, options.threshold), {}
         )
 
     @property
@@ -105,6 +106,8 @@ class IncrementalLearner:
 
     def restore(self, state: IncrementalState) -> None:
         self.state = state
+        if state.weights.link_share is None:  # 0.1.0 stored one vector
+            state.weights = state.weights.with_fallback()
 
     def _codes(self, answers: list[str]) -> np.ndarray:
         classes = self.state.classes

@@ -13,9 +13,10 @@ import numpy as np
 from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.network import Counts
+from pymln.learning.fragility import safe_share, without_links
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.optimisers.newton import minimise
-from pymln.learning.objective import Prior
+from pymln.learning.objective import Prior, Sum
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
@@ -111,11 +112,15 @@ class ChunkLearner:
             objective = whole if policy.detailed else _without(whole, detail)
             precision = np.where(fixed, np.inf, policy.precision + curvature)
             prior = Prior(given + policy.weight_kept**periods * changes, precision)
+            if not policy.linked:
+                prior = without_links(Sum([objective]), prior)
             fit = minimise(objective, prior, replace(_OPTIONS, iterations=policy.steps), inner=policy.products)
             changes[:] = fit.theta - given
             assert fit.curvature is not None
             curvature *= policy.curvature_kept**periods
             curvature[objective.parameters] += policy.curvature_added * fit.curvature
+        if weights.link_share is not None:
+            weights.link_share = safe_share(Sum([whole]), *(given + weights.changes))
         weights.count_chunk()
         return weights
 
@@ -142,7 +147,7 @@ def score(
         return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))
 
     if len(weights.changes) > 1:
-        weights.add_losses([losses(chances(changes)).sum() for changes in weights.changes])
+        weights.add_losses([losses(chances(changes)).sum() for changes in weights.predictors()])
     before = chances(weights.mixed(earlier=True)) if compare else now
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
     lost = losses(now)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,7 @@ class UpdatePolicy(NamedTuple):
     detailed: bool = True  # whether it uses the formulas over bins and pairs
     steps: int = 3  # of Newton's method
     products: int = 4  # with the Hessian, in each step
+    linked: bool = True  # whether it uses the formulas that link unknown atoms
 
 
 UPDATE_POLICIES = {
@@ -57,16 +58,33 @@ class Weights:
     constants: dict[str, list[str]] = field(default_factory=dict)  # of the types that outlive a chunk
     chunks: int = 0  # learned from
     snapshots_taken: int = 0
+    link_share: float | None = None  # for a linked policy and an unlinked one: how much of their difference is safe
 
     @classmethod
     def empty(cls, policies: Sequence[UpdatePolicy]) -> Weights:
         changes, curvature, older, newer = np.empty((4, len(policies), 0))
         return cls(changes, curvature, older, newer, np.zeros(len(policies)))
 
+    def predictors(self, earlier: bool = False) -> np.ndarray:
+        """The vectors to predict with, or those of the older snapshot."""
+        vectors = self.older if earlier else self.changes
+        if self.link_share is None:
+            return vectors
+        linked, unlinked = vectors
+        return np.array([unlinked + self.link_share * (linked - unlinked), unlinked])
+
     def mixed(self, earlier: bool = False) -> np.ndarray:
-        """The average of the vectors, or of their older snapshots, favouring those that predicted best lately."""
+        """The average of the predictors, favouring those that did best lately. With links, just the best one."""
+        if self.link_share is not None:
+            return self.predictors(earlier)[self.losses.argmin()]
         trust = np.exp(-_MIXING_RATE * (self.losses - self.losses.min()))
-        return np.einsum("h,hw->w", trust / trust.sum(), self.older if earlier else self.changes)
+        return np.einsum("h,hw->w", trust / trust.sum(), self.predictors(earlier))
+
+    def with_fallback(self) -> Weights:
+        """From those of one linked policy, with a copy for an unlinked one to go on from."""
+        names = ("changes", "curvature", "older", "newer", "losses")
+        doubled: dict[str, Any] = {name: np.repeat(getattr(self, name), 2, axis=0) for name in names}
+        return replace(self, **doubled, link_share=1.0)
 
     def add_losses(self, losses: Sequence[float]) -> None:
         self.losses = _LOSS_DECAY * self.losses + losses
