@@ -91,8 +91,9 @@ class RemoteSum(Sum):
     def undo(self) -> None:
         self._undo = True
 
-    def challenge(self, theta: np.ndarray) -> bool:
-        return any(self._ask(self._change_all(Likelihood.challenge, theta), attrgetter("found")))
+    def challenge(self, theta: np.ndarray, thorough: bool) -> bool:
+        held = self._change_all(partial(Likelihood.challenge, thorough=thorough), theta)
+        return any(self._ask(held, attrgetter("found")))
 
 
 def _describe(held: _Held) -> tuple:

@@ -87,8 +87,8 @@ class Likelihood:
         for normaliser in self.normalisers:
             normaliser.undo()
 
-    def challenge(self, theta: np.ndarray) -> bool:
-        changes = [normaliser.challenge(theta) for normaliser in self.normalisers if normaliser.sampled]
+    def challenge(self, theta: np.ndarray, thorough: bool) -> bool:
+        changes = [normaliser.challenge(theta, thorough) for normaliser in self.normalisers if normaliser.sampled]
         return any(changes)
 
     @cached_property

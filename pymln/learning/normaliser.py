@@ -62,9 +62,9 @@ class Normaliser:
         for part in self.sampled:
             part.undo()
 
-    def challenge(self, theta: np.ndarray) -> bool:
+    def challenge(self, theta: np.ndarray, thorough: bool) -> bool:
         weights = self.counts.weights(theta)
-        outcomes = [part.challenged(weights) for part in self.sampled]
+        outcomes = [part.challenged(weights, thorough) for part in self.sampled]
         self.sampled = [part for parts, _ in outcomes for part in parts]
         return any(has_changed for _, has_changed in outcomes)
 

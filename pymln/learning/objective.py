@@ -52,8 +52,11 @@ class Objective(Protocol):
     def undo(self) -> None:
         """Put persistent chains back where they were before the last `at`."""
 
-    def challenge(self, theta: np.ndarray) -> bool:
-        """Set fresh chains beside the persistent ones. True if they showed that it takes a stronger way to sample."""
+    def challenge(self, theta: np.ndarray, thorough: bool) -> bool:
+        """Set fresh chains beside the persistent ones. True if they are to be sampled in another way from now on.
+
+        Unless `thorough`, that is only for networks too large to explore, on which fresh chains take long to settle.
+        """
 
 
 class Fit(NamedTuple):
@@ -139,8 +142,8 @@ class Sum:
         for part in self.parts:
             part.undo()
 
-    def challenge(self, theta: np.ndarray) -> bool:
-        changes = [part.challenge(theta[place]) for part, place in zip(self.parts, self._places)]
+    def challenge(self, theta: np.ndarray, thorough: bool) -> bool:
+        changes = [part.challenge(theta[place], thorough) for part, place in zip(self.parts, self._places)]
         return any(changes)
 
 

@@ -9,11 +9,11 @@ from pymln.learning.optimisers.descent import Descent
 from pymln.learning.optimisers.perceptron import perceptron
 from pymln.learning.optimisers.posterior import Posterior
 from pymln.learning.optimisers.saddles import leave_saddle
-from pymln.learning.optimisers.sampled_descent import SampledDescent
+from pymln.learning.optimisers.sampled_descent import FIRST_EFFORT, SampledDescent
 from pymln.learning.options import LearningOptions
 
 _ITERATIONS, _DIAGONAL_ITERATIONS = 200, 2000
-_MOST_INNER, _FIRST_EFFORT = 200, 2
+_MOST_INNER = 200
 _FAR, _ROUGH_GAIN = 100, 0.05
 _MOST_SADDLES = 4
 
@@ -49,8 +49,8 @@ def minimise(
 
 
 def _descent_from(posterior: Posterior, theta: np.ndarray, options: LearningOptions, inner: int) -> Descent:
-    here = posterior.at(theta, _FIRST_EFFORT)
-    return (Descent if here.noise is None else SampledDescent)(posterior, theta, here, _FIRST_EFFORT, options, inner)
+    here = posterior.at(theta, FIRST_EFFORT)
+    return (Descent if here.noise is None else SampledDescent)(posterior, theta, here, FIRST_EFFORT, options, inner)
 
 
 def _by_pseudo_likelihood(far: Descent, deadline: float) -> Descent:
@@ -71,4 +71,4 @@ def _no_worse_than_mean(posterior: Posterior, theta: np.ndarray, options: Learni
     if isinstance(descent, SampledDescent):
         descent.retreat_towards(posterior.mean)
         return descent.theta
-    return theta if descent.here.value <= posterior.at(posterior.mean, _FIRST_EFFORT).value else posterior.mean
+    return theta if descent.here.value <= posterior.at(posterior.mean, FIRST_EFFORT).value else posterior.mean

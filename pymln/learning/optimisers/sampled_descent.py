@@ -1,12 +1,10 @@
 """Damped Newton steps on a loss that is sampled, and so has a noisy gradient and no value.
 
 Samples grow as the gradient sinks into their noise. Chains that have stayed where they began would make any weights
-look like the optimum, so convergence counts only once fresh chains have been set beside them nearby.
+look like the optimum, so convergence counts only once fresh chains agree with them at those very weights.
 """
 
 from __future__ import annotations
-
-from math import inf
 
 import numpy as np
 
@@ -16,10 +14,11 @@ from pymln.learning.optimisers.kinks import SMOOTH_SPAN, Kinks
 from pymln.learning.optimisers.posterior import Posterior, dot
 from pymln.learning.options import LearningOptions
 
-_MOST_EFFORT = 256
+FIRST_EFFORT, _MOST_EFFORT = 2, 256
 _NOISE_FLOOR, _NOISE_PER_WEIGHT = 0.01, 5e-4  # nats; the weights' own statistical error is 0.5 each
-_ENOUGH, _LOUDEST, _NEAR, _STILL_NEAR = 4, 20, 50, 200  # in units of that noise
+_LEAST_ENOUGH, _ENOUGH, _LOUDEST, _NEAR = 1.5, 4, 20, 50  # in units of that noise
 _PATIENCE = 6  # failed steps, before the chains are suspected
+_CONFIRMING = 1.5  # times the gain that is enough, since a second sample has noise of its own
 _HALVINGS = 8
 
 
@@ -38,7 +37,7 @@ class SampledDescent(Descent):
         super().__init__(posterior, theta, here, effort, options, inner)
         self._quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
         self._kinks, self._is_too_noisy = Kinks(), False
-        self._moved_since_challenge, self._failures_left, self._patience = inf, _PATIENCE, _PATIENCE
+        self._has_been_near, self._failures_left, self._patience = False, _PATIENCE, _PATIENCE
 
     @property
     def is_stalled(self) -> bool:
@@ -48,28 +47,50 @@ class SampledDescent(Descent):
         return self._kinks.step(self.theta, self.here.gradient, self._solve_damped)
 
     def _try(self, step: np.ndarray, gain: float) -> None:
-        is_confirmed = self._moved_since_challenge <= _STILL_NEAR * self._quiet
-        if not self._failures_left or (gain <= max(self.min_gain, _NEAR * self._quiet) and not is_confirmed):
-            self._challenge()
+        if self._has_doubted_chains(gain):
             return
         noise, is_at_most = self.full_gain(self.here.noise), self.effort >= _MOST_EFFORT
-        enough = max(self.min_gain, _ENOUGH * self._quiet, _ENOUGH * noise * is_at_most)
+        heard = noise if is_at_most else min(2 * noise, self._quiet)
+        enough = max(self.min_gain, _ENOUGH * heard, _LEAST_ENOUGH * self._quiet)
         if gain <= max(enough, 3 * noise):
             left = self.full_gain()
             if left <= enough and (noise <= self._quiet or is_at_most):
-                self._finish(step, noise, is_confirmed)
+                self._finish(step, noise, enough)
                 return
             if left <= max(enough, 5 * noise):
                 self.effort = min(2 * self.effort, _MOST_EFFORT)
         self._step(step, slack=3 * noise)
 
-    def _finish(self, step: np.ndarray, noise: float, is_confirmed: bool) -> None:
-        if not is_confirmed:
-            self._challenge()
-        elif noise > max(self.min_gain, _LOUDEST * self._quiet):
+    def _has_doubted_chains(self, gain: float) -> bool:
+        """After many failed steps, or on first coming near the optimum. True if the gradient was sampled again."""
+        if not self._failures_left:
+            self._failures_left = self._patience = 2 * self._patience
+            self._challenge(thorough=True)
+            return True
+        if gain <= _NEAR * self._quiet and not self._has_been_near:
+            self._has_been_near = True
+            return self._challenge(thorough=False)
+        return False
+
+    def _challenge(self, thorough: bool) -> bool:
+        has_changed = self.posterior.objective.challenge(self.theta, thorough)
+        if has_changed:
+            self._kinks.forget()
+        if has_changed or thorough:
+            self.here = self.posterior.at(self.theta, self.effort)
+        return has_changed
+
+    def _finish(self, step: np.ndarray, noise: float, enough: float) -> None:
+        if noise > max(self.min_gain, _LOUDEST * self._quiet):
             self._is_too_noisy = True
-        else:
-            self.theta, self.done, self.converged = self.theta + step, self.done + 1, True
+            return
+        self.theta, self.done = self.theta + step, self.done + 1
+        if self._challenge(thorough=True):
+            self.effort = FIRST_EFFORT  # the optimum may be far again
+            return
+        self.converged = self.full_gain() <= _CONFIRMING * enough
+        if not self.converged:
+            self.effort = min(2 * self.effort, _MOST_EFFORT)  # the chains may have lagged
 
     def _step(self, step: np.ndarray, slack: float) -> None:
         theta, gradient = self.theta, self.here.gradient
@@ -79,7 +100,6 @@ class SampledDescent(Descent):
         # The loss is convex, so the change lies between the two slopes; a jump between phases is near the second.
         if self._judge(step, there, (before + after) / 2 + max(after, 0) / 2, slack, brake=2 if has_kink else 4):
             self._kinks.remember(theta, gradient)
-            self._moved_since_challenge += abs(before) / 2
             return
         self._failures_left -= 1
         if has_kink:
@@ -87,21 +107,12 @@ class SampledDescent(Descent):
         else:
             self.here = self.posterior.at(theta, self.effort)  # a lagging or unlucky gradient may be to blame
 
-    def _challenge(self) -> None:
-        has_changed = self.posterior.objective.challenge(self.theta)
-        self._moved_since_challenge = inf if has_changed else 0.0
-        if has_changed:
-            self._kinks.forget()
-        if not self._failures_left:
-            self._failures_left = self._patience = 2 * self._patience
-        self.here = self.posterior.at(self.theta, self.effort)
-
     def retreat_towards(self, start: np.ndarray) -> None:
         """After a run that was cut short, go back as far as it takes to be sure of having gained on `start`.
 
         The loss is convex, so over each half of the way it rises by no more than the slope at that half's end shows.
         """
-        self._challenge()
+        self._challenge(thorough=True)
         for _ in range(_HALVINGS):
             way = self.theta - start
             if dot(self.here.gradient, way) <= 0:

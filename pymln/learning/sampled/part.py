@@ -32,11 +32,13 @@ if TYPE_CHECKING:
     from pymln.learning.sampled.scouting import Scouting
 
 _SETTLING = 3
-_MOST_STEPS_PER_SAMPLE = 4
+_COST_OF_CALLS, _FREE_WORK = 100_000, 1_000_000
 _FEWEST_WEIGHED = 30  # effective samples, for weighing to be of more use than persistent chains
 _ODD_LANES = pack(np.arange(LANES) % 2 == 1)
 _STEPS_FOR_MARGINALS, _FRESH_BURN_IN = 16, 12
 _DEAREST_STEP_TO_EXPLORE = 1.2e7
+_SIMILAR = 0.1  # a relative change of the ground weights
+_LEAST_NEED = 1e-3  # other variables may be the slow ones at later weights
 
 
 class SampledPart:
@@ -52,6 +54,8 @@ class SampledPart:
         self.n_disputed = 0  # atoms on which the chains of the last challenge disagreed, if nothing has settled that
         # For the stronger moves. Hard clauses often need them, and a challenge there is dear.
         self._need = np.ones(network.n_vars) if network.n_hard and not options.sampler else None
+        self._cost_of_step = 0  # with the persistent chains' latest moves
+        self._refreshed_at: np.ndarray | None = None
         self.chains = Chains(network, seed, options.chains)
         self.chains.start_apart()
         settled = np.bincount(network.var_of, observed == UNKNOWN)[network.var_of] == 0
@@ -71,6 +75,7 @@ class SampledPart:
 
     def at(self, weights: np.ndarray, effort: int) -> LossAtPoint:
         self._before, options = self.chains.state.copy(), self._options
+        effort = max(effort, _FREE_WORK // (self._moments.cost + _COST_OF_CALLS))
         n_samples = max(options.min_steps, min(effort, options.max_steps or effort))
         return self._moments.over(self.chains, self._draws(weights, n_samples)[1], n_samples)
 
@@ -98,20 +103,26 @@ class SampledPart:
         if self.is_weighed:
             return self._weighed_draws(self._context(weights))
         mixture = self._mixture(self._context(weights), self._need)
+        self._cost_of_step = mixture.cost
         # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
         send_outliers_home(mixture, self._home, _SETTLING)
-        steps = int(np.clip(self._moments.cost // mixture.cost, 1, _MOST_STEPS_PER_SAMPLE))
+        steps = self._steps_per_sample(mixture)
         burn_in = max(self._options.min_burn_in, 1 + n_samples // 2 - _SETTLING)
         return mixture, Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, burn_in)
+
+    def _steps_per_sample(self, mixture: Mixture) -> int:
+        """As many as cost about what counting does, with its calls from Python."""
+        return max(1, (self._moments.cost + _COST_OF_CALLS) // mixture.cost)
 
     def _weighed_draws(self, context: Context) -> tuple[Mixture, Draws]:
         """Components that jumps connect go on from the explorers. The others are drawn by weight for each sample."""
         chains, scouting = self.chains, self._scouting(self._mixture(context, None))
-        guide, weighed = scouting.explorers.guide, scouting.weigh()
-        chains.state[:] = np.resize(guide.states, chains.state.shape)
+        guide, weighed = scouting.guide, scouting.weigh()
+        chains.state[:] = np.resize(scouting.states, chains.state.shape)
         mixture = self._mixture(context._replace(regions=guide.regions), guide.need)
         if weighed is None:
-            return mixture, Draws(lambda word: mixture.steps(word, 1), mixture.cost, self._options.min_burn_in)
+            steps = self._steps_per_sample(mixture)
+            return mixture, Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, self._options.min_burn_in)
         (pool, samples), randoms = weighed, chains.random.spawn(len(chains.state))
         redrawn = np.flatnonzero(samples[pool.owner] > 0)
 
@@ -126,43 +137,43 @@ class SampledPart:
 
         return Scouting(mixture.context, mixture.cost, self._data, forgets_lost=not self.is_weighed)
 
-    def challenged(self, weights: np.ndarray) -> tuple[list[SampledPart], bool]:
-        """The parts that take this one's place, half of whose chains are fresh, and whether they sample differently."""
-        if self.is_weighed:
+    def challenged(self, weights: np.ndarray, thorough: bool) -> tuple[list[SampledPart], bool]:
+        """The parts that take this one's place, and whether they have other chains or moves."""
+        if self._cost_of_step > _DEAREST_STEP_TO_EXPLORE:
+            return [self], self._refresh(weights)
+        if self.is_weighed or not thorough:
             return [self], False
-        need_before, mixture = self._need, self._mixture(self._context(weights), self._need)
-        if mixture.cost > _DEAREST_STEP_TO_EXPLORE:
-            return [self], self._refresh(mixture.context)
-        scouting = self._scouting(mixture)
-        explorers = scouting.explorers
-        slow, guide, component = explorers.survey.slow, explorers.guide, explorers.scores.component
-        self._take_odd_lanes(guide.states)
-        weighed = scouting.weigh()
+        scouting = self._scouting(self._mixture(self._context(weights), self._need))
+        explorers, weighed = scouting.explorers, scouting.weigh()
         has_modes = scouting.were_lost | scouting.has_jumps | (weighed is not None and weighed[1] >= _FEWEST_WEIGHED)
-        self.n_disputed = int(np.count_nonzero(~has_modes[explorers.scores.owner[slow]]))
-        if guide.need is not None and not self._options.sampler:
-            self._need = guide.need if need_before is None else need_before + guide.need
+        self.n_disputed = int(np.count_nonzero(~has_modes[explorers.scores.owner[explorers.survey.slow]]))
+        is_strengthened = self._strengthen(scouting.guide.need)
+        self.chains.state[:] = np.resize(scouting.states, self.chains.state.shape)
         if not has_modes.any():
-            return [self], self._need is not None and need_before is None
-        parts = [self._only(has_modes[component], is_weighed=True)]
-        if not has_modes.all():
-            parts.append(self._only(~has_modes[component], is_weighed=False))
-        return parts, True
+            return [self], is_strengthened
+        to_weigh = has_modes[explorers.scores.component]
+        return [self._only(to_weigh == weigh, weigh) for weigh in np.unique(to_weigh).tolist()], True
 
-    def _take_odd_lanes(self, states: np.ndarray) -> None:
-        """Any lasting difference between these and the even lanes then shows as noise."""
-        self.chains.state ^= (self.chains.state ^ np.resize(states, self.chains.state.shape)) & _ODD_LANES
+    def _strengthen(self, need: np.ndarray | None) -> bool:
+        """Whether the stronger moves are new. Naming a sampler rules them out."""
+        if need is None or self._need is not None or self._options.sampler:
+            return False
+        self._need = need / need.max() + _LEAST_NEED
+        return True
 
-    def _refresh(self, context: Context) -> bool:
-        """A challenge that only starts chains anew, with the stronger moves. Returns whether those are new."""
-        fresh = self.chains.copy()
-        self._take_odd_lanes(fresh_start(fresh, context.weights, context.gibbs).states)
-        is_new = self._need is None and not self._options.sampler
-        if is_new:
-            self._need = np.ones(self.task.network.n_vars)
+    def _refresh(self, weights: np.ndarray) -> bool:
+        """In place of exploring, start half of the chains anew, unless that was done at similar weights."""
+        own = weights[self.task.features]
+        if self._refreshed_at is not None and np.abs(own - self._refreshed_at).sum() <= _SIMILAR * np.abs(own).sum():
+            return False
+        self._refreshed_at, context = own, self._context(weights)
+        fresh = fresh_start(self.chains.copy(), own, context.gibbs).states
+        self.chains.state ^= (self.chains.state ^ fresh) & _ODD_LANES  # so a lasting difference shows as noise
+        self._strengthen(np.ones(self.task.network.n_vars))
         mixture = self._mixture(context, self._need)
-        self.chains.each(lambda word: mixture.steps(word, _FRESH_BURN_IN), np.inf)
-        return is_new
+        for _ in range(_FRESH_BURN_IN):
+            self.chains.each(lambda word: mixture.steps(word, 1), mixture.cost)
+        return True
 
     def _only(self, keep: np.ndarray, is_weighed: bool) -> SampledPart:
         seed = (int(self.chains.random.integers(2**63)),)
@@ -170,6 +181,5 @@ class SampledPart:
         part.chains.state[:] = self.chains.state[:, np.append(keep[self.task.network.var_of], True)]
         part.is_weighed = is_weighed
         if not is_weighed:
-            part.n_disputed = self.n_disputed
-            part._need = self._need[keep] if self._need is not None and self._need[keep].any() else None
+            part.n_disputed, part._need = self.n_disputed, None if self._need is None else self._need[keep]
         return part

@@ -32,6 +32,7 @@ class Scouting:
             self.were_lost = explorers.restart_lost()
             explorers.wait(_MOST_WAITING_WORK)
         explorers.connect()
+        self.guide, self.states = explorers.guide, explorers.chains.state.copy()  # weighing moves the explorers
         self.disagree = np.bincount(owner[explorers.survey.slow], minlength=count) > 0
         self.has_jumps = np.bincount(owner[[each.atoms[0] for each in explorers.regions]], minlength=count) > 0
         self._weighing_work = max(_LEAST_WORK, _SWEEPS_TO_WEIGH * context.gibbs.cost)
