@@ -3,35 +3,48 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, compress, starmap
+
+import numpy as np
 
 from pymln.logic.formulas import Const, atoms_in, subterms
-from pymln.logic.model import Learned, Model, Rule
+from pymln.logic.model import Learned, LeftOut, Model, Rule
 from pymln.support.errors import MLNError, suggestion
 from pymln.syntax.parsing import STRING
-from pymln.syntax.writer import copy_texts
+from pymln.syntax.writer import Copy, copies_of, template_text, wording
 
 _STRING_OR_BLANKS = re.compile(rf"({STRING})|\s+")
 _MOST_COMPARED = 10_000  # formulas, for a suggestion
 
 
 def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
-    """The model less every statement, or learned copy, that has one of these texts."""
-    texts = [copy_texts(rule) for rule in model.rules]
-    unwanted = set(find_formulas(formulas, dict.fromkeys(chain.from_iterable(texts))))
+    """The model less every statement, or learned copy, that has one of these texts.
+
+    The text of a learned `+` formula stands for all its copies.
+    """
+    copies = [list(copies_of(rule)) for rule in model.rules]
+    texts = dict.fromkeys(copy.text for copy in chain.from_iterable(copies))
+    templates = {rule: template_text(rule) for rule in model.rules if rule.axes}
+    unwanted = set(find_formulas(formulas, texts | dict.fromkeys(templates.values())))
+    unwanted.update(*(_texts_made(rule) for rule, text in templates.items() if text in unwanted))
+    remaining = texts.keys() - unwanted
     rules, named = [], set[str]()
-    for rule, own in zip(model.rules, texts):
-        kept = [index for index, text in enumerate(own) if text not in unwanted]
-        if len(kept) == len(own):
-            rules.append(rule)
-            continue
-        named |= _constants_in(rule)
-        if kept:
-            rules.append(_only_copies(rule, kept))
+    for rule, own in zip(model.rules, copies):
+        removed = [copy for copy in own if copy.text in unwanted]
+        if removed:
+            named |= _constants_in(rule)
+        if len(removed) < len(own):
+            rules.append(less_copies(rule, removed))
+        elif not own and templates[rule] not in unwanted and not remaining.isdisjoint(_texts_made(rule)):
+            rules.append(rule)  # its copies are rules of their own
     return replace(_declaring(model, named), rules=rules)
+
+
+def _texts_made(template: Rule) -> Iterator[str]:
+    return starmap(wording(template).formula.format, template.copies(template.met()))
 
 
 def find_formulas(names: Iterable[str], texts: Collection[str]) -> list[str]:
@@ -53,13 +66,9 @@ def _unspaced(text: str) -> str:
     return _STRING_OR_BLANKS.sub(r"\1", text)
 
 
-def _copies(rule: Rule) -> list[tuple[str, ...]]:
-    return list(rule.copies(rule.learned.axes if rule.learned else ()))
-
-
 def _constants_in(rule: Rule) -> set[str]:
     terms = [arg for atom in atoms_in(rule.formula) for arg in atom.args] + ([rule.feature] if rule.feature else [])
-    return {term.name for term in subterms(*terms) if isinstance(term, Const)}.union(*_copies(rule))
+    return {term.name for term in subterms(*terms) if isinstance(term, Const)}.union(*rule.copies(rule.axes))
 
 
 def _declaring(model: Model, names: Collection[str]) -> Model:
@@ -70,10 +79,13 @@ def _declaring(model: Model, names: Collection[str]) -> Model:
     return replace(model, declared=declared)
 
 
-def _only_copies(rule: Rule, kept: Sequence[int]) -> Rule:
-    """Some of a learned `+` rule's copies are no longer every combination of constants, so each becomes a row."""
-    rows = [rule.rows[0]._replace(constants=copy) for copy in _copies(rule)] if rule.plus else rule.rows
-    learned = rule.learned
-    if learned:
-        learned = Learned((), learned.weights.reshape(len(learned.weights), -1)[:, kept])
-    return replace(rule, rows=[rows[index] for index in kept], plus=False, learned=learned).without_constant_slots()
+def less_copies(rule: Rule, removed: Sequence[Copy]) -> Rule:
+    """The rule without some of its copies, but not all."""
+    if not removed:
+        return rule
+    gone = np.zeros(len(rule.has_copy(rule.axes)), bool)
+    gone[[copy.number for copy in removed]] = True
+    if rule.axes:
+        return rule.leaving_out(LeftOut(rule.axes, gone.reshape(tuple(map(len, rule.axes)))))
+    learned = rule.learned and Learned((), rule.learned.weights[:, ~gone])
+    return replace(rule, rows=list(compress(rule.rows, ~gone)), learned=learned).without_constant_slots()

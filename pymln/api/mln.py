@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from pymln.api.keywords import InferenceKeywords, LearningKeywords, Names, listing
@@ -75,8 +76,10 @@ class MLN:
         return f"<MLN of {len(self.model.predicates)} predicates and {formulas} formulas>"
 
     def save(self, path: PathLike) -> None:
+        from pymln.syntax.writer import model_lines
+
         with atomic_write(path) as file:
-            file.write(str(self))
+            file.write("\n".join(model_lines(self.model, Path(path).parent)))
 
     def weights(self) -> dict[str, float]:
         """The weight of each formula, or learned copy of one, by its text: inf if it is hard, nan if it has none."""

@@ -14,8 +14,8 @@ from pymln.grounding.network import Counts
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import MLNError
 from pymln.support.settings import Allowed
-from pymln.syntax.mln_reader import MAX_WEIGHT
-from pymln.syntax.writer import copy_texts, weights_by_text
+from pymln.syntax.shapes import MAX_WEIGHT
+from pymln.syntax.writer import copies_of, weights_by_text
 
 
 class FormulaWeights:
@@ -64,12 +64,14 @@ def _shares(parameters: Parameters, number: Mapping[str, int]) -> Counts:
         if span.rule.hard:
             continue
         written = span.template or span.rule
-        formulas = [number[text] for text in copy_texts(written)]
-        for copy, each in enumerate(formulas):
+        copies = [(copy.number, number[copy.text]) for copy in copies_of(written)]
+        for copy, each in copies:
             statements[each].add((written, copy))
-        formula.append(np.tile(np.array(formulas, np.int32), len(span.shares)))
-        parameter.append(np.arange(span.indexes.start, span.indexes.stop, dtype=np.int32))
-        share.append(np.repeat(span.shares, prod(span.shape[1:])))
+        places, formulas = np.array(copies, np.int32).reshape(-1, 2).T
+        clauses = np.arange(len(span.shares), dtype=np.int32)
+        formula.append(np.tile(formulas, len(clauses)))
+        parameter.append(np.add.outer(span.first + clauses * prod(span.shape[1:]), places).ravel())
+        share.append(np.repeat(span.shares, len(places)))
     rows = np.concatenate(formula)
     repeats = np.array([len(statements[each]) for each in range(len(number))])
     return Counts(

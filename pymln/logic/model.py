@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,6 +23,8 @@ from pymln.logic.formulas import (
     substitute,
 )
 from pymln.support.errors import MLNError, Place, suggestion
+
+Axes = tuple[tuple[str, ...], ...]  # some constants for each `+` variable
 
 
 class Predicate(NamedTuple):
@@ -51,8 +54,27 @@ class Row(NamedTuple):
 
 
 class Learned(NamedTuple):
-    axes: tuple[tuple[str, ...], ...]  # for each `+` variable, the constants that have weights
+    axes: Axes  # the constants that have weights
     weights: np.ndarray  # float64[clause, *copies]; one clause if tied; copies are `axes`, or else the rows
+
+
+class LeftOut(NamedTuple):
+    """Copies that a learned `+` rule does not make again: they were removed, or have become rules of their own."""
+
+    axes: Axes
+    mask: np.ndarray  # bool[*axes]
+
+    def among(self, axes: Axes) -> np.ndarray:
+        """The mask for other constants."""
+        places = []
+        for own, other in zip(self.axes, axes):
+            index = {name: at for at, name in enumerate(own)}
+            places.append(np.array([index.get(name, len(own)) for name in other], np.int64))
+        return np.pad(self.mask, (0, 1))[np.ix_(*places)]
+
+
+def joined_axes(first: Iterable[Iterable[str]], second: Iterable[Iterable[str]]) -> Axes:
+    return tuple(tuple(dict.fromkeys((*old, *new))) for old, new in zip(first, second))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +94,7 @@ class Rule:
     fixed: bool = False
     bracketed: bool = False
     learned: Learned | None = None
+    left_out: LeftOut | None = None  # their weights are 0, and stay so
     memo: dict[str, Any] = field(default_factory=dict, repr=False)  # clause form, shared with re-weighted copies
 
     @property
@@ -83,9 +106,33 @@ class Rule:
             self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
         return self.memo["predicates"]
 
-    def copies(self, axes: tuple[tuple[str, ...], ...]) -> Iterator[tuple[str, ...]]:
-        """The constants of each copy that has weights of its own."""
+    @property
+    def axes(self) -> Axes:
+        """Empty unless this is a `+` rule whose copies have learned weights."""
+        return self.learned.axes if self.learned else ()
+
+    def copies(self, axes: Axes) -> Iterator[tuple[str, ...]]:
+        """The constants of each copy that has a place among the weights."""
         return product(*axes) if axes else (row.constants for row in self.rows)
+
+    def has_copy(self, axes: Axes) -> np.ndarray:
+        """For each of `copies`, whether it is not left out."""
+        if self.left_out:
+            return ~self.left_out.among(axes).ravel()
+        return np.ones(prod(map(len, axes)) if axes else len(self.rows), bool)
+
+    def met(self) -> Axes:
+        """The constants for which this learned `+` rule has made its copies."""
+        return joined_axes(self.left_out.axes, self.axes) if self.left_out else self.axes
+
+    def leaving_out(self, more: LeftOut) -> Rule:
+        """This learned `+` rule less some copies."""
+        assert self.learned
+        axes = joined_axes(self.met(), more.axes)
+        mask = more.among(axes) | ~self.has_copy(axes).reshape(tuple(map(len, axes)))
+        left_out = LeftOut(axes, mask)
+        weights = np.where(left_out.among(self.axes), 0.0, self.learned.weights)
+        return replace(self, learned=Learned(self.axes, weights), left_out=left_out)
 
     def bound(self, constants: Mapping[str, str], rows: Sequence[Row]) -> Rule:
         """This rule with some slots filled for good; `rows` hold the constants of the others."""
@@ -98,6 +145,7 @@ class Rule:
             rows=rows,
             slots=slots,
             plus=self.plus and bool(slots),
+            left_out=None,
             memo={},
         )
 

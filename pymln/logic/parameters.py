@@ -5,15 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import product
+from itertools import compress, product
 from math import nan, prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pymln.logic.clauses import Clause, ClauseForm, canonical, clause_form, copies_may_differ
+from pymln.logic.clauses import Clause, canonical, clause_form, copies_may_differ
 from pymln.logic.formulas import Atom, Const, Var, substitute
-from pymln.logic.model import Learned, Model, Row, Rule
+from pymln.logic.model import Axes, Learned, LeftOut, Model, Row, Rule, joined_axes
 from pymln.support.errors import MLNError, Place
 
 MAX_COPIES = 50_000_000
@@ -30,9 +30,9 @@ class Span(NamedTuple):
     rule: Rule
     first: int
     shape: tuple[int, ...]
-    axes: tuple[tuple[str, ...], ...]  # empty unless `+` copies have weights of their own
+    axes: Axes  # empty unless `+` copies have weights of their own
     shares: tuple[float, ...]  # of the formula's weight, per clause
-    template: Rule | None = None  # the `+` rule that this is one copy of, if its copies had to be converted apart
+    template: Rule | None = None  # the unlearned `+` rule that this is one copy of, if its copies were converted apart
 
     @property
     def indexes(self) -> slice:
@@ -46,32 +46,40 @@ class Parameters:
         self.model, self.constants = model, constants
         self.spans: list[Span] = []
         self.size = 0
-        self._split_types: list[str] = []  # whose constants now stand in separate copies
+        self._split_templates: list[tuple[int, Rule]] = []  # each with the number of spans before its copies
         for rule in model.rules:
-            split = bool(rule.slots) and not rule.learned and copies_may_differ(rule, clause_form(rule, constants))
-            for part in self._split(rule) if split else (rule,):
-                self._add(part, clause_form(part), learning, rule if split and rule.plus else None)
+            split = _needs_splitting(rule, constants)
+            template = rule if split and rule.plus and not rule.learned else None
+            for part in self._split(rule, learning) if split else (rule,):
+                self._add(part, learning, template)
 
-    def _axes(self, rule: Rule, limit: int = MAX_COPIES) -> tuple[tuple[str, ...], ...]:
-        known = rule.learned.axes if rule.learned else [()] * len(rule.slots)
-        types = (rule.types[slot] for slot in rule.slots)
-        axes = tuple(tuple(dict.fromkeys((*old, *self.constants[kind]))) for old, kind in zip(known, types))
+    def _axes(self, rule: Rule, limit: int = MAX_COPIES) -> Axes:
+        axes = joined_axes(rule.axes or [()] * len(rule.slots), (self.constants[rule.types[s]] for s in rule.slots))
         if (copies := prod(map(len, axes))) > limit:
             raise MLNError(f"+ makes {copies:,} copies of this formula; the limit is {limit:,}", rule.place)
         return axes
 
-    def _split(self, rule: Rule) -> Iterator[Rule]:
-        rows = rule.rows
-        if rule.plus:
-            self._split_types += [rule.types[slot] for slot in rule.slots]
-            rows = [rows[0]._replace(constants=c) for c in product(*self._axes(rule, MAX_SEPARATE_COPIES))]
-        return (rule.bound(dict(zip(rule.slots, row.constants)), [row._replace(constants=())]) for row in rows)
+    def _split(self, rule: Rule, learning: bool) -> Iterator[Rule]:
+        """A rule for each copy. Of a `+` rule there remains a template, which makes the copies of later constants."""
+        axes = self._axes(rule, MAX_SEPARATE_COPIES) if rule.plus and (learning or not rule.learned) else rule.axes
+        rows = [rule.rows[0]._replace(constants=copy) for copy in product(*axes)] if axes else rule.rows
+        if rule.learned:  # its clauses are tied, or it has no copies
+            weights = dict(enumerate(rule.learned.weights.ravel().tolist()))
+            if axes:
+                of_copy = dict(zip(product(*rule.axes), weights.values()))
+                weights = {at: of_copy[row.constants] for at, row in enumerate(rows) if row.constants in of_copy}
+            rows = [row._replace(weight=weights.get(at, row.weight)) for at, row in enumerate(rows)]
+        if axes:
+            self._split_templates.append((len(self.spans), without_copies(rule, axes)))
+        unlearned = replace(rule, learned=None)
+        for row in compress(rows, rule.has_copy(axes)):
+            yield unlearned.bound(dict(zip(rule.slots, row.constants)), [row._replace(constants=())])
 
-    def _add(self, rule: Rule, form: ClauseForm, learning: bool, template: Rule | None) -> None:
-        axes = rule.learned.axes if rule.learned else ()
+    def _add(self, rule: Rule, learning: bool, template: Rule | None) -> None:
+        axes = rule.axes
         if rule.plus and learning and not rule.hard:
             axes = self._axes(rule)
-        shares = (1.0,) if form.tied or rule.hard else tuple(item.share for item in form.items)
+        shares = (1.0,) if rule.hard else clause_shares(rule)
         shape = (len(shares), *(map(len, axes) if axes else [len(rule.rows)]))
         self.spans.append(Span(rule, self.size, shape, axes, shares, template))
         self.size += prod(shape)
@@ -92,11 +100,16 @@ class Parameters:
             block.reshape(len(span.shares), -1)[:] = np.multiply.outer(span.shares, given)
             if rule.learned:
                 block[tuple(map(slice, rule.learned.weights.shape))] = rule.learned.weights
+            if rule.left_out:
+                block[:, rule.left_out.among(span.axes)] = 0
         return theta
 
     def trainable(self) -> np.ndarray:
-        free = [not (span.rule.hard or span.rule.fixed) for span in self.spans]
-        return np.repeat(np.array(free, bool), [prod(span.shape) for span in self.spans])
+        free = np.zeros(self.size, bool)
+        for span in self.spans:
+            if not (span.rule.hard or span.rule.fixed):
+                free[span.indexes] = np.tile(span.rule.has_copy(span.axes), len(span.shares))
+        return free
 
     def sharing(self) -> np.ndarray:
         """For each weight, the number of weights that belong to the same clause."""
@@ -114,7 +127,9 @@ class Parameters:
             keys = {}
             for (span, index), clause in zip(members, clauses):
                 first = span.first + index * prod(span.shape[1:])
-                for offset, constants in enumerate(span.rule.copies(span.axes)):
+                for offset, constants in compress(
+                    enumerate(span.rule.copies(span.axes)), span.rule.has_copy(span.axes)
+                ):
                     keys[first + offset] = canonical(_fill(clause, span.rule.slots, constants))
             counts = Counter(keys.values())
             sharing[list(keys)] = [counts[key] for key in keys.values()]
@@ -131,13 +146,35 @@ class Parameters:
 
     def learned_model(self, theta: np.ndarray) -> Model:
         """The model with these weights. The constants that `+` met now stand in its formulas."""
-        rules, met = [], {kind: self.constants[kind] for kind in self._split_types}
+        rules = []
         for span in self.spans:
-            rule = span.rule
-            learned = None if rule.hard else Learned(span.axes, theta[span.indexes].reshape(span.shape).copy())
-            rules.append(replace(rule, learned=learned))
-            met.update({rule.types[slot]: axis for slot, axis in zip(rule.slots, span.axes)})
+            learned = None if span.rule.hard else Learned(span.axes, theta[span.indexes].reshape(span.shape).copy())
+            rules.append(replace(span.rule, learned=learned))
+        for before, template in reversed(self._split_templates):
+            rules.insert(before, template)
+        met = {rule.types[s]: self.constants[rule.types[s]] for rule in rules if rule.axes for s in rule.slots}
         return replace(self.model.with_constants(met), rules=rules)
+
+
+def clause_shares(rule: Rule) -> tuple[float, ...]:
+    """The share of the formula's weight that each clause with a weight of its own gets."""
+    form = clause_form(rule)
+    return (1.0,) if form.tied else tuple(item.share for item in form.items)
+
+
+def _needs_splitting(rule: Rule, constants: Constants) -> bool:
+    """Copies with a learned weight for each clause already have their clauses, whichever constants are equal."""
+    if not rule.slots or (rule.learned and rule.learned.weights.size and not clause_form(rule).tied):
+        return False
+    return copies_may_differ(rule, clause_form(rule, constants))
+
+
+def without_copies(rule: Rule, axes: Axes) -> Rule:
+    """A `+` rule whose copies for these constants stand apart."""
+    nothing = ((),) * len(axes)
+    weights = np.zeros((len(clause_shares(rule)), *map(len, nothing)))
+    made = LeftOut(axes, np.ones(tuple(map(len, axes)), bool))
+    return replace(rule, learned=Learned(nothing, weights)).leaving_out(made)
 
 
 def with_unit_clauses(model: Model) -> Model:

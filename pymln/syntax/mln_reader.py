@@ -4,52 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count, product
-from math import isinf, nan
+from contextlib import suppress
+from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lark import Token
 
-from pymln.logic.clauses import MAX_CLAUSES, clause_form
-from pymln.logic.constants import INTEGER, NAME, SHORTEST_INTEGER
-from pymln.logic.formulas import (
-    BUILTIN_FUNCTIONS,
-    BUILTIN_PREDICATES,
-    FUNCTION_TABLE_PREFIX,
-    Atom,
-    Formula,
-    map_atoms,
-    negation,
-)
-from pymln.logic.model import Model, Predicate, Row, Rule
-from pymln.logic.variables import constant_slot
-from pymln.support.errors import MLNError, Place
+from pymln.logic.constants import INTEGER, NAME
+from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
+from pymln.logic.model import Model, Predicate
+from pymln.support.errors import MLNError
 from pymln.support.files import PathLike, read_text
-from pymln.syntax.formula_reader import FormulaReader, kind_of
-from pymln.syntax.parsing import STRING, Snippet, grammar, plain_lines, without_comments
+from pymln.support.shell import log
+from pymln.syntax.formula_reader import kind_of
+from pymln.syntax.learned_reader import LearnedReader
+from pymln.syntax.parsing import Snippet, plain_lines, without_comments
+from pymln.syntax.shapes import CONSTANT, MAX_ARGUMENTS, Shape, read_shape, row_of, split_constants, split_weight
 
 MAX_RANGE = 5_000_000  # over all the ranges of a model
-MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
-MAX_STARS = 12
 MAX_INCLUDE_DEPTH = 50
 MAX_INCLUDES = 1_000
-MAX_WEIGHT = 1e15
 
-_CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"
-_CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({_CONSTANT})(?=\s*[,)])")
-_PLAIN_TYPE_SET = re.compile(
-    rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{_CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*"
-)
+_PLAIN_TYPE_SET = re.compile(rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*")
 _CARRIES_ON = ("^", "=>", "=", ",", "{", "(")
 _CARRIED_ON = re.compile(r"\s*+(?:[,{}^)]|<?=>)|\s++v\s++[^=]")
+_WHOLE_LINE_COMMENT = re.compile(r"\n//.*")
 _IN_COMMENT = "\x1f"  # a blank that ends a line whose break is inside a comment
-
-
-class _Shape(NamedTuple):
-    rules: list[Rule]  # one per choice of signs for the starred atoms; they share `rows`
-    rows: list[Row]
-    slot_types: list[str]
 
 
 def load_model(paths: Iterable[PathLike], base: Model | None = None) -> Model:
@@ -59,8 +40,8 @@ def load_model(paths: Iterable[PathLike], base: Model | None = None) -> Model:
     return reader.finish()
 
 
-def parse_model(text: str) -> Model:
-    reader = _Reader(None)
+def parse_model(text: str, base: Model | None = None) -> Model:
+    reader = _Reader(base)
     reader.read(plain_lines(text), Path("<model>"))
     return reader.finish()
 
@@ -96,6 +77,8 @@ def _as_declaration(snippet: Snippet, tree: Any) -> Predicate | None:
 
 
 def _statements(text: str, file: str) -> Iterator[Snippet]:
+    if "/*" not in text:  # a learned file has a comment for every formula, and this way is much quicker
+        text = _WHOLE_LINE_COMMENT.sub("\n", text)
     lines = without_comments(text, file, _IN_COMMENT).split("\n")
     first = last = -1
     unfinished = same_line = False
@@ -127,17 +110,16 @@ class _Reader:
             dict(base.utilities),
             list(base.files),
         )
-        self.shapes: list[_Shape] = []
-        self.shape_of: dict[tuple, _Shape] = {}
+        self.shapes: list[Shape] = []
+        self.shape_of: dict[tuple, Shape] = {}
         self.order = count(1 + max((rule.rows[-1].order for rule in base.rules), default=-1))
         self.including: list[Path] = []  # the files being read, resolved
         self.in_ranges = 0
-        self.weight = re.compile(rf"\s*({grammar('mln').get_terminal('WEIGHT').pattern.to_regexp()})?")
 
     def read(self, text: str, path: Path) -> None:
         self.including.append(path.resolve())
         self.model.files.append(str(path))
-        for snippet in _statements(text, str(path)):
+        for snippet in LearnedReader(self.model, self.order, text).others(_statements(text, str(path))):
             self._statement(snippet)
         self.including.pop()
 
@@ -154,14 +136,12 @@ class _Reader:
     def _statement(self, snippet: Snippet) -> None:
         text = snippet.text
         if text.endswith("}") and (members := _PLAIN_TYPE_SET.fullmatch(text)):
-            return self._add_to_type(members[1], re.findall(_CONSTANT, members[2]))
-        prefix: Any = self.weight.match(text)
-        pieces = _CONSTANT_ARGUMENT.split(text[prefix.end() :])
-        key = (prefix[1] and prefix[1].endswith("."), *pieces[::2])
+            return self._add_to_type(members[1], re.findall(CONSTANT, members[2]))
+        number, formula_text = split_weight(text)
+        pieces, constants = split_constants(formula_text)
+        key = (number and number.endswith("."), *pieces)
         if shape := self.shape_of.get(key):
-            for kind, name in zip(shape.slot_types, pieces[1::2]):
-                self.model.constants[kind][name] = None
-            return shape.rows.append(self._row(snippet, pieces[1::2], prefix[1]))
+            return shape.add(self.model, row_of(snippet, constants, number, next(self.order)))
         tree = snippet.parse("mln")
         if tree.data != "weighted":
             readers: dict[str, Callable[..., None]] = {
@@ -172,58 +152,21 @@ class _Reader:
             return readers[tree.data](snippet, *tree.children)
         weight, utility, formula, period = tree.children
         if weight or utility or period or not self._declaration(snippet, formula):
-            self._formula(snippet, key, *tree.children)
+            self._formula(snippet, key, constants, tree)
 
-    def _row(self, snippet: Snippet, constants: list[str], weight: str | None) -> Row:
-        text = snippet.text
-        place = Place(snippet.file, snippet.line, 1, text.partition("\n")[0])
-        value = float(weight.removesuffix(".")) if weight else nan
-        if isinf(value) or abs(value) > MAX_WEIGHT:
-            raise MLNError(f"a weight must be within ±{MAX_WEIGHT:g}; a final period makes a formula hard", place)
-        return Row(tuple(constants), value, place, next(self.order))
-
-    def _formula(self, snippet: Snippet, key: tuple, weight: Any, utility: Any, tree: Any, period: Any) -> None:
-        if weight and period:
-            raise snippet.error(period, "a formula has either a weight or a final period, not both")
-        found = list(_CONSTANT_ARGUMENT.finditer(snippet.text))
-        slot_at = {match.start(1): constant_slot(index) for index, match in enumerate(found)}
-        reader = FormulaReader(self.model, snippet, tree, slot_at)
-        reusable = not reader.plus and not utility and all(slot in reader.types for slot in slot_at.values())
-        if slot_at and not reusable:
-            found, slot_at = [], {}
-            reader = FormulaReader(self.model, snippet, tree, slot_at)
-        if reader.stars > MAX_STARS:
-            raise snippet.error(tree, f"a formula may have at most {MAX_STARS} starred atoms")
-        if len(reader.plus) > MAX_ARGUMENTS:
-            raise snippet.error(tree, f"a formula may have at most {MAX_ARGUMENTS} variables with a +")
-        if reader.feature and period:
-            raise snippet.error(period, "a formula with a real-valued factor cannot be hard")
-        for kind, name in reader.constants:
+    def _formula(self, snippet: Snippet, key: tuple, constants: list[str], tree: Any) -> None:
+        weight, utility, _, _ = tree.children
+        shape = read_shape(self.model, snippet, tree)
+        for kind, name in shape.constants:
             self.model.constants[kind][name] = None
         if utility:
             self.model.utilities[snippet.place(utility)] = snippet.text[utility.start_pos :]
             if not weight:
                 return
-        rows = [self._row(snippet, [match[1] for match in found], weight)]
-        rules = [
-            Rule(
-                _with_signs(reader.formula, signs),
-                reader.types,
-                rows,
-                slots=tuple(reader.plus or slot_at.values()),
-                plus=bool(reader.plus),
-                feature=reader.feature,
-                hard=bool(period),
-                fixed=bool(weight and weight.endswith(".")),
-                bracketed=reader.bracketed,
-            )
-            for signs in product((True, False), repeat=reader.stars)
-        ]
-        if reader.stars and len(rules) * len(clause_form(rules[0]).items) > MAX_CLAUSES:
-            raise snippet.error(tree, f"the starred copies of this formula exceed {MAX_CLAUSES:,} clauses")
-        self.shapes.append(_Shape(rules, rows, [reader.types[slot] for slot in slot_at.values()]))
-        if reusable:
-            self.shape_of[key] = self.shapes[-1]
+        shape.add(self.model, row_of(snippet, constants if shape.reusable else [], weight, next(self.order)))
+        self.shapes.append(shape)
+        if shape.reusable:
+            self.shape_of[key] = shape
 
     def _declaration(self, snippet: Snippet, tree: Any) -> bool:
         """Declare a predicate if the statement does that. Repeating a declaration word for word is harmless."""
@@ -283,10 +226,7 @@ class _Reader:
             raise snippet.error(quoted, "predicates and functions written in C++ are not supported; list their values")
         if len(self.including) > MAX_INCLUDE_DEPTH or len(self.model.files) > MAX_INCLUDES:
             raise snippet.error(quoted, f"more than {MAX_INCLUDE_DEPTH} nested or {MAX_INCLUDES:,} included files")
-        try:
-            path = next(p for p in (Path(snippet.file).parent / name, Path(name)) if p.is_file())
-        except (StopIteration, OSError):
-            raise snippet.error(quoted, f"cannot find {name} beside this file or in the working directory") from None
+        path = _included_file(snippet, quoted)
         if path.resolve() in self.including:
             raise snippet.error(quoted, f"{name} includes itself")
         if path.suffix.lower() != ".db":
@@ -297,11 +237,13 @@ class _Reader:
         self.model.evidence.append(read_evidence(read_text(path), str(path.absolute())))
 
 
-def _with_signs(formula: Formula, signs: tuple[bool, ...]) -> Formula:
-    remaining = iter(signs)
-
-    def signed(atom: Atom) -> Formula:
-        plain = Atom(atom.predicate, atom.args)
-        return negation(plain) if atom.starred and not next(remaining) else plain
-
-    return map_atoms(formula, signed) if signs else formula
+def _included_file(snippet: Snippet, quoted: Token) -> Path:
+    given, folder = Path(quoted[1:-1]), Path(snippet.file).parent
+    with suppress(OSError):
+        if found := next((path for path in (folder / given, given) if path.is_file()), None):
+            return found
+        moved = folder / given.name  # a model's text names its evidence in full, as it does not know its own folder
+        if given.is_absolute() and given.suffix.lower() == ".db" and moved.is_file():
+            log.warning(f"{snippet.place(quoted)}: {given} is gone, so {moved} is read in its place")
+            return moved
+    raise snippet.error(quoted, f"cannot find {quoted[1:-1]} beside this file or in the working directory")

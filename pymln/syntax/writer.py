@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping
-from itertools import count, repeat
+from itertools import compress, count, repeat
 from math import inf, isnan
 from operator import itemgetter
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -32,8 +33,14 @@ from pymln.logic.formulas import (
     variables_in,
 )
 from pymln.logic.model import Model, Row, Rule
+from pymln.logic.parameters import clause_shares
 from pymln.syntax.portable import portable, portable_clause
 
+# Saved files hold these three, and `learned_reader.py` looks for them, so they never change.
+CLAUSES_TITLE = "//formulas, each followed by its clauses"
+TEMPLATE_MARK = "//template "
+AXIS_MARK = "//  +"
+_CONSTANTS_PER_LINE = 10
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
 Names = Mapping[str, str]
@@ -126,57 +133,120 @@ def _members(names: list[str]) -> str:
     return ", ".join(names)
 
 
-class _Copy(NamedTuple):
-    row: Row
-    text: str
-    weight: float
-    clauses: list[tuple[float, str]]  # with their learned weights; empty unless the rule is learned or hard
+class Wording(NamedTuple):
+    """Format strings, which take the constants of one copy."""
+
+    formula: str
+    clauses: list[str]  # the formula itself, respelt, if its clauses are tied
 
 
-def _copies(rule: Rule, taken: Collection[str] = ()) -> Iterator[_Copy]:
+def wording(rule: Rule, taken: Collection[str] = ()) -> Wording:
     form = clause_form(rule)
     if rule.plus and not rule.learned:
-        slots = {slot: f"+{slot}" for slot in rule.slots}
+        slots = _with_plus(rule)
     else:
         slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
-    whole = _template(rule_text(rule, slots))
     formulas = [rule.formula] if form.tied else [_disjunction(portable_clause(c)) for c, _ in form.items]
-    parts = [_template(_portable_text(rule, formula, slots, taken)) for formula in formulas]
+    clauses = [_format_string(_portable_text(rule, formula, slots, taken)) for formula in formulas]
+    return Wording(_format_string(rule_text(rule, slots)), clauses)
+
+
+def _format_string(text: str) -> str:
+    pieces = text.replace("{", "{{").replace("}", "}}").split(_SLOT)
+    return "".join(f"{{{piece}}}" if index % 2 else piece for index, piece in enumerate(pieces))
+
+
+def _with_plus(rule: Rule) -> Names:
+    return {slot: f"+{slot}" for slot in rule.slots}
+
+
+def template_text(rule: Rule) -> str:
+    return rule_text(rule, _with_plus(rule))
+
+
+def taken_names(model: Model) -> set[str]:
+    return {*model.constants, *model.predicates}
+
+
+class Copy(NamedTuple):
+    """A statement, or a learned copy of a `+` formula."""
+
+    number: int  # its place among the rule's weights
+    row: Row
+    constants: tuple[str, ...]
+    text: str
+    weight: float  # inf if it is hard, and nan if it has none
+    clause_weights: list[float]
+
+
+def copies_of(rule: Rule) -> Iterator[Copy]:
+    shares, formula = np.array(clause_shares(rule)), wording(rule).formula
     if rule.learned:
-        table = rule.learned.weights.reshape(len(parts), -1).T + 0.0  # adding zero turns -0 into 0
-        totals = table @ ([1.0] if form.tied else np.sign([item.share for item in form.items])) + 0.0
+        table = rule.learned.weights.reshape(len(shares), -1).T + 0.0  # adding zero turns -0 into 0
+        totals = table @ np.sign(shares) + 0.0
     else:
-        table, totals = np.zeros((len(rule.rows), len(parts) * rule.hard)), np.array([row.weight for row in rule.rows])
+        totals = np.array([inf if rule.hard else row.weight for row in rule.rows])
+        table = np.outer(totals, shares)
     rows = repeat(rule.rows[0]) if rule.plus else rule.rows
-    copies = rule.copies(rule.learned.axes if rule.learned else ())
-    for row, constants, total, weights in zip(rows, copies, totals.tolist(), table.tolist()):
-        yield _Copy(
-            row, whole.format(*constants), total, [(w, part.format(*constants)) for w, part in zip(weights, parts)]
-        )
+    entries = enumerate(zip(rows, rule.copies(rule.axes), totals.tolist(), table.tolist()))
+    for number, (row, constants, total, weights) in compress(entries, rule.has_copy(rule.axes).tolist()):
+        yield Copy(number, row, constants, formula.format(*constants), total, weights)
 
 
-def model_lines(model: Model) -> Iterator[str]:
-    """Learned and hard formulas as a comment followed by their clauses; the others as they were given."""
+def model_lines(model: Model, folder: Path | None = None) -> Iterator[str]:
+    """Learned and hard formulas as a comment followed by their clauses; the others as they were given.
+
+    Included evidence that lies within `folder`, where the text will be kept, is named from there.
+    """
     yield from declaration_lines(model)
-    yield from (f'#include "{part.file}"\n' for database in model.evidence for part in database.parts)
-    paragraphs, taken = [], {*model.constants, *model.predicates}
+    included = (Path(part.file) for database in model.evidence for part in database.parts)
+    yield from (f'#include "{_named_from(folder, path)}"\n' for path in included)
+    if any(rule.hard or rule.learned for rule in model.rules):
+        yield f"{CLAUSES_TITLE}\n"
+    paragraphs, taken = [], taken_names(model)
     for rule in model.rules:
-        period, last = "." * rule.fixed, clause_form(rule).existential
-        for row, text, weight, clauses in _copies(rule, taken):
-            if rule.hard:
-                lines = [f"// {text}.", *(f"{clause}." for _, clause in clauses)]
-            elif rule.learned:
-                lines = [f"// {weight:g}  {text}", *(f"{w:g}{period}  {clause}" for w, clause in clauses)]
-            else:
-                lines = [text if isnan(weight) else f"{weight!r}{period}  {text}"]
-            paragraphs.append(((last, row.order), "\n".join(lines) + "\n"))
+        last = clause_form(rule).existential
+        paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken)]
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
     yield from (f"{text}\n" for text in model.utilities.values())
 
 
+def _named_from(folder: Path | None, path: Path) -> str:
+    real = path.parent.resolve() / path.name
+    if folder and real.is_relative_to(folder.resolve()):
+        return real.relative_to(folder.resolve()).as_posix()
+    return str(path)
+
+
+def _paragraphs(rule: Rule, taken: Collection[str]) -> Iterator[tuple[Row, list[str]]]:
+    period, clauses = "." * rule.fixed, wording(rule, taken).clauses
+    if rule.axes:
+        yield rule.rows[0], list(_template_lines(rule))
+    for _, row, constants, text, weight, weights in copies_of(rule):
+        if rule.hard:
+            yield row, [f"// {text}.", *(f"{clause.format(*constants)}." for clause in clauses)]
+        elif rule.learned:
+            lines = (f"{each:g}{period}  {clause.format(*constants)}" for each, clause in zip(weights, clauses))
+            yield row, [f"// {weight:g}  {text}", *lines]
+        else:
+            yield row, [_as_given(rule, weight, text)]
+
+
+def _as_given(rule: Rule, weight: float, text: str) -> str:
+    return text if isnan(weight) else f"{weight!r}{'.' * rule.fixed}  {text}"
+
+
+def _template_lines(rule: Rule) -> Iterator[str]:
+    """What a learned `+` formula was, and the constants that it has met."""
+    yield TEMPLATE_MARK + _as_given(rule, rule.rows[0].weight, template_text(rule))
+    for slot, names in zip(rule.slots, rule.met()):
+        for first in range(0, max(len(names), 1), _CONSTANTS_PER_LINE):
+            yield f"{AXIS_MARK}{slot}: {', '.join(names[first : first + _CONSTANTS_PER_LINE])}".rstrip()
+
+
 def weighted_formulas(model: Model) -> list[tuple[str, float]]:
     """The text of each formula or copy, in order, with its weight: inf if it is hard, and nan if it has none."""
-    copies = [(c.row.order, c.text, inf if rule.hard else c.weight) for rule in model.rules for c in _copies(rule)]
+    copies = [(copy.row.order, copy.text, copy.weight) for rule in model.rules for copy in copies_of(rule)]
     hard = {text for _, text, weight in copies if weight == inf}  # stating it again does not soften a formula
     return [(text, inf if text in hard else weight) for _, text, weight in sorted(copies, key=itemgetter(0))]
 
@@ -187,16 +257,6 @@ def weights_by_text(model: Model) -> dict[str, float]:
     for text, weight in weighted_formulas(model):
         weights[text] = weights.get(text, 0.0) + weight
     return weights
-
-
-def copy_texts(rule: Rule) -> list[str]:
-    """The texts that `weighted_formulas` gives a rule's rows, or its learned copies."""
-    return [copy.text for copy in _copies(rule)]
-
-
-def _template(text: str) -> str:
-    pieces = text.replace("{", "{{").replace("}", "}}").split(_SLOT)
-    return "".join(f"{{{piece}}}" if index % 2 else piece for index, piece in enumerate(pieces))
 
 
 def evidence_lines(database: Database) -> Iterator[str]:
