@@ -139,7 +139,8 @@ class _Clauses:
         self._line = _HARD_LINE if rule.hard else _FIXED_LINE if rule.fixed else _SOFT_LINE
         self._texts = [text + "." * rule.hard for text in wording(rule, taken_names(model)).clauses]
         self._shared = [name for _, name in shared]
-        types = [rule.types[slot] for slot in rule.slots] + [kind for kind, _ in shared]
+        slots = () if rule.plus and rule.hard else rule.slots  # a hard formula keeps its `+`
+        types = [rule.types[slot] for slot in slots] + [kind for kind, _ in shared]
         self._domains = [model.constants[kind] for kind in types]
         self._weights: list[float] = []
 
