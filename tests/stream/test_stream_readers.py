@@ -67,6 +67,10 @@ SAVED = {
     "spaces": CLEAN.replace(",", " , "),
     "title": "Sales, by town\n\n" + CLEAN,
     "padded title": "Sales,,\nExported,today,\n,,\n" + CLEAN,
+    "units": CLEAN.replace("sold\n", "sold\ncm,-,-\n"),
+    "units of numbers only": CLEAN.replace("sold\n", "sold\n[1/m],,\n"),
+    "short row of units": CLEAN.replace("sold\n", "sold\nm²\n"),
+    "notes and units": "Sales\n" + CLEAN.replace("sold\n", "sold\nFloor area,Place,Was it sold?\nm²,,yes/no\n"),
     "empty rows": CLEAN.replace("no\n", "no\n,,\n\n  \n"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "words for missing": CLEAN.replace("\n,", "\n#N/A,").replace(",,", ",?,").replace("-", "\N{MINUS SIGN}"),
@@ -189,3 +193,29 @@ def test_damaged_tables_give_whole_columns_or_a_located_error(path, original, ed
         assert len(set(map(len, read(path, content, chunk=chunk).values()))) == 1
     except MLNError as error:
         assert error.place.line >= 1
+
+
+@pytest.mark.parametrize(
+    ("header", "units", "rows"),
+    [
+        ("legs,weight,kind", "cm,kg,-", "4,3,cat\n2,1,hen\n4,9,-\n"),  # few integers, which may also be names
+        ("day,kind", "yyyy-mm-dd,", "2024-01-20,cat\n2024-01-21,hen\n"),
+        ("hue,kind", "(name),-", "red,cat\nblue,hen\n"),
+    ],
+)
+def test_a_row_of_units_is_skipped_with_a_warning(path, caplog, header, units, rows):
+    assert read(path, f"{header}\n{units}\n{rows}") == read(path, f"{header}\n{rows}")
+    assert caplog.text.count(":2:1: this row is skipped, as it holds units") == 1
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "studio,flat\n2,flat\n3,house\n",  # its class comes again
+        "NA,barn\n2,flat\n3,house\n",
+        "-,-\n+,-\n-,+\n",
+        "many,barn\nfew,flat\nsome,house\n",
+    ],
+)
+def test_an_unusual_first_row_is_still_data(path, rows):
+    assert len(read(path, f"rooms,kind\n{rows}")["kind"]) == 3

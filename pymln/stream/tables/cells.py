@@ -52,6 +52,11 @@ def number(text: str, decimal: str) -> float | None:
     return float(text) if NUMBER.fullmatch(text) and abs(float(text)) <= LARGEST_NUMBER else None
 
 
+def is_quantity(text: str) -> bool:
+    """Whether it is a number, with either decimal mark, or has the shape of a date."""
+    return number(text, ".") is not None or number(text, ",") is not None or bool(_DATE_SHAPE.fullmatch(text))
+
+
 def numbers(chunk: Chunk, column: int, name: str, decimal: str) -> np.ndarray:
     cells = chunk.cells[column]
     if isinstance(cells, np.ndarray):

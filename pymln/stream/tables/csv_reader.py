@@ -1,19 +1,24 @@
-"""CSV as spreadsheets save it: any common separator, a title above the header, empty rows and columns."""
+"""CSV as spreadsheets save it: any common separator, a title above the header, units below it, empty rows and columns."""
 
 from __future__ import annotations
 
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice
+from itertools import chain, islice, zip_longest
 
 from pymln.logic.constants import NUMBER
+from pymln.stream.tables.cells import NO_NUMBER, is_quantity
 from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
 from pymln.support.separators import sniff_separator, table_rows
 from pymln.support.shell import log
 
 _SAMPLE_LINES = 100
+_MOST_UNIT_ROWS = 3
+_FEWEST_ROWS_TO_COMPARE = 2
+_DASHES = re.compile(r"[-\N{EN DASH}\N{EM DASH}]+")
+_BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\n])"?[\s,;]*', re.IGNORECASE)  # Excel's first line
 
 
@@ -42,7 +47,8 @@ def read_csv(lines: Iterator[str], file: str, header: bool | None) -> TableSourc
     if header is False:
         names = [""] * width
     columns = [Column(name or f"Column{index + 1}") for index, name in enumerate(names)]
-    body = chain(sample[start + (header is not False) :], records)
+    below = sample[start:] if header is False else _without_units(sample[start + 1 :], file)
+    body = chain(below, records)
     rows = ((n, cells if len(cells) == width else fitted(cells, width, Place(file, n))) for n, cells in body)
     return TableSource(columns, rows, file, separator)
 
@@ -69,6 +75,32 @@ def _first_full_row(sample: list[Record]) -> int:
     filled = [_filled(cells) for _, cells in sample]
     count, last = (sorted(measure)[len(filled) // 2] for measure in (map(len, filled), (row[-1] for row in filled)))
     return next((at for at, row in enumerate(filled) if 2 * len(row) >= count and row[-1] >= last), 0)
+
+
+def _without_units(rows: list[Record], file: str) -> list[Record]:
+    """The rows under the header, from the first that holds data."""
+    for at, (line, cells) in enumerate(rows[:_MOST_UNIT_ROWS]):
+        if not _describes_columns(cells, [later for _, later in rows[at + 1 :]]):
+            return rows[at:]
+        log.warning(f"{Place(file, line)}: this row is skipped, as it holds units or notes where the others hold data")
+    return rows[_MOST_UNIT_ROWS:]
+
+
+def _describes_columns(cells: list[str], later_rows: list[list[str]]) -> bool:
+    """A row of units has no number, no value that its column repeats, and words where the column has numbers."""
+    columns = [[cell.strip() for cell in column] for column in zip_longest(cells, *later_rows, fillvalue="")]
+    filled = [(text, later) for text, *later in columns if text.lower() not in NO_NUMBER]
+    if len(later_rows) < _FEWEST_ROWS_TO_COMPARE or not filled or any(is_quantity(text) for text, _ in filled):
+        return False
+    repeated = [text for text, later in filled if text in later]
+    if any(_holds_quantities(later) for _, later in filled):
+        return all(map(_DASHES.fullmatch, repeated))
+    return not repeated and all(_DASHES.fullmatch(text) or _BRACKETED.fullmatch(text) for text, _ in filled)
+
+
+def _holds_quantities(texts: list[str]) -> bool:
+    present = [text for text in texts if text.lower() not in NO_NUMBER]
+    return 2 * sum(map(is_quantity, present)) > len(present)
 
 
 def _looks_like_data(names: list[str]) -> bool:
