@@ -3,10 +3,17 @@
 from __future__ import annotations
 
 import os
-from typing import Self
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
 
 from pymln.logic import database
+from pymln.logic.constants import constant
+from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
+from pymln.support.errors import MLNError, suggestion
 from pymln.support.files import PathLike, atomic_write, read_text
+from pymln.support.settings import as_names
 
 
 class Database(database.Database):
@@ -27,7 +34,53 @@ class Database(database.Database):
         return cls(read_evidence(plain_lines(text), "<evidence>").parts)
 
     def save(self, path: PathLike) -> None:
-        from pymln.syntax.writer import evidence_lines
+        from pymln.syntax.db_reader import EMPTY_TABLE_MARK
 
         with atomic_write(path) as file:
-            file.writelines(f"{line}\n" for line in evidence_lines(self))
+            file.writelines(f"{EMPTY_TABLE_MARK}{name}\n" for name in self.named_but_empty())
+            file.writelines(f"{line}\n" for line in self)
+
+    def __iter__(self) -> Iterator[str]:
+        """Each statement as a line of a .db file, predicate by predicate within each source."""
+        from pymln.syntax.writer import evidence_lines
+
+        return evidence_lines(self)
+
+    def without(self, *predicates: str) -> Self:
+        """Less the statements about these predicates or functions, which then are no longer closed by it."""
+        unwanted = {self._table_name(name) for names in predicates for name in as_names(names)}
+        return type(self)(database.only_about(self, self.predicates() - unwanted).parts)
+
+    def about(self, constants: Any, only: bool = False) -> Self:
+        """The statements that name any of these constants or, with `only`, no other. Predicates stay closed.
+
+        A constant is given as a cell of `from_tables` is, or as a result spells it.
+        """
+        values = constants if isinstance(constants, Iterable) and not isinstance(constants, str) else [constants]
+        wanted = {name for value in values for name in _spellings(value)}
+        parts = []
+        for part in self.parts:
+            is_wanted = np.fromiter(map(wanted.__contains__, part.names), bool, len(part.names))
+            chosen = ((np.all if only else np.any)(is_wanted[table.args], axis=1) for table in part.tables)
+            parts.append(part._replace(tables=[t.select(rows).tidied() for t, rows in zip(part.tables, chosen)]))
+        return type(self)(parts)
+
+    def to_frame(self, name: str) -> Any:
+        """A pandas frame that `from_tables` would take under this name: `Pred`, `!Pred`, `?Pred` or `~Pred`."""
+        from pymln.api.frames import statement_frame
+
+        mark, predicate = database.split_mark(name)
+        return statement_frame(self, mark, self._table_name(predicate))
+
+    def _table_name(self, name: str) -> str:
+        names = {each.removeprefix(FUNCTION_TABLE_PREFIX): each for each in self.predicates()}
+        names |= {each: each for each in self.predicates()}
+        if name not in names:
+            raise MLNError(f"the database says nothing of {name}{suggestion(name, names)}")
+        return names[name]
+
+
+def _spellings(value: Any) -> list[str]:
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return [constant(int(value))]
+    return [constant(value), value] if isinstance(value, str) else [constant(value)]

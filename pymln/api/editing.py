@@ -47,7 +47,7 @@ def _texts_made(template: Rule) -> Iterator[str]:
     return starmap(wording(template).formula.format, template.copies(template.met()))
 
 
-def find_formulas(names: Iterable[str], texts: Collection[str]) -> list[str]:
+def find_formulas(names: Iterable[str], texts: Collection[str], missing: str = "the model has no formula") -> list[str]:
     """For each name, the one of `texts` that it spells with any spacing."""
     by_spelling = cache(lambda: {_unspaced(text): text for text in texts})
     found = []
@@ -56,7 +56,7 @@ def find_formulas(names: Iterable[str], texts: Collection[str]) -> list[str]:
             raise TypeError(f"expected the text of a formula, not {type(name).__name__}")
         text = name if name in texts else by_spelling().get(_unspaced(name))  # only spacing tells `P v Q` from `PvQ`
         if text is None:
-            raise MLNError(f"the model has no formula {name}{suggestion(name, list(texts)[:_MOST_COMPARED])}")
+            raise MLNError(f"{missing} {name}{suggestion(name, list(texts)[:_MOST_COMPARED])}")
         found.append(text)
     return found
 
@@ -80,7 +80,7 @@ def _declaring(model: Model, names: Collection[str]) -> Model:
 
 
 def less_copies(rule: Rule, removed: Sequence[Copy]) -> Rule:
-    """The rule without some of its copies, but not all."""
+    """The rule without some of its copies. Only a learned `+` rule may lose them all."""
     if not removed:
         return rule
     gone = np.zeros(len(rule.has_copy(rule.axes)), bool)

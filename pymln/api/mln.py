@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
@@ -60,6 +60,18 @@ class MLN:
         """This model, followed by further .mln files."""
         return MLN(load_model(paths, self.model))
 
+    def with_formulas(self, *statements: str) -> MLN:
+        """This model, followed by more lines of an .mln file: formulas, and any declarations that they need."""
+        if wrong := [each for each in statements if not isinstance(each, str)]:
+            raise TypeError(f"expected the text of a formula, not {type(wrong[0]).__name__}")
+        return MLN(parse_model("\n".join(statements), self.model))
+
+    def with_weights(self, weights: Mapping[str, float | Mapping[str, float]]) -> MLN:
+        """This model with other weights, given as `weights` or `clause_weights` gives them, with any spacing."""
+        from pymln.api.reweighting import with_weights
+
+        return MLN(with_weights(self.model, dict(weights)))
+
     def without(self, *formulas: str) -> MLN:
         """This model less some formulas, named as `weights` names them, with any spacing."""
         from pymln.api.editing import without_formulas
@@ -87,22 +99,33 @@ class MLN:
 
         return weights_by_text(self.model)
 
+    def clause_weights(self) -> dict[str, dict[str, float]]:
+        """For each formula in `weights`, the weights of its clauses, by their texts as a learned file has them."""
+        from pymln.api.reweighting import clause_weights
+
+        return clause_weights(self.model)
+
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
+        from pymln.api.soft_evidence import as_unknown
         from pymln.grounding.evidence import Evidence
 
         if kind not in self.model.constants:
             raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
-        return Evidence(self.model, Database()).constants[kind]
+        return Evidence(*as_unknown(self.model, Database())).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         """Takes out of `keywords` those that say which atoms are unknown."""
         from pymln.api.problem import Problem
         from pymln.api.question import as_query
+        from pymln.api.soft_evidence import with_soft_evidence
 
         closed, opened = _closed_and_open(keywords)
-        listed = keywords.pop("query_evidence", False)
-        return Problem.pose(self.model, as_database(db), as_query(query), closed, opened, listed, **more)
+        listed, asked = keywords.pop("query_evidence", False), as_query(query)
+        model, database = with_soft_evidence(self.model, as_database(db))
+        empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
+        closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
+        return Problem.pose(model, database, asked, closed, opened, listed, **more)
 
     def _ground(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], whole: bool) -> GroundModel:
         """Unless `whole`, the result leaves out what cannot bear on this query under these weights."""
@@ -159,13 +182,18 @@ class MLN:
     def check(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> Report:
         """Validate, summarise and warn of likely slips. With a query, also estimate the grounding's size."""
         from pymln.api.check import check
+        from pymln.api.soft_evidence import as_unknown, with_soft_evidence
 
         keywords: dict[str, Any] = dict(options)
         problem = self._problem(db, query, keywords, default_weight=1.0) if query else None
         keywords.pop("query_evidence", None)
-        for name in chain(*_closed_and_open(keywords)):  # without a query they decide nothing, but may be misspelt
-            self.model.predicate(name)
-        return check(self.model, None if db is None else as_database(db), problem, Options.of(keywords))
+        model, database = as_unknown(self.model, as_database(db))
+        # Without a query these decide nothing, but may be misspelt.
+        for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
+            model.predicate(name)
+        if not problem:
+            with_soft_evidence(self.model, as_database(db))  # for its checks
+        return check(model, None if db is None else database, problem, Options.of(keywords))
 
     @listing(LearningKeywords)
     def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LearningKeywords]) -> MLN:

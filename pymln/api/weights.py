@@ -9,12 +9,11 @@ from math import inf, prod
 import numpy as np
 
 from pymln.api.editing import find_formulas
+from pymln.api.reweighting import FINITE_WEIGHT, is_rounding
 from pymln.grounding.indexing import bucket
 from pymln.grounding.network import Counts
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import MLNError
-from pymln.support.settings import Allowed
-from pymln.syntax.shapes import MAX_WEIGHT
 from pymln.syntax.writer import copies_of, weights_by_text
 
 
@@ -35,7 +34,7 @@ class FormulaWeights:
             if (self._own[text] == inf) != (weight == inf):
                 raise MLNError(f"{text} cannot change between hard and soft once it is grounded; edit the model")
             if weight != inf:
-                Allowed(float, -MAX_WEIGHT, MAX_WEIGHT).check(f"the weight of {text}", weight)
+                FINITE_WEIGHT.check(f"the weight of {text}", weight)
                 soft[text] = weight
         return soft
 
@@ -43,11 +42,10 @@ class FormulaWeights:
         """The model's weights, but for these. A formula that gets its own again keeps its learned clause weights."""
         theta = self._own_theta.copy()
         for text, weight in weights.items():
-            if weight == self._own[text]:
-                continue
-            number = self._number[text]
+            number, gap = self._number[text], weight - self._own[text]
             entries = self._by_formula[self._row_start[number] : self._row_start[number + 1]]
-            theta[self._shares.parameter[entries]] = weight * self._shares.value[entries]
+            clauses, shares = self._shares.parameter[entries], self._shares.value[entries]
+            theta[clauses] = theta[clauses] + gap * shares if is_rounding(gap, theta[clauses]) else weight * shares
         return theta
 
     def by_formula(self, gradient: np.ndarray) -> dict[str, float]:
@@ -61,7 +59,7 @@ def _shares(parameters: Parameters, number: Mapping[str, int]) -> Counts:
     formula, parameter, share = [np.empty(0, np.int32)], [np.empty(0, np.int32)], [np.empty(0)]
     statements = defaultdict(set)
     for span in parameters.spans:
-        if span.rule.hard:
+        if span.rule.hard or span.rule.is_soft_evidence:
             continue
         written = span.template or span.rule
         copies = [(copy.number, number[copy.text]) for copy in copies_of(written)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,16 +13,43 @@ from pymln.support.errors import MLNError, Place
 
 FALSE, TRUE, UNKNOWN = 0, 1, 2
 STATE_OF_MARK = {"!": FALSE, "": TRUE, "?": UNKNOWN}
+SOFT_MARK = "~"
 
 
 class Table(NamedTuple):
-    """The statements about one predicate, in the order given."""
+    """Statements about one predicate, in the order given.
+
+    If some are soft, `predicate` starts with SOFT_MARK, and `value` is the probability of each one's state.
+    """
 
     predicate: str
     args: np.ndarray  # int32[row, argument]: indexes into the part's names
     state: np.ndarray  # int8[row]: FALSE, TRUE or UNKNOWN
     value: np.ndarray | None = None  # float64[row]: the number after the atom, or nan
     position: np.ndarray | None = None  # int64[row]: increases through the source; in a file, the byte offset
+
+    @property
+    def is_soft(self) -> bool:
+        return self.predicate.startswith(SOFT_MARK)
+
+    @property
+    def about(self) -> str:
+        """The predicate's own name."""
+        return self.predicate.removeprefix(SOFT_MARK)
+
+    def select(self, rows: np.ndarray | slice) -> Table:
+        value, position = (None if column is None else column[rows] for column in (self.value, self.position))
+        return Table(self.predicate, self.args[rows], self.state[rows], value, position)
+
+    def tidied(self) -> Table:
+        """With probabilities of 0 and 1 as ordinary statements, and marked as soft only if some other remains."""
+        if not self.is_soft or self.value is None:
+            return self._replace(predicate=self.about)
+        state = np.where(self.value == 0, TRUE - self.state, self.state).astype(np.int8)
+        chance = np.where((self.value == 0) | (self.value == 1), np.nan, self.value)
+        if np.isnan(chance).all():
+            return self._replace(predicate=self.about, state=state, value=None)
+        return self._replace(state=state, value=chance)
 
 
 class Part(NamedTuple):
@@ -31,6 +59,7 @@ class Part(NamedTuple):
     tables: Sequence[Table]
     file: str = "<tables>"
     source: bytes | None = None  # kept to show a line in an error
+    original: Part | None = None  # the user's, if this is what its soft evidence was rewritten as
 
     def place(self, table: Table, row: int) -> Place:
         if self.source is None or table.position is None:
@@ -38,7 +67,7 @@ class Part(NamedTuple):
         return place_in(self.file, self.source, int(table.position[row]))
 
     def atom(self, table: Table, row: int) -> str:
-        return atom_text(table.predicate, [self.names[code] for code in table.args[row]])
+        return atom_text(table.about, [self.names[code] for code in table.args[row]])
 
 
 def place_in(file: str, source: bytes, offset: int) -> Place:
@@ -63,13 +92,18 @@ class Database:
         return f"<Database of {len(self)} statements>"
 
     def predicates(self) -> set[str]:
-        return {table.predicate for part in self.parts for table in part.tables}
+        return {table.about for part in self.parts for table in part.tables}
+
+    def named_but_empty(self) -> list[str]:
+        """The predicates that have a table, but no statement."""
+        tables = [table for part in self.parts for table in part.tables]
+        return sorted(self.predicates() - {table.about for table in tables if len(table.state)})
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, Any]) -> Self:
         """Evidence from data frames, dicts of columns, arrays or rows.
 
-        Each is keyed by `Pred`, `!Pred` (false) or `?Pred` (unknown).
+        Each is keyed by `Pred`, `!Pred` (false), `?Pred` (unknown) or `~Pred` (with probabilities in the last column).
         Text that is not a valid constant is quoted. A last column of floats holds the atoms' real values.
         """
         codes: dict[str, int] = {}
@@ -83,22 +117,45 @@ def as_database(db: Database | None) -> Database:
 
 
 def only_about(database: Database, predicates: Container[str]) -> Database:
-    return Database(p._replace(tables=[t for t in p.tables if t.predicate in predicates]) for p in database.parts)
+    return Database(p._replace(tables=[t for t in p.tables if t.about in predicates]) for p in database.parts)
+
+
+def split_mark(key: str) -> tuple[str, str]:
+    """The mark and the predicate in the name of a table."""
+    predicate = key.lstrip("!?" + SOFT_MARK)
+    mark = key.removesuffix(predicate)
+    if mark not in (*STATE_OF_MARK, SOFT_MARK) or not NAME.fullmatch(predicate):
+        raise MLNError(f"{key!r} is not a predicate name")
+    return mark, predicate
 
 
 def _table(key: str, rows: Any, codes: dict[str, int]) -> Table:
-    predicate = key.lstrip("!?")
-    mark = key.removesuffix(predicate)
-    if mark not in STATE_OF_MARK or not NAME.fullmatch(predicate):
-        raise MLNError(f"{key!r} is not a predicate name")
+    mark, predicate = split_mark(key)
     count, columns = _columns(key, rows)
-    value = columns.pop().astype(np.float64) if columns and columns[-1].dtype.kind == "f" else None
+    value: np.ndarray | None
+    if mark == SOFT_MARK and count:
+        value = _probabilities(key, columns.pop() if columns else np.full(count, None))
+    else:
+        value = columns.pop().astype(np.float64) if columns and columns[-1].dtype.kind == "f" else None
     if value is not None and not np.isfinite(value).all():
         raise MLNError(f"row {np.argmin(np.isfinite(value)) + 1} of {key} has a missing or infinite value")
     args = np.empty((count, len(columns)), np.int32)
     for index, column in enumerate(columns):
         args[:, index] = _encode(key, column, codes)
+    if mark == SOFT_MARK:
+        return Table(key, args, np.full(count, TRUE, np.int8), value).tidied()
     return Table(predicate, args, np.full(count, STATE_OF_MARK[mark], np.int8), value)
+
+
+def _probabilities(key: str, column: np.ndarray) -> np.ndarray:
+    if column.dtype.kind in "fiub":
+        chances = column.astype(np.float64)
+    else:
+        chances = np.array([cell if isinstance(cell, Real) else np.nan for cell in column.tolist()], np.float64)
+    if not (sound := (chances >= 0) & (chances <= 1)).all():
+        row = int(sound.argmin())
+        raise MLNError(f"row {row + 1} of {key} must end in a probability from 0 to 1, not {column.tolist()[row]!r}")
+    return chances
 
 
 def _columns(key: str, rows: Any) -> tuple[int, list[np.ndarray]]:

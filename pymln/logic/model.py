@@ -10,10 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.logic.database import Database
+from pymln.logic.database import SOFT_MARK, Database
 from pymln.logic.formulas import (
     BUILTIN_PREDICATES,
     FUNCTION_TABLE_PREFIX,
+    Apply,
     Const,
     Formula,
     Term,
@@ -24,6 +25,7 @@ from pymln.logic.formulas import (
 )
 from pymln.support.errors import MLNError, Place, suggestion
 
+LOG_FACTORS_PREFIX = "soft evidence on "  # and a predicate's name: the real-valued table that soft evidence becomes
 Axes = tuple[tuple[str, ...], ...]  # some constants for each `+` variable
 
 
@@ -101,6 +103,11 @@ class Rule:
     def place(self) -> Place:
         return self.rows[0].place
 
+    @property
+    def is_soft_evidence(self) -> bool:
+        """Whether it stands for statements of the evidence, and not for a formula of the user's."""
+        return isinstance(self.feature, Apply) and self.feature.function.startswith(LOG_FACTORS_PREFIX)
+
     def predicates(self) -> set[str]:
         if "predicates" not in self.memo:
             self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
@@ -174,11 +181,15 @@ class Model:
     def predicate(self, name: str, place: Place | None = None) -> Predicate:
         if name in self.predicates:
             return self.predicates[name]
+        if name.startswith(SOFT_MARK):  # inference has rewritten such tables before it gets here
+            problem = f"{name.removeprefix(SOFT_MARK)} has soft evidence, which learning and scoring cannot use"
+            raise MLNError(f"{problem}; state its atoms as true, false or unknown", place)
         function = name.removeprefix(FUNCTION_TABLE_PREFIX)
         if function != name:
             functions = [p.name.removeprefix(FUNCTION_TABLE_PREFIX) for p in self.predicates.values() if p.is_function]
             raise MLNError(f"function {function} is not declared{suggestion(function, functions)}", place)
-        raise MLNError(f"predicate {name} is not declared{suggestion(name, self.predicates)}", place)
+        declared = (each for each in self.predicates if not each.startswith(LOG_FACTORS_PREFIX))
+        raise MLNError(f"predicate {name} is not declared{suggestion(name, declared)}", place)
 
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""

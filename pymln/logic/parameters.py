@@ -16,6 +16,8 @@ from pymln.logic.formulas import Atom, Const, Var, substitute
 from pymln.logic.model import Axes, Learned, LeftOut, Model, Row, Rule, joined_axes
 from pymln.support.errors import MLNError, Place
 
+MAX_WEIGHT = 1e15
+MAX_STARS = 12  # each doubles the copies of its formula
 MAX_COPIES = 50_000_000
 MAX_SEPARATE_COPIES = 100_000  # that have to be converted to clauses one by one
 Constants = Mapping[str, Sequence[str]]
@@ -160,6 +162,12 @@ def clause_shares(rule: Rule) -> tuple[float, ...]:
     """The share of the formula's weight that each clause with a weight of its own gets."""
     form = clause_form(rule)
     return (1.0,) if form.tied else tuple(item.share for item in form.items)
+
+
+def clauses_vary_by_copy(rule: Rule) -> bool:
+    """Whether copies can differ in their number of weights."""
+    form = clause_form(rule)
+    return not form.tied and copies_may_differ(rule, form)
 
 
 def _needs_splitting(rule: Rule, constants: Constants) -> bool:

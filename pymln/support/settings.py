@@ -64,6 +64,10 @@ def as_names(names: str | Iterable[str]) -> list[str]:
     return list(filter(None, map(str.strip, names.split(",")))) if isinstance(names, str) else list(names)
 
 
+def _is_whole_float(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, Integral) and float(value).is_integer()
+
+
 @dataclass(frozen=True)
 class Settings:
     """Checks the fields that were made by `setting`."""
@@ -72,7 +76,10 @@ class Settings:
         for option in fields(self):
             value = getattr(self, option.name)
             if option.metadata and value is not option.default:
-                option.metadata["allowed"].check(option.name, value)
+                allowed = option.metadata["allowed"]
+                if allowed.kind is int and _is_whole_float(value):  # as 3e9 is
+                    object.__setattr__(self, option.name, value := int(value))
+                allowed.check(option.name, value)
 
     @classmethod
     def allowed(cls) -> dict[str, Allowed]:

@@ -11,22 +11,27 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.logic.constants import NAME, NUMBER, is_variable, without_padding
-from pymln.logic.database import STATE_OF_MARK, TRUE, Database, Part, Table
+from pymln.logic.database import SOFT_MARK, STATE_OF_MARK, TRUE, Database, Part, Table
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
-from pymln.syntax.db_scanner import FUNCTION, NEWLINE, UNUSUAL, number_words, split_lines
+from pymln.syntax.db_scanner import FUNCTION, NEWLINE, PROBABILITY, UNUSUAL, VALUE, Scan, number_words, split_lines
 from pymln.syntax.parsing import Snippet, without_comments
 
 _SLICE = 1 << 20
 _CONSTANT = re.compile(r"[A-Z][\w'-]*+|-?[0-9]++|\".*")
-_STARTS_WITH_WEIGHT = re.compile(rf"\s*+{NUMBER.pattern}\s++[^=]")
+_MISSPELT_PROBABILITY = re.compile(r"\s*+[0-9.]++(?:,[0-9]++\s|\s*+%|\s*+::?)")
+# Saved files hold this comment, so it never changes. Alchemy's format has no other way to say it.
+EMPTY_TABLE_MARK = "//closed, with no statements: "
+_EMPTY_TABLE = re.compile(rf"^{EMPTY_TABLE_MARK}({NAME.pattern})[^\S\n]*$", re.MULTILINE)
+_PLAIN, _OF_FUNCTION, _VALUED, _SOFT = range(4)  # the forms of a statement
 
 
 class _Lines(NamedTuple):
-    """Scanned statements of one kind and length."""
+    """Scanned statements of one form and length."""
 
     offset: np.ndarray
     state: np.ndarray
     words: np.ndarray  # int32[statement, word]: the arguments, then the value if there is one
+    chance: np.ndarray  # float64[statement] if they are soft, and otherwise empty
 
 
 class _Lexicon:
@@ -55,6 +60,7 @@ class _Lexicon:
 
 def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
     """Without `bulk`, the grammar reads every line: slowly, and with the same result."""
+    empty = [_empty_table(name) for name in _EMPTY_TABLE.findall(text)] if EMPTY_TABLE_MARK in text else []
     source = (without_comments(text, file) if "/*" in text else text).encode(errors="surrogateescape") + b"\n"
     del text
     lexicon = _Lexicon(np.frombuffer(source, np.uint8))
@@ -62,23 +68,41 @@ def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
     names = lexicon.words()
     tables: defaultdict[tuple[str, int], list[Table]] = defaultdict(list)
     is_constant = np.array([bool(_CONSTANT.fullmatch(name)) or _is_foreign(name) for name in names], bool)
-    for (name, arity, function), pieces in groups.items():
-        offset, state, words = map(np.concatenate, zip(*pieces))
-        value = _numbers(names, words[:, arity]) if words.shape[1] > arity else None
+    for (name, arity, form), pieces in groups.items():
+        offset, state, words, chance = map(np.concatenate, zip(*pieces))
+        value = _numbers(names, words[:, arity]) if form == _VALUED else chance if form == _SOFT else None
         sound = is_constant[words[:, :arity]].all(axis=1) & bool(NAME.fullmatch(names[name]))
         if value is not None:
-            sound &= np.isfinite(value)
+            sound &= value <= 1 if form == _SOFT else np.isfinite(value)
+        predicate = {_OF_FUNCTION: FUNCTION_TABLE_PREFIX, _SOFT: SOFT_MARK}.get(form, "") + names[name]
+        table = Table(predicate, words[:, :arity], state, value, offset)
         if not sound.all():
             unusual += offset[~sound].tolist()
-            offset, state, words = offset[sound], state[sound], words[sound]
-            value = None if value is None else value[sound]
-        predicate = FUNCTION_TABLE_PREFIX * (function == 1) + names[name]
-        if len(offset):
-            tables[predicate, arity].append(Table(predicate, words[:, :arity], state, value, offset))
+            table = table.select(sound)
+        if len(table.state):
+            tables[predicate, arity].append(table)
     for key, table in _parse_lines(source, file, sorted(unusual), names):
         tables[key].append(table)
-    merged = sorted(map(_merge, tables.values()), key=lambda table: np.asarray(table.position)[0])
-    return Database([Part(list(map(without_padding, names)), merged, file, source)])
+    merged = _with_soft_in_order({key: _merge(pieces) for key, pieces in tables.items()})
+    merged.sort(key=lambda table: np.asarray(table.position)[0])
+    return Database([Part(list(map(without_padding, names)), merged + empty, file, source)])
+
+
+def _empty_table(predicate: str) -> Table:
+    return Table(predicate, np.empty((0, 0), np.int32), np.empty(0, np.int8), None, np.empty(0, np.int64))
+
+
+def _with_soft_in_order(tables: dict[tuple[str, int], Table]) -> list[Table]:
+    """Later statements win, so the ordinary ones that follow a predicate's first soft one join its soft table."""
+    result = []
+    for predicate, arity in [key for key, table in tables.items() if table.is_soft]:
+        table = tables.pop((predicate, arity))
+        if (ordinary := tables.get((table.about, arity))) and ordinary.value is None:
+            table = _merge([table, tables.pop((table.about, arity))])
+        table = table.tidied()
+        first_soft = 0 if table.value is None else int(np.isnan(table.value).argmin())
+        result += [table.select(slice(first_soft)).tidied(), table.select(slice(first_soft, None))]
+    return [table for table in (*tables.values(), *result) if len(table.state)]
 
 
 def _is_foreign(name: str) -> bool:
@@ -92,7 +116,7 @@ def _numbers(names: list[str], ids: np.ndarray) -> np.ndarray:
 
 
 def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int, int, int], list[_Lines]], list[int]]:
-    """Group plain lines by (name, arity, 1 for a function or 2 with a value), and list the offsets of the others."""
+    """Group plain lines by (name, arity, form), and list the offsets of the others."""
     groups = defaultdict(list)
     unusual: list[int] = []
     at = 0
@@ -100,14 +124,16 @@ def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int,
         stop = source.index(b"\n", min(at + _SLICE, len(source) - 1)) + 1
         room = source.count(b"\n", at, stop)
         offset, kind, shape = np.empty(room, np.int64), np.empty(room, np.int8), np.empty((room, 3), np.int64)
-        spans = np.empty(((stop - at) // 2 + 1, 2), np.int64)
-        lines, words = split_lines(lexicon.text, at, stop, offset, kind, shape, spans)
-        ids = lexicon.number(spans[:words])
+        spans, digits = np.empty(((stop - at) // 2 + 1, 2), np.int64), np.empty(stop - at, np.uint8)
+        lines, words, used = split_lines(lexicon.text, at, stop, Scan(offset, kind, shape, spans, digits))
+        ids, chance = lexicon.number(spans[:words]), np.zeros(lines)
+        chance[shape[:lines, 2] == PROBABILITY] = list(map(float, digits[:used].tobytes().split()))
         plain = (kind[:lines] != UNUSUAL) & bulk
         unusual += offset[:lines][~plain].tolist()
-        offset, kind, (first, arity, valued) = offset[:lines][plain], kind[:lines][plain], shape[:lines][plain].T
-        function = kind == FUNCTION
-        key = (ids[first + function].astype(np.int64) << 32) | (arity + function) << 2 | valued << 1 | function
+        offset, kind, (first, arity, number) = offset[:lines][plain], kind[:lines][plain], shape[:lines][plain].T
+        function, chance = kind == FUNCTION, chance[plain]
+        forms = np.select([function, number == VALUE, number == PROBABILITY], [_OF_FUNCTION, _VALUED, _SOFT], _PLAIN)
+        key = (ids[first + function].astype(np.int64) << 32) | (arity + function) << 2 | forms
         order = np.argsort(key, kind="stable")
         at = stop
         if not len(order):
@@ -115,11 +141,12 @@ def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int,
         for rows in np.split(order, np.flatnonzero(np.diff(key[order])) + 1):
             code = int(key[rows[0]])
             name, width, form = code >> 32, (code & 0xFFFFFFFF) >> 2, code & 3
-            columns = np.arange(1, width + 1 + (form == 2))
-            if form == 1:
+            columns = np.arange(1, width + 1 + (form == _VALUED))
+            if form == _OF_FUNCTION:
                 columns[0] = 0  # a function's result comes before its name
             state = np.where(function[rows], np.int8(TRUE), kind[rows])
-            groups[name, width, form].append(_Lines(offset[rows], state, ids[first[rows, None] + columns]))
+            chances = chance[rows] if form == _SOFT else np.empty(0)
+            groups[name, width, form].append(_Lines(offset[rows], state, ids[first[rows, None] + columns], chances))
     return groups, unusual
 
 
@@ -146,12 +173,21 @@ def _parse_lines(
 
 
 def _statements(snippet: Snippet, position: Callable[[int], int]) -> Iterator[tuple[str, list[str], int, float, int]]:
-    if _STARTS_WITH_WEIGHT.match(snippet.text):
-        raise snippet.error(0, "evidence has no weights; put the weighted atom in the .mln file instead")
+    if _MISSPELT_PROBABILITY.match(snippet.text):
+        raise snippet.error(0, "a probability is written with a decimal point and a blank, as in 0.7 Smokes(Anna)")
     for statement in snippet.parse("db").children:
-        head, name, arguments, *number = statement.children
+        tokens = list(statement.children)
+        chance = tokens.pop(0) if statement.data == "soft" else None
+        head, name, arguments, *number = tokens
         constants = [snippet.constant(token) for token in arguments.children] if arguments else []
-        at = position(len(snippet.text[: (head or name).start_pos].encode(errors="surrogateescape")))
+        at = position(len(snippet.text[: (chance or head or name).start_pos].encode(errors="surrogateescape")))
+        if chance:
+            if not 0 <= float(chance) <= 1:
+                raise snippet.error(chance, "a probability must be from 0 to 1; weights belong in the .mln file")
+            if head == "?":
+                raise snippet.error(head, "an atom with a probability is unknown already; drop the ?")
+            yield SOFT_MARK + name, constants, STATE_OF_MARK[head or ""], float(chance), at
+            continue
         if statement.data == "function_value":
             yield FUNCTION_TABLE_PREFIX + name, [snippet.constant(head), *constants], TRUE, nan, at
             continue

@@ -6,6 +6,8 @@ and gives the grammar every line that is in any way unusual.
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
@@ -13,7 +15,9 @@ from pymln.support.jit import helper, kernel
 from pymln.support.prefetch import AHEAD, prefetch
 
 FUNCTION, UNUSUAL = 3, 4
+NO_NUMBER, VALUE, PROBABILITY = 0, 1, 2
 NEWLINE, SPACE, TAB, QUOTE, BACKSLASH, SLASH, OPEN, CLOSE, COMMA, BANG, QUERY, EQUAL = b'\n \t"\\/(),!?='
+ZERO, NINE, PERIOD, PLUS, MINUS, SMALL_E, CAPITAL_E = b"09.+-eE"
 _IN_WORD = np.array([chr(byte).isalnum() or chr(byte) in "_'-.+" or byte > 127 for byte in range(256)])
 
 
@@ -42,23 +46,57 @@ def _word_end(text: np.ndarray, at: int) -> int:
     return end
 
 
-@kernel
-def split_lines(
-    text: np.ndarray, at: int, stop: int, offset: np.ndarray, kind: np.ndarray, shape: np.ndarray, spans: np.ndarray
-) -> tuple[int, int]:
-    """Scan the lines of text[at:stop], which ends in a newline. Returns the numbers of statements and words.
+@helper
+def _skip_digits(text: np.ndarray, at: int) -> int:
+    while ZERO <= text[at] <= NINE:
+        at += 1
+    return at
 
-    Per statement: its offset, its kind (a state, FUNCTION or UNUSUAL), and shape = (first word, arguments, has value).
-    Its words are the name, the arguments and the value; for a function, the result comes before the name.
+
+@helper
+def _probability_end(text: np.ndarray, at: int) -> int:
+    """The end of the number at `at`, if a blank and a literal follow it; otherwise `at` itself."""
+    end = _skip_digits(text, at)
+    has_period = text[end] == PERIOD
+    end = _skip_digits(text, end + has_period)
+    if end == at + has_period:  # no digits
+        return at
+    if text[end] == SMALL_E or text[end] == CAPITAL_E:
+        exponent = end + 1 + (text[end + 1] == PLUS or text[end + 1] == MINUS)
+        end = _skip_digits(text, exponent)
+        if end == exponent:
+            return at
+    after = _skip_blanks(text, end)
+    return end if after > end and (_IN_WORD[text[after]] or text[after] == BANG) else at
+
+
+class Scan(NamedTuple):
+    """What `split_lines` fills in. A statement's words are the name, the arguments and the value.
+
+    For a function, the result comes before the name.
     """
-    statements = words = 0
+
+    offset: np.ndarray  # int64[statement]
+    kind: np.ndarray  # int8[statement]: a state, FUNCTION or UNUSUAL
+    shape: np.ndarray  # int64[statement, 3]: its first word, its arguments, and NO_NUMBER, VALUE or PROBABILITY
+    spans: np.ndarray  # int64[word, 2]
+    digits: np.ndarray  # uint8: the probabilities, each followed by a blank. They hardly repeat, so they are no words
+
+
+@kernel
+def split_lines(text: np.ndarray, at: int, stop: int, scan: Scan) -> tuple[int, int, int]:
+    """Scan the lines of text[at:stop], which ends in a newline. Returns the numbers of statements, words and digits."""
+    offset, kind, shape, spans, digits = scan
+    statements = words = used = 0
     while at < stop:
         at = _skip_blanks(text, at)
         start, first = at, words
+        number_end = _probability_end(text, at)
+        at = _skip_blanks(text, number_end)
         what = FALSE if text[at] == BANG else UNKNOWN if text[at] == QUERY else TRUE
         at += what != TRUE
         follows = OPEN  # the punctuation that may come after the next word
-        arguments = valued = 0
+        arguments, number = 0, NO_NUMBER
         plain = False
         while True:
             at = _skip_blanks(text, at)
@@ -67,9 +105,9 @@ def split_lines(
                 spans[words, 0], spans[words, 1] = at, end
                 words += 1
             if follows == NEWLINE:
-                valued = end > at
+                number = VALUE if end > at else NO_NUMBER
                 at = _skip_blanks(text, end)
-                plain = not (valued and what == FUNCTION)
+                plain = not (number == VALUE and what == FUNCTION)
                 break
             if end == at:
                 break
@@ -87,15 +125,21 @@ def split_lines(
             at += 1
         finished = text[at] == NEWLINE or (text[at] == SLASH and text[at + 1] == SLASH)
         if not (finished and at == start):
-            if not (plain and finished):
+            is_soft = number_end > start
+            if not (plain and finished) or (is_soft and (number == VALUE or what == FUNCTION)):
                 what, words = UNUSUAL, first
+            elif is_soft:
+                for index in range(start, number_end + 1):
+                    digits[used] = text[index]
+                    used += 1
+                number = PROBABILITY
             offset[statements], kind[statements] = start, what
-            shape[statements, 0], shape[statements, 1], shape[statements, 2] = first, arguments, valued
+            shape[statements, 0], shape[statements, 1], shape[statements, 2] = first, arguments, number
             statements += 1
         while text[at] != NEWLINE:
             at += 1
         at += 1
-    return statements, words
+    return statements, words, used
 
 
 @kernel

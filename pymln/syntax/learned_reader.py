@@ -15,14 +15,14 @@ from string import Formatter
 
 import numpy as np
 
-from pymln.logic.clauses import clause_form, copies_may_differ
+from pymln.logic.clauses import clause_form
 from pymln.logic.constants import NAME, SHORTEST_INTEGER, is_variable
 from pymln.logic.formulas import Var, instantiate, substitute
 from pymln.logic.model import Axes, Learned, LeftOut, Model, Row, Rule
-from pymln.logic.parameters import MAX_COPIES, clause_shares, without_copies
+from pymln.logic.parameters import MAX_COPIES, MAX_WEIGHT, clause_shares, clauses_vary_by_copy, without_copies
 from pymln.support.errors import MLNError
 from pymln.syntax.parsing import STRING, Snippet
-from pymln.syntax.shapes import MAX_WEIGHT, Shape, placed, read_shape, row_of, split_constants, split_weight
+from pymln.syntax.shapes import Shape, placed, read_shape, row_of, split_constants, split_weight
 from pymln.syntax.writer import AXIS_MARK, CLAUSES_TITLE, TEMPLATE_MARK, taken_names, wording
 
 _HEADING = re.compile(r"// (?:[-+.0-9e]+  (.+)|(.+\.))")  # of a learned formula, or of a hard one
@@ -116,7 +116,7 @@ class LearnedReader:
                 formula = self._formulas[key, fixed, same_as] = _Formula(self._model, shape, fixed, same_as, first)
             if taken := formula.take(constants, statements, at, self._order):
                 return taken
-            if formula.depends_on_equal_constants:
+            if formula.clauses_vary:
                 break
         return 0
 
@@ -178,7 +178,7 @@ class _Formula:
         self._rows: list[Row] = []
         self.rule = replace(rule, rows=self._rows, fixed=fixed and not rule.hard)
         self._clauses = _Clauses(model, placed(self.rule, first), shape.shared_constants)
-        self.depends_on_equal_constants = _depends_on_equal_constants(placed(shape.rules[0], first))
+        self.clauses_vary = clauses_vary_by_copy(placed(shape.rules[0], first))
 
     def take(self, constants: list[str], statements: list[Snippet], at: int, order: Iterator[int]) -> int:
         distinct = constants if len(constants) == len(self._kept) else [constants[index] for index in self._kept]
@@ -200,7 +200,7 @@ class _Template:
         self._heading = _as_pattern(wording(self._rule).formula)
         self._groups = [f"slot{index}" for index in range(len(met))]
         self._clauses = _Clauses(model, self._rule, constants)
-        self._copies_stand_apart = _depends_on_equal_constants(rule)
+        self._copies_stand_apart = clauses_vary_by_copy(rule)
         self._found: dict[tuple[str, ...], None] = {}
         self.in_use = not all(met)  # with all its lines, a user deletes the formula
 
@@ -232,12 +232,6 @@ class _Template:
         weights[:, *indexes] = self._clauses.weights()
         left_out = LeftOut(self._met, missing) if missing.any() else None
         return replace(self._rule, learned=Learned(axes, weights), left_out=left_out)
-
-
-def _depends_on_equal_constants(rule: Rule) -> bool:
-    """Whether copies can differ in their number of lines."""
-    form = clause_form(rule)
-    return not form.tied and copies_may_differ(rule, form)
 
 
 def _constants_met(lines: Iterable[str]) -> dict[str, dict[str, None]]:

@@ -15,14 +15,13 @@ from pymln.logic.clauses import MAX_CLAUSES, clause_form
 from pymln.logic.constants import SHORTEST_INTEGER
 from pymln.logic.formulas import Atom, Formula, map_atoms, negation
 from pymln.logic.model import Model, Row, Rule
+from pymln.logic.parameters import MAX_STARS, MAX_WEIGHT
 from pymln.logic.variables import constant_slot
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.formula_reader import FormulaReader
 from pymln.syntax.parsing import STRING, Snippet, grammar
 
 MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
-MAX_STARS = 12
-MAX_WEIGHT = 1e15
 
 CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"
 _CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({CONSTANT})(?=\s*[,)])")

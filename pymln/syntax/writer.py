@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.logic.clauses import Clause, clause_form
-from pymln.logic.constants import INTEGER
-from pymln.logic.database import STATE_OF_MARK, Database
+from pymln.logic.constants import INTEGER, atom_text
+from pymln.logic.database import STATE_OF_MARK, Database, Table
 from pymln.logic.formulas import (
     ARITHMETIC,
     COMPARISONS,
@@ -41,6 +41,7 @@ CLAUSES_TITLE = "//formulas, each followed by its clauses"
 TEMPLATE_MARK = "//template "
 AXIS_MARK = "//  +"
 _CONSTANTS_PER_LINE = 10
+_ROWS_PER_BATCH = 10_000
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
 Names = Mapping[str, str]
@@ -83,6 +84,8 @@ def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
 
 def rule_text(rule: Rule, names: Names, formula: Formula | None = None) -> str:
     """A rule's formula, or one of its clauses, with its real-valued factor and without its weight."""
+    if rule.feature and rule.is_soft_evidence:
+        return term_text(rule.feature, names)
     formula = formula or rule.formula
     if rule.bracketed:
         text = f"[{formula_text(formula, names)}]"
@@ -246,7 +249,8 @@ def _template_lines(rule: Rule) -> Iterator[str]:
 
 def weighted_formulas(model: Model) -> list[tuple[str, float]]:
     """The text of each formula or copy, in order, with its weight: inf if it is hard, and nan if it has none."""
-    copies = [(copy.row.order, copy.text, copy.weight) for rule in model.rules for copy in copies_of(rule)]
+    rules = (rule for rule in model.rules if not rule.is_soft_evidence)
+    copies = [(copy.row.order, copy.text, copy.weight) for rule in rules for copy in copies_of(rule)]
     hard = {text for _, text, weight in copies if weight == inf}  # stating it again does not soften a formula
     return [(text, inf if text in hard else weight) for _, text, weight in sorted(copies, key=itemgetter(0))]
 
@@ -264,11 +268,19 @@ def evidence_lines(database: Database) -> Iterator[str]:
     for part in database.parts:
         names = np.array(part.names, object)
         for table in part.tables:
-            function = table.predicate.removeprefix(FUNCTION_TABLE_PREFIX)
-            values = np.full(len(table.state), np.nan) if table.value is None else table.value
-            for args, state, value in zip(names[table.args].tolist(), table.state.tolist(), values.tolist()):
-                if function != table.predicate and len(args) > 1 and not marks[state] and isnan(value):
+            predicate, is_soft = table.about, table.is_soft
+            function = predicate.removeprefix(FUNCTION_TABLE_PREFIX)
+            for args, state, value in _rows(table, names):
+                if function != predicate and len(args) > 1 and not marks[state] and isnan(value):
                     yield f"{args[0]} = {function}({','.join(args[1:])})"
-                else:
-                    atom = f"{table.predicate}({','.join(args)})" if args else table.predicate
-                    yield marks[state] + atom + ("" if isnan(value) else f" {value!r}")
+                    continue
+                literal = marks[state] + atom_text(predicate, args)
+                yield literal if isnan(value) else f"{value!r} {literal}" if is_soft else f"{literal} {value!r}"
+
+
+def _rows(table: Table, names: np.ndarray) -> Iterator[tuple[list[str], int, float]]:
+    """In batches, so that the first few cost little."""
+    values = np.full(len(table.state), np.nan) if table.value is None else table.value
+    for first in range(0, len(values), _ROWS_PER_BATCH):
+        rows = slice(first, first + _ROWS_PER_BATCH)
+        yield from zip(names[table.args[rows]].tolist(), table.state[rows].tolist(), values[rows].tolist())

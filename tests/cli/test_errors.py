@@ -75,7 +75,7 @@ def test_model(failure, formula, message):
         ("Smokes(anna)", '1:8: a constant must start with a capital letter; or write it as "anna"'),
         ("Smokes(Anna) Has(Bob)", "1:14: Has takes 2 arguments, not 1"),
         ("Smokes(1.5)", "1:8: a number that is a constant must be an integer"),
-        ("0.3 Smokes(Anna)", "1:1: evidence has no weights"),
+        ("3.5 Smokes(Anna)", "1:1: a probability must be from 0 to 1"),
         ("Smokes(Anna) 0.3", "1:1: Smokes(Anna) has a number after it, but no formula uses Smokes as a number"),
         ("Has(Bob, Red)\nHas(Bob, Blue)", "2:1: Has(Bob,Blue) and Has(Bob,Red) are both true"),
         ("Bob = chief(Anna)", "1:1: function chief is not declared"),

@@ -20,6 +20,11 @@ names = st.sampled_from(["P", "Q", "f", "é-1"] * 12 + ["7", '"P"', "P.", "-", "
 values = st.sampled_from(
     [""] * 30 + [" 0.5", "-1e3", " .5", " 5.", " +2", " 007"] * 2 + [" 1e999", " nan", " 1_0", "."]
 )
+chances = st.sampled_from(
+    [""] * 24
+    + ["0.7 ", ".5\t", "1e-3 ", "0 ", "1. ", "0.25"] * 2
+    + ["7 ", "-0.5 ", "+.5 ", ". ", "1e ", "0.1.2 ", "1e999 "]
+)
 
 
 @st.composite
@@ -27,7 +32,8 @@ def statements(draw):
     arguments = [draw(blanks) + each + draw(blanks) for each in draw(st.lists(constants, max_size=3))]
     atom = draw(names) + draw(blanks) + (f"({','.join(arguments)})" if arguments else "")
     head = draw(st.sampled_from(["", "", "", "!", "?", None]))
-    return (f"{draw(constants)}{draw(blanks)}=" if head is None else head) + draw(blanks) + atom + draw(values)
+    head = f"{draw(constants)}{draw(blanks)}=" if head is None else head
+    return draw(chances) + head + draw(blanks) + atom + draw(values)
 
 
 lines = st.tuples(blanks, st.lists(statements(), max_size=2).map(" ".join), st.sampled_from(["", " // c", "/* c */"]))

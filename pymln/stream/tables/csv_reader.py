@@ -1,4 +1,4 @@
-"""CSV as spreadsheets save it: any common separator, a title above the header, units below it, empty rows and columns."""
+"""CSV as spreadsheets save it: any common separator, a title above the header, units below it, empty rows."""
 
 from __future__ import annotations
 
