@@ -3,28 +3,30 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from pymln.grounding.evidence import Evidence
-from pymln.learning import newton
-from pymln.learning.objective import Fit, Objective, Prior, Sum
+from pymln.learning.fragility import shrunk_if_fragile
+from pymln.learning.likelihood import Likelihood
+from pymln.learning.restarts import best_of_starts
+from pymln.learning.objective import Fit, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
-from pymln.learning.training import Training, likelihood
+from pymln.learning.training import Training, likelihood, training_evidence
 from pymln.logic.database import Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters, with_unit_clauses
 from pymln.support.dask_client import client_for, on_cluster
-from pymln.support.errors import MLNError
+from pymln.support.errors import MLNError, counted
+from pymln.support.shell import log
 
 _STATEMENTS_PER_SHARD, _MOST_SHARDS = 2000, 256
 
 
 class Learner:
-    """`extras` gives each database further constants and evidence of its own."""
+    """`extras` gives each database further constants and evidence of its own. `adds_copies` is for `+` formulas."""
 
     def __init__(
         self,
@@ -33,22 +35,12 @@ class Learner:
         predicted: Collection[str],
         options: LearningOptions,
         extras: Sequence[Model] = (),
+        adds_copies: bool = True,
     ) -> None:
         self.options = options
         model = with_unit_clauses(model) if options.unit_clauses else model
-        models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
-        evidence = list(map(Evidence, models, databases))
-        self.constants = {
-            kind: list(dict.fromkeys(name for each in evidence for name in each.constants[kind]))
-            if len(evidence) > 1
-            else evidence[0].constants[kind]
-            for kind in model.constants
-        }
-        shared = {kind: self.constants[kind] for kind in model.plus_types()}
-        for index, each in enumerate(evidence):  # every `+` copy names its constants in every database
-            if any(len(each.constants[kind]) < len(names) for kind, names in shared.items()):
-                evidence[index] = Evidence(models[index].with_constants(shared), databases[index])
-        self.parameters = Parameters(model, self.constants, learning=True)
+        self.constants, evidence = training_evidence(model, databases, extras)
+        self.parameters = Parameters(model, self.constants, learning=adds_copies)
         local = replace(options, scheduler=None)
         self.trainings = [Training(each, self.parameters, predicted, local) for each in evidence]
         self._sizes = list(map(len, databases))
@@ -59,31 +51,46 @@ class Learner:
         stddev = options.prior_stddev or (GENERATIVE_STDDEV if options.generative else DISCRIMINATIVE_STDDEV)
         precision = self.parameters.sharing() / stddev**2 if options.prior else np.zeros(self.parameters.size)
         precision[~self.parameters.trainable()] = np.inf
-        return Prior(self.parameters.values(options.prior_mean), precision)
+        return Prior(self.parameters.values(options.prior_mean or 0.0), precision)
 
     def shards(self) -> list[list[Training]]:
         """Groups of databases that are grounded and sampled together. They do not depend on where the work runs."""
         count = min(len(self.trainings), _MOST_SHARDS, max(2, sum(self._sizes) // _STATEMENTS_PER_SHARD))
         return [self.trainings[index::count] for index in range(count)]
 
-    def objective(self) -> Objective:
-        parts = [likelihood(shard, index) for index, shard in enumerate(self.shards())]
-        return parts[0] if len(parts) == 1 else Sum(parts)
+    def objective(self, client: Any = None) -> Sum:
+        if client is None:
+            return Sum([likelihood(shard, index) for index, shard in enumerate(self.shards())])
+        from pymln.learning.distributed import RemoteSum
+
+        return RemoteSum(client, self.shards())
+
+    def _client(self) -> AbstractContextManager[Any]:
+        return nullcontext() if self.options.scheduler is None else client_for(self.options.scheduler)
 
     def fit(self) -> tuple[Model, Fit]:
-        scheduler = self.options.scheduler
-        with nullcontext() if scheduler is None else client_for(scheduler) as client:
+        with self._client() as client:
             fit = self._generative(client) if self.options.generative else self._discriminative(client)
         if not np.isfinite(fit.theta).all():
             raise MLNError("learning diverged; rescale large real values, or use a narrower prior")
         return self.parameters.learned_model(fit.theta), fit
 
-    def _discriminative(self, client: Any) -> Fit:
-        if client is None:
-            return newton.minimise(self.objective(), self.prior(), self.options)
-        from pymln.learning.distributed import RemoteSum
+    def log_likelihood(self) -> tuple[float, float]:
+        """Of the data under the model's own weights, and its standard error."""
+        theta = self.parameters.values()
+        with self._client() as client:
+            objective = self.objective(client)
+            losses, errors = zip(*objective.ask(Likelihood.measure, theta[objective.parameters]))
+        return -sum(losses), float(np.linalg.norm(errors))
 
-        return newton.minimise(RemoteSum(client, self.shards()), self.prior(), self.options)
+    def _discriminative(self, client: Any) -> Fit:
+        objective, prior, options = self.objective(client), self.prior(), self.options
+        deadline, fit = options.deadline(), best_of_starts(objective, prior, options)
+        if disputed := sum(objective.ask(_disputed_atoms, fit.theta[objective.parameters])):
+            log.warning(f"chains disagree on {counted(disputed, 'training atom')}, so the weights may be off")
+        if options.asks_for_the_optimum or not fit.converged:
+            return fit
+        return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
 
     def _generative(self, client: Any) -> Fit:
         from pymln.learning import pseudo_likelihood
@@ -100,5 +107,5 @@ class Learner:
         return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
 
 
-def _with_extra(model: Model, extra: Model) -> Model:
-    return replace(model.with_constants(extra.constants), evidence=extra.evidence)
+def _disputed_atoms(part: Likelihood, theta: np.ndarray) -> int:
+    return sum(each.n_disputed for normaliser in part.normalisers for each in normaliser.sampled)

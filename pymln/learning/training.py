@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Sequence
+from dataclasses import replace
+from itertools import chain
 from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -20,13 +22,31 @@ from pymln.grounding.scope import Scope
 from pymln.inference.subproblem import no_mentions
 from pymln.learning.likelihood import Likelihood, observed_literals
 from pymln.learning.options import LearningOptions
-from pymln.logic.database import FALSE, TRUE, UNKNOWN
+from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
+from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
     from pymln.learning.pseudo_likelihood import Conditionals
+
+
+def training_evidence(
+    model: Model, databases: Sequence[Database], extras: Sequence[Model] = ()
+) -> tuple[dict[str, list[str]], list[Evidence]]:
+    """The constants of all the databases, and each one's evidence. `extras` adds constants and evidence to each."""
+    models = [_with_extra(model, extra) for extra in extras] or [model] * len(databases)
+    evidence = Evidence.of_each(models, databases, model.plus_types())  # each has the constants of every `+` copy
+    constants = {}
+    for kind in model.constants:
+        first, *others = dict.fromkeys(each.domains[kind] for each in evidence)
+        constants[kind] = list(dict.fromkeys(chain(first.names, *(d.names for d in others)))) if others else first.names
+    return constants, evidence
+
+
+def _with_extra(model: Model, extra: Model) -> Model:
+    return replace(model.with_constants(extra.constants), evidence=extra.evidence)
 
 
 class Training(NamedTuple):
