@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, Self
 
 import numpy as np
@@ -11,9 +13,11 @@ import numpy as np
 from pymln.logic import database
 from pymln.logic.constants import constant
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
-from pymln.support.errors import MLNError, suggestion
+from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write, read_text
 from pymln.support.settings import as_names
+
+_EXAMPLES_SHOWN = 3  # of each predicate, in a notebook
 
 
 class Database(database.Database):
@@ -46,8 +50,21 @@ class Database(database.Database):
 
         return evidence_lines(self)
 
+    def _repr_html_(self) -> str:
+        from pymln.api import notebook
+
+        counts = Counter[str]()
+        for table in (table for part in self.parts for table in part.tables):
+            counts[table.about] += len(table.state)
+        rows = ((name, f"{count:,}", self._first_statements(name)) for name, count in counts.items())
+        title = notebook.paragraph(f"Database of {counted(len(self), 'statement')}.")
+        return notebook.page(title, notebook.table(["predicate", "statements", "such as"], rows, len(counts)))
+
+    def _first_statements(self, predicate: str) -> str:
+        return "; ".join(islice(type(self)(database.only_about(self, [predicate]).parts), _EXAMPLES_SHOWN))
+
     def without(self, *predicates: str) -> Self:
-        """Less the statements about these predicates or functions, which then are no longer closed by it."""
+        """Less the statements about these predicates or functions, which it then no longer closes."""
         unwanted = {self._table_name(name) for names in predicates for name in as_names(names)}
         return type(self)(database.only_about(self, self.predicates() - unwanted).parts)
 

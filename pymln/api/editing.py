@@ -30,7 +30,6 @@ def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
     templates = {rule: template_text(rule) for rule in model.rules if rule.axes}
     unwanted = set(find_formulas(formulas, texts | dict.fromkeys(templates.values())))
     unwanted.update(*(_texts_made(rule) for rule, text in templates.items() if text in unwanted))
-    remaining = texts.keys() - unwanted
     rules, named = [], set[str]()
     for rule, own in zip(model.rules, copies):
         removed = [copy for copy in own if copy.text in unwanted]
@@ -38,8 +37,10 @@ def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
             named |= _constants_in(rule)
         if len(removed) < len(own):
             rules.append(less_copies(rule, removed))
-        elif not own and templates[rule] not in unwanted and not remaining.isdisjoint(_texts_made(rule)):
-            rules.append(rule)  # its copies are rules of their own
+        elif not own and templates[rule] not in unwanted:  # any copies are rules of their own, and it goes with them
+            apart = texts.keys() & _texts_made(rule)
+            if not apart or apart - unwanted:
+                rules.append(rule)
     return replace(_declaring(model, named), rules=rules)
 
 

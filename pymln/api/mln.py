@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from math import inf, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from pymln.api.keywords import InferenceKeywords, LearningKeywords, LikelihoodKeywords, Names, listing
 from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
-from pymln.logic.database import Database, as_database
-from pymln.logic.model import Model
+from pymln.logic.database import Database, as_database, has_soft_evidence
+from pymln.logic.model import LOG_FACTORS_PREFIX, Model
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
@@ -100,6 +101,15 @@ class MLN:
     def __repr__(self) -> str:
         formulas = sum(len(rule.rows) for rule in self.model.rules)
         return f"<MLN of {len(self.model.predicates)} predicates and {formulas} formulas>"
+
+    def _repr_html_(self) -> str:
+        from pymln.api import notebook
+
+        weights = self.weights()
+        rows = (("hard" if w == inf else "none" if isnan(w) else f"{w:g}", text) for text, w in weights.items())
+        title = f"MLN of {counted(len(self.model.predicates), 'predicate')} and {counted(len(weights), 'formula')}."
+        summary = f"{title} {self.learning.summary()}" if self.learning else title
+        return notebook.page(notebook.paragraph(summary), notebook.table(["weight", "formula"], rows, len(weights)))
 
     def save(self, path: PathLike) -> None:
         from pymln.syntax.writer import model_lines
@@ -196,18 +206,23 @@ class MLN:
     def check(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> Report:
         """Validate, summarise and warn of likely slips. With a query, also estimate the grounding's size."""
         from pymln.api.check import check
-        from pymln.api.soft_evidence import as_unknown, with_soft_evidence
 
         keywords: dict[str, Any] = dict(options)
         problem = self._problem(db, query, keywords, default_weight=1.0) if query else None
         keywords.pop("query_evidence", None)
-        model, database = as_unknown(self.model, as_database(db))
+        model, database = self.model, as_database(db)
+        if has_soft_evidence(database, *model.evidence):
+            from pymln.api.soft_evidence import as_unknown, with_soft_evidence
+
+            if not problem:
+                with_soft_evidence(model, database)  # for its checks
+            model, database = as_unknown(model, database)
         # Without a query these decide nothing, but may be misspelt.
         for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
             model.predicate(name)
-        if not problem:
-            with_soft_evidence(self.model, as_database(db))  # for its checks
-        return check(model, None if db is None else database, problem, Options.of(keywords))
+        report = check(model, None if db is None else database, problem, Options.of(keywords))
+        # The tables that soft evidence becomes have gaps by design.
+        return report._replace(warnings=[text for text in report.warnings if f": {LOG_FACTORS_PREFIX}" not in text])
 
     @listing(LearningKeywords)
     def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LearningKeywords]) -> MLN:

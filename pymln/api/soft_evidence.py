@@ -14,7 +14,7 @@ from math import prod
 import numpy as np
 
 from pymln.api.statements import Statements, codes_in
-from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, Part, Table
+from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, Part, Table, has_soft_evidence
 from pymln.logic.formulas import Apply, Atom, Var
 from pymln.logic.model import LOG_FACTORS_PREFIX, Model, Predicate, Row, Rule
 from pymln.support.errors import MLNError, Place, counted
@@ -31,7 +31,7 @@ def with_soft_evidence(model: Model, database: Database) -> tuple[Model, Databas
 
     They may be the result of an earlier call, to whose database further statements have been added.
     """
-    if not any(table.is_soft for part in _parts(model, database) for table in part.tables):
+    if not has_soft_evidence(database, *model.evidence):
         return model, database
     model, database = _as_stated(model, database)
     parts, added = _parts(model, database), []

@@ -116,6 +116,10 @@ def as_database(db: Database | None) -> Database:
     return Database() if db is None else db
 
 
+def has_soft_evidence(*databases: Database) -> bool:
+    return any(table.is_soft for database in databases for part in database.parts for table in part.tables)
+
+
 def only_about(database: Database, predicates: Container[str]) -> Database:
     return Database(p._replace(tables=[t for t in p.tables if t.about in predicates]) for p in database.parts)
 

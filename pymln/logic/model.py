@@ -97,6 +97,7 @@ class Rule:
     bracketed: bool = False
     learned: Learned | None = None
     left_out: LeftOut | None = None  # their weights are 0, and stay so
+    lines: Mapping[tuple[str, ...], int] = field(default_factory=dict, repr=False)  # of `+` copies in a learned file
     memo: dict[str, Any] = field(default_factory=dict, repr=False)  # clause form, shared with re-weighted copies
 
     @property
@@ -117,6 +118,11 @@ class Rule:
     def axes(self) -> Axes:
         """Empty unless this is a `+` rule whose copies have learned weights."""
         return self.learned.axes if self.learned else ()
+
+    def row_of(self, copy: tuple[str, ...]) -> Row:
+        """The statement that a `+` copy stems from: its own line, if it was read from a learned file."""
+        row = self.rows[0]
+        return row._replace(place=Place(row.place.file, self.lines[copy], 1)) if copy in self.lines else row
 
     def copies(self, axes: Axes) -> Iterator[tuple[str, ...]]:
         """The constants of each copy that has a place among the weights."""

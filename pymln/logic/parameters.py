@@ -64,7 +64,7 @@ class Parameters:
     def _split(self, rule: Rule, learning: bool) -> Iterator[Rule]:
         """A rule for each copy. Of a `+` rule there remains a template, which makes the copies of later constants."""
         axes = self._axes(rule, MAX_SEPARATE_COPIES) if rule.plus and (learning or not rule.learned) else rule.axes
-        rows = [rule.rows[0]._replace(constants=copy) for copy in product(*axes)] if axes else rule.rows
+        rows = [rule.row_of(copy)._replace(constants=copy) for copy in product(*axes)] if axes else rule.rows
         if rule.learned:  # its clauses are tied, or it has no copies
             weights = dict(enumerate(rule.learned.weights.ravel().tolist()))
             if axes:
@@ -142,7 +142,8 @@ class Parameters:
         span = next(span for span in self.spans if index < span.indexes.stop)
         copy = np.unravel_index(index - span.first, span.shape)[1:]
         if span.axes:
-            return span, span.rule.rows[0], tuple(axis[at] for axis, at in zip(span.axes, copy))
+            constants = tuple(axis[at] for axis, at in zip(span.axes, copy))
+            return span, span.rule.row_of(constants), constants
         row = span.rule.rows[int(copy[0])]
         return span, row, row.constants
 

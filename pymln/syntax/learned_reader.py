@@ -201,7 +201,7 @@ class _Template:
         self._groups = [f"slot{index}" for index in range(len(met))]
         self._clauses = _Clauses(model, self._rule, constants)
         self._copies_stand_apart = clauses_vary_by_copy(rule)
-        self._found: dict[tuple[str, ...], None] = {}
+        self._found: dict[tuple[str, ...], int] = {}  # the line of each copy
         self.in_use = not all(met)  # with all its lines, a user deletes the formula
 
     def copy_named(self, heading: str) -> tuple[str, ...] | None:
@@ -213,7 +213,7 @@ class _Template:
         if self._copies_stand_apart or copy in self._found:
             return 0
         if taken := self._clauses.take(copy, statements, at):
-            self._found[copy], self.in_use = None, True
+            self._found[copy], self.in_use = statements[at].line, True
         return taken
 
     def finished(self) -> Rule:
@@ -231,7 +231,7 @@ class _Template:
         weights = np.zeros((len(clause_shares(self._rule)), *map(len, axes)))
         weights[:, *indexes] = self._clauses.weights()
         left_out = LeftOut(self._met, missing) if missing.any() else None
-        return replace(self._rule, learned=Learned(axes, weights), left_out=left_out)
+        return replace(self._rule, learned=Learned(axes, weights), left_out=left_out, lines=self._found)
 
 
 def _constants_met(lines: Iterable[str]) -> dict[str, dict[str, None]]:

@@ -265,7 +265,7 @@ def weights_by_text(model: Model) -> dict[str, float]:
 
 def evidence_lines(database: Database) -> Iterator[str]:
     marks = {state: mark for mark, state in STATE_OF_MARK.items()}
-    for part in database.parts:
+    for part in (part for part in database.parts if part.tables):
         names = np.array(part.names, object)
         for table in part.tables:
             predicate, is_soft = table.about, table.is_soft

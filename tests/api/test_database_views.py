@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from pymln import MLN, Database, MLNError
+from pymln import MLN, Database, MLNError, constant
 
 LINES = [
     'Knows(1,"a b")',
@@ -93,3 +93,13 @@ def test_a_whole_float_is_a_whole_number():
     for bad in (0.5, np.inf, np.nan):
         with pytest.raises(MLNError, match="memory must be a whole number"):
             FRIENDS.infer(evidence, "Smokes", memory=bad)
+
+
+def test_notebooks_show_users_text_as_text_and_cut_it_short():
+    names = ["<script>&", "x" * 10_000, *(f"P{number}" for number in range(1000))]
+    database = Database.from_tables({"P": names, **{f"Q{number}": [] for number in range(100)}})
+    mln = MLN.parse("P(t)\nP(x).\nP(A)\n" + "".join(f"1.5 P({constant(name)})\n" for name in names))
+    for page in (database._repr_html_(), mln._repr_html_()):
+        assert "&lt;script&gt;&amp;" in page and "<script" not in page
+        assert "more rows" in page and len(page) < 10_000
+    assert "1,002" in database._repr_html_() and all(f">{x}<" in mln._repr_html_() for x in ("hard", "none", "1.5"))

@@ -1,5 +1,7 @@
 """A model that is written and read again has the same distribution."""
 
+import re
+
 import pytest
 from random_models import random_problem, random_training_set
 
@@ -9,9 +11,14 @@ from pymln import MLN, Database, MLNError
 @pytest.mark.parametrize("seed", range(100))
 def test_model_text(seed):
     problem = random_problem(seed)
-    mln = MLN.parse(str(MLN.parse(str(problem.model))))
-    result = mln.infer(Database.parse(str(problem.evidence)), **problem.options)
-    assert dict(result) == pytest.approx(problem.marginals(), abs=2e-6)
+    for mln in read_again(MLN.parse(str(problem.model))):
+        result = mln.infer(Database.parse(str(problem.evidence)), **problem.options)
+        assert dict(result) == pytest.approx(problem.marginals(), abs=2e-6)
+
+
+def read_again(mln):
+    """With the comments that name its formulas, and as Alchemy sees it."""
+    return MLN.parse(str(mln)), MLN.parse(re.sub("(?m)^//.*", "", str(mln)))
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -20,8 +27,9 @@ def test_learned_model_text(seed):
     learned = MLN.parse(str(model)).learn(Database.parse(str(training)), predicted, iterations=3)
     lines = str(training).splitlines()
     evidence = Database.parse("\n".join("?" + x.lstrip("!") if is_about(x, predicted) else x for x in lines))
-    before, after = (dict(mln.infer(evidence, predicted)) for mln in (learned, MLN.parse(str(learned))))
-    assert after == pytest.approx(before, abs=1e-4)
+    expected = dict(learned.infer(evidence, predicted))
+    for mln in read_again(learned):
+        assert dict(mln.infer(evidence, predicted)) == pytest.approx(expected, abs=1e-4)
 
 
 def is_about(line, predicates):

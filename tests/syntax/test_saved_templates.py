@@ -209,3 +209,10 @@ def test_only_evidence_within_the_folder_is_named_from_there(write):
     MLN.load("in/model.mln").save("in/saved.mln")
     near, far = re.findall('#include "(.*)"', Path("in/saved.mln").read_text())
     assert near == "data/near.db" and Path(far).is_absolute() and Path(far).samefile("far.db")
+
+
+def test_an_explanation_points_to_the_line_of_a_copy():
+    text = str(learn(MLN.parse(DECLARATIONS + "R(+x, y) => Q(y)"), FIRST))
+    pushes = MLN.parse(text).explain(Database.parse(EVIDENCE), "Q(X)").pushes
+    lines = {push.formula: text.split("\n")[push.place.line - 1] for push in pushes}
+    assert lines["R(B,X) => Q(X)"].endswith("!R(B,a1) v Q(a1)")
