@@ -84,7 +84,7 @@ def _statements(text: str, file: str) -> Iterator[Snippet]:
     unfinished = same_line = False
     for number, line in enumerate(lines):
         if not (bare := line.strip()):
-            same_line &= line.endswith(_IN_COMMENT)
+            same_line = same_line and line.endswith(_IN_COMMENT)
             continue
         if not (unfinished or same_line or (first >= 0 and _CARRIED_ON.match(line))):
             if first >= 0:

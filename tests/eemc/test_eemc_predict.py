@@ -227,7 +227,8 @@ def test_any_text_serves_as_a_node_or_label(tmp_path):
     assert {node: set(labels) for node, labels in model.predict().items()} == {
         names[index]: set(names[index // 6 * 2 : index // 6 * 2 + 2]) for index in (0, 3, 6, 9)
     }
-    assert set(pymln.MLN.parse(str(model.mln_)).weights()) >= {f"Label(a1,{pymln.constant(names[0])})"}
+    saved = pymln.MLN.parse(str(model.mln_)).clause_weights()
+    assert any(f"Label(a1,{pymln.constant(names[0])})" in clauses for clauses in saved.values())
 
 
 @pytest.mark.parametrize(
