@@ -146,7 +146,7 @@ class MLN:
 
         closed, opened = _closed_and_open(keywords)
         listed, asked = keywords.pop("query_evidence", False), as_query(query)
-        model, database = with_soft_evidence(self.model, as_database(db))
+        model, database = with_soft_evidence(self.model, as_database(db), asked.predicates() if listed else ())
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
         return Problem.pose(model, database, asked, closed, opened, listed, **more)

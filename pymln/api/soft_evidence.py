@@ -7,7 +7,7 @@ of each factor. T's name is one that no user can write.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import prod
 
@@ -26,10 +26,11 @@ _NOISE = 1e-12  # of floating-point sums
 _NOTHING = Part([], [])
 
 
-def with_soft_evidence(model: Model, database: Database) -> tuple[Model, Database]:
+def with_soft_evidence(model: Model, database: Database, only_listed: Collection[str] = ()) -> tuple[Model, Database]:
     """A model and a database without soft statements that mean the same.
 
-    They may be the result of an earlier call, to whose database further statements have been added.
+    They may be the result of an earlier call, to whose database further statements have been added. The blocks of the
+    predicates in `only_listed` get no values but those that the evidence lists.
     """
     if not has_soft_evidence(database, *model.evidence):
         return model, database
@@ -48,7 +49,8 @@ def with_soft_evidence(model: Model, database: Database) -> tuple[Model, Databas
         if len(rows):
             hidden = Predicate(LOG_FACTORS_PREFIX + name, predicate.types, (), predicate.place)
             table = Table(hidden.name, statements.args[rows], np.full(len(rows), TRUE, np.int8), log_factors)
-            added.append(Part(list(statements.constants.index), [table, *others], "<soft evidence>", None, _NOTHING))
+            tables = [table] if name in only_listed else [table, *others]
+            added.append(Part(list(statements.constants.index), tables, "<soft evidence>", None, _NOTHING))
             predicates[hidden.name] = hidden
             rules.append(_rule(predicate, hidden, statements))
     model, database = as_unknown(replace(model, predicates=predicates, rules=rules), database)

@@ -223,3 +223,9 @@ def test_learning_and_scoring_refuse_it_by_name():
         mln.learn(Database.parse("1 Q(A)\n0 P(A)"), "Q").weights()
         == mln.learn(Database.parse("Q(A) !P(A)"), "Q").weights()
     )
+
+
+def test_with_query_evidence_a_block_has_only_its_listed_values():
+    evidence = Database.parse("0.7 Kind(A, X)\n0.3 Kind(A, Y)\n0.4 Kind(B, X)\n0.1 Kind(B, Z)")
+    expected = {"Kind(A,X)": 0.7, "Kind(A,Y)": 0.3, "Kind(B,X)": 0.8, "Kind(B,Z)": 0.2}
+    assert dict(MODEL.infer(evidence, "Kind", query_evidence=True)) == pytest.approx(expected)
