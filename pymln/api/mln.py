@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from math import inf, isnan
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 from pymln.api.keywords import InferenceKeywords, LearningKeywords, LikelihoodKeywords, Names, listing
 from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
-from pymln.logic.database import Database, as_database
-from pymln.logic.model import Model
+from pymln.logic.database import Database, as_database, has_soft_evidence
+from pymln.logic.model import LOG_FACTORS_PREFIX, Model
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
@@ -73,6 +75,18 @@ class MLN:
         """This model, followed by further .mln files."""
         return MLN(load_model(paths, self.model))
 
+    def with_formulas(self, *statements: str) -> MLN:
+        """This model, followed by more lines of an .mln file: formulas, and any declarations that they need."""
+        if wrong := [each for each in statements if not isinstance(each, str)]:
+            raise TypeError(f"expected the text of a formula, not {type(wrong[0]).__name__}")
+        return MLN(parse_model("\n".join(statements), self.model))
+
+    def with_weights(self, weights: Mapping[str, float | Mapping[str, float]]) -> MLN:
+        """This model with other weights, given as `weights` or `clause_weights` gives them, with any spacing."""
+        from pymln.api.reweighting import with_weights
+
+        return MLN(with_weights(self.model, dict(weights)))
+
     def without(self, *formulas: str) -> MLN:
         """This model less some formulas, named as `weights` names them, with any spacing."""
         from pymln.api.editing import without_formulas
@@ -88,9 +102,20 @@ class MLN:
         formulas = sum(len(rule.rows) for rule in self.model.rules)
         return f"<MLN of {len(self.model.predicates)} predicates and {formulas} formulas>"
 
+    def _repr_html_(self) -> str:
+        from pymln.api import notebook
+
+        weights = self.weights()
+        rows = (("hard" if w == inf else "none" if isnan(w) else f"{w:g}", text) for text, w in weights.items())
+        title = f"MLN of {counted(len(self.model.predicates), 'predicate')} and {counted(len(weights), 'formula')}."
+        summary = f"{title} {self.learning.summary()}" if self.learning else title
+        return notebook.page(notebook.paragraph(summary), notebook.table(["weight", "formula"], rows, len(weights)))
+
     def save(self, path: PathLike) -> None:
+        from pymln.syntax.writer import model_lines
+
         with atomic_write(path) as file:
-            file.write(str(self))
+            file.write("\n".join(model_lines(self.model, Path(path).parent)))
 
     def weights(self) -> dict[str, float]:
         """The weight of each formula, or learned copy of one, by its text: inf if it is hard, nan if it has none."""
@@ -98,22 +123,33 @@ class MLN:
 
         return weights_by_text(self.model)
 
+    def clause_weights(self) -> dict[str, dict[str, float]]:
+        """For each formula in `weights`, the weights of its clauses, by their texts as a learned file has them."""
+        from pymln.api.reweighting import clause_weights
+
+        return clause_weights(self.model)
+
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
+        from pymln.api.soft_evidence import as_unknown
         from pymln.grounding.evidence import Evidence
 
         if kind not in self.model.constants:
             raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
-        return Evidence(self.model, Database()).constants[kind]
+        return Evidence(*as_unknown(self.model, Database())).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         """Takes out of `keywords` those that say which atoms are unknown."""
         from pymln.api.problem import Problem
         from pymln.api.question import as_query
+        from pymln.api.soft_evidence import with_soft_evidence
 
         closed, opened = _closed_and_open(keywords)
-        listed = keywords.pop("query_evidence", False)
-        return Problem.pose(self.model, as_database(db), as_query(query), closed, opened, listed, **more)
+        listed, asked = keywords.pop("query_evidence", False), as_query(query)
+        model, database = with_soft_evidence(self.model, as_database(db), asked.predicates() if listed else ())
+        empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
+        closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
+        return Problem.pose(model, database, asked, closed, opened, listed, **more)
 
     def _ground(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], whole: bool) -> GroundModel:
         """Unless `whole`, the result leaves out what cannot bear on this query under these weights."""
@@ -174,9 +210,19 @@ class MLN:
         keywords: dict[str, Any] = dict(options)
         problem = self._problem(db, query, keywords, default_weight=1.0) if query else None
         keywords.pop("query_evidence", None)
-        for name in chain(*_closed_and_open(keywords)):  # without a query they decide nothing, but may be misspelt
-            self.model.predicate(name)
-        return check(self.model, None if db is None else as_database(db), problem, Options.of(keywords))
+        model, database = self.model, as_database(db)
+        if has_soft_evidence(database, *model.evidence):
+            from pymln.api.soft_evidence import as_unknown, with_soft_evidence
+
+            if not problem:
+                with_soft_evidence(model, database)  # for its checks
+            model, database = as_unknown(model, database)
+        # Without a query these decide nothing, but may be misspelt.
+        for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
+            model.predicate(name)
+        report = check(model, None if db is None else database, problem, Options.of(keywords))
+        # The tables that soft evidence becomes have gaps by design.
+        return report._replace(warnings=[text for text in report.warnings if f": {LOG_FACTORS_PREFIX}" not in text])
 
     @listing(LearningKeywords)
     def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LearningKeywords]) -> MLN:
