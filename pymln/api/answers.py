@@ -8,6 +8,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
+from pymln.api.basis import Basis
 from pymln.api.problem import Problem
 from pymln.api.question import Question, literals_of
 from pymln.api.results import Marginals, World, conjunction_text
@@ -105,7 +106,7 @@ class Answerer:
     """Answers one question, under any weights."""
 
     def __init__(self, problem: Problem, grounding: Grounding, question: Question) -> None:
-        self._evidence, self._grounding, self._question = problem.evidence, grounding, question
+        self._problem, self._grounding, self._question = problem, grounding, question
         self._listings = question.listings(problem.knowledge, grounding.atoms)
         self._literals = literals_of(self._listings)
 
@@ -113,12 +114,19 @@ class Answerer:
     def _solver(self) -> LiteralSolver:
         return LiteralSolver(self._grounding, self._question.conjunctions(self._grounding.atoms), self._literals)
 
-    def marginals(self, weights: np.ndarray, options: Options) -> Marginals:
-        found = self._solver.beliefs(weights, options)
+    def marginals(self, theta: np.ndarray, options: Options) -> Marginals:
+        found = self._solver.beliefs(self._grounding.counts.weights(theta), options)
         converged = found.settled and not (found.error > options.precision).any()
         names = list(map(conjunction_text, self._question.query.conjunctions))
         return Marginals(
-            self._evidence, names, self._listings, found.mean, found.error, found.disagree, found.steps, converged
+            Basis(self._problem, theta, options),
+            names,
+            self._listings,
+            found.mean,
+            found.error,
+            found.disagree,
+            found.steps,
+            converged,
         )
 
     def _relevant(self, weights: np.ndarray) -> Subproblem:
@@ -129,20 +137,22 @@ class Answerer:
         whole = Subproblem.whole(network, weights, wanted, cache(self._grounding.atoms.mentions))
         return whole.within(relevant_part(network, wanted[: network.n_atoms]))
 
-    def best_world(self, weights: np.ndarray, options: Options) -> World:
+    def best_world(self, theta: np.ndarray, options: Options) -> World:
         self._question.refuse_conjunctions()
-        part = self._relevant(weights)
+        part = self._relevant(self._grounding.counts.weights(theta))
         with naming_contradictions(self._grounding):
             best = best_world(part.network, part.weights, part.mentions, options)
         world = np.zeros(self._grounding.network.n_atoms, bool)
         world[part.atoms] = best.world
         values, cost = literal_values(world, self._literals) > 0, cost_of(part.network, part.weights, best.world)
-        return World(self._evidence, self._listings, values, cost, best.gap)
+        return World(Basis(self._problem, theta, options), self._listings, values, cost, best.gap)
 
-    def cost(self, true_atoms: Iterable[str], weights: np.ndarray, options: Options) -> float:
+    def cost(self, true_atoms: Iterable[str], theta: np.ndarray, options: Options) -> float:
         """Unknown atoms outside the query take their best values."""
-        true, part = set(true_atoms), self._relevant(weights)
-        names = World(self._evidence, self._listings, np.zeros(len(self._literals), bool), 0.0, 0.0)
+        true, part = set(true_atoms), self._relevant(self._grounding.counts.weights(theta))
+        names = World(
+            Basis(self._problem, theta, options), self._listings, np.zeros(len(self._literals), bool), 0.0, 0.0
+        )
         if strangers := true.difference(names):
             raise MLNError(f"{min(strangers)} is not one of the query atoms")
         required = self._literals ^ np.array([name not in true for name in names], np.int32)

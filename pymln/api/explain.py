@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from pymln.api import notebook
 from pymln.api.answers import LiteralSolver
+from pymln.api.basis import closed_predicates
 from pymln.api.question import Question
-from pymln.api.results import conjunction_text, probability_text
+from pymln.api.results import conjunction_text, probability_text, with_closed
 from pymln.api.skeleton import Skeleton
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
@@ -43,10 +45,15 @@ class Explanation(NamedTuple):
     pushes: list[Push]
     hard: list[Push]
     note: str = ""
+    closed: Sequence[str] = ()  # the predicates whose atoms were taken to be false unless the evidence lists them
+
+    def _heading(self) -> str:
+        chance = probability_text(self.probability)
+        return f"{self.atom} has probability {chance}{with_closed(self.closed)}. {self.note}".rstrip()
 
     def text(self, top: int = 20) -> str:
         shown = self.pushes[: top if top > 0 else None]
-        lines = [f"{self.atom} has probability {probability_text(self.probability)}. {self.note}".rstrip()]
+        lines = [self._heading()]
         if self.pushes:
             lines.append(f"\n{'log-odds':>10}  ground formula")
             lines += [f"{push.log_odds:>+10.4f}  {push.formula}    ({push.place})" for push in shown]
@@ -55,12 +62,24 @@ class Explanation(NamedTuple):
         if self.hard:
             lines.append(f"\n{'forces it':>16}  hard formula")
         for push in self.hard[: top if top > 0 else None]:
-            value = "true" if push.log_odds > 0 else "false"
-            lines.append(f"{value:>9} {abs(push.log_odds):>6.1%}  {push.formula}.    ({push.place})")
+            lines.append(f"{_forcing(push):>16}  {push.formula}.    ({push.place})")
         return "\n".join(lines)
 
     def __str__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        soft = ((f"{push.log_odds:+.4f}", push.formula, str(push.place)) for push in self.pushes)
+        hard = ((_forcing(push), push.formula, str(push.place)) for push in self.hard)
+        return notebook.page(
+            notebook.paragraph(self._heading()),
+            notebook.table(["log-odds", "ground formula", "place"], soft, len(self.pushes)),
+            notebook.table(["forces it", "hard formula", "place"], hard, len(self.hard)),
+        )
+
+
+def _forcing(push: Push) -> str:
+    return f"{'true' if push.log_odds > 0 else 'false'} {abs(push.log_odds):>6.1%}"
 
 
 class _Term(NamedTuple):
@@ -87,8 +106,9 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     if pattern is None or len(target.patterns) > 1 or target.conjunctions or str in map(type, question.arguments[0]):
         raise MLNError("name one ground atom to explain, such as Cancer(Bob)", pattern and pattern.place)
     name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
+    closed = closed_predicates(skeleton.problem)
     if literal < 0:
-        return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.")
+        return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.", closed)
     subject = _Subject(literal >> 1, _block(atoms, literal >> 1), grounding.scope.parameters, theta)
     spans = [span for span in grounding.scope.spans if pattern.predicate in span.rule.predicates()]
     terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
@@ -105,7 +125,7 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
         [Push(text, total, place) for (place, text, h), total in ranked if h == kind] for kind in (False, True)
     )
     note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
-    return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.")
+    return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.", closed)
 
 
 def _block(atoms: Atoms, atom: int) -> range:

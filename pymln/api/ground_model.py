@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
+from pymln.api import notebook
+from pymln.api.basis import closed_predicates
+from pymln.api.constant_order import ConstantOrder
 from pymln.api.keywords import SolvingKeywords, listing
 from pymln.api.problem import Problem
-from pymln.api.question import QueryLike, as_query
-from pymln.api.results import Marginals, World
+from pymln.api.question import QueryLike, Question, as_query
+from pymln.api.results import Marginals, World, with_closed
 from pymln.api.skeleton import Skeleton
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder
@@ -48,8 +52,13 @@ class GroundModel:
 
     @staticmethod
     def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> GroundModel:
-        """For pymln's own packages: these predicates are open and queried, and all others closed."""
+        """For pymln's own packages: these predicates are open and queried, and all others closed.
+
+        Its results keep the constants in the evidence's order, integers too.
+        """
         problem = Problem.predicting(predicates, evidence, parameters)
+        as_numbered = ConstantOrder(evidence.constants, sorts=False)
+        problem = replace(problem, question=Question(evidence, problem.question.query, as_numbered))
         return GroundModel.of(problem, Grounder(problem.whole_scope().bearing_on(predicates)), Options())
 
     @property
@@ -61,9 +70,27 @@ class GroundModel:
         """For pymln's own packages: `with_weights` for a whole vector of parameters."""
         return GroundModel(self._skeleton, theta, self._options)
 
-    def __repr__(self) -> str:
+    @property
+    def closed(self) -> list[str]:
+        """The predicates whose atoms are false unless the evidence lists them."""
+        return closed_predicates(self._skeleton.problem)
+
+    def _title(self) -> str:
         network = self.grounding.network
-        return f"<GroundModel of {counted(network.n_atoms, 'atom')} and {counted(network.clauses.size, 'clause')}>"
+        size = f"{counted(network.n_atoms, 'atom')} and {counted(network.clauses.size, 'clause')}"
+        return f"GroundModel of {size}{with_closed(self.closed)}"
+
+    def __repr__(self) -> str:
+        return f"<{self._title()}>"
+
+    def _repr_html_(self) -> str:
+        from pymln.syntax.writer import weights_by_text
+
+        weights = weights_by_text(self._skeleton.problem.model) | dict(self._new_weights)
+        rows = (("hard" if weight == np.inf else f"{weight:g}", text) for text, weight in weights.items())
+        return notebook.page(
+            notebook.paragraph(self._title()), notebook.table(["weight", "formula"], rows, len(weights))
+        )
 
     def _with(self, keywords: Mapping[str, Any]) -> Options:
         return Options.of(vars(self._options) | dict(keywords)) if keywords else self._options
@@ -74,17 +101,17 @@ class GroundModel:
     @listing(SolvingKeywords)
     def infer(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> Marginals:
         """The probability of each query atom. A narrower query than the model's own solves only its components."""
-        return self._skeleton.asked(query).marginals(self._weights(), self._with(options))
+        return self._skeleton.asked(query).marginals(self._theta, self._with(options))
 
     @listing(SolvingKeywords)
     def map(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> World:
         """The query atoms' values in the most probable world."""
-        return self._skeleton.asked(query).best_world(self._weights(), self._with(options))
+        return self._skeleton.asked(query).best_world(self._theta, self._with(options))
 
     @listing(SolvingKeywords)
     def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:
         """What `map` minimises, for the world in which just these query atoms are true; inf if it is impossible."""
-        return self._skeleton.asked(None).cost(true_atoms, self._weights(), self._with(options))
+        return self._skeleton.asked(None).cost(true_atoms, self._theta, self._with(options))
 
     @listing(SolvingKeywords)
     def explain(self, atom: str, **options: Unpack[SolvingKeywords]) -> Explanation:

@@ -10,15 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.api.constant_order import ConstantOrder
 from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
+from pymln.logic.constants import constant
 from pymln.logic.database import UNKNOWN
 from pymln.logic.formulas import Const, Var
 from pymln.logic.query import Pattern, Query
 from pymln.logic.variables import internal_variable
-from pymln.support.errors import MLNError, counted, suggestion
+from pymln.support.errors import MLNError, Place, counted, suggestion
+from pymln.support.shell import log
 from pymln.syntax.query_reader import read_query
 
 QueryLike = str | Iterable[str] | Query
@@ -32,6 +35,14 @@ class Listing(NamedTuple):
     literals: np.ndarray
 
 
+class Listings(list[Listing]):
+    """With what they were made from."""
+
+    def __init__(self, listings: Iterable[Listing], question: Question, knowledge: Mapping[str, Knowledge]) -> None:
+        super().__init__(listings)
+        self.question, self.knowledge = question, knowledge
+
+
 def as_query(query: QueryLike) -> Query:
     return query if isinstance(query, Query) else read_query(("<query>", text) for text in as_list(query))
 
@@ -41,8 +52,8 @@ def as_list(texts: str | Iterable[str]) -> list[str]:
 
 
 class Question:
-    def __init__(self, evidence: Evidence, query: Query) -> None:
-        self.evidence, self.query = evidence, query
+    def __init__(self, evidence: Evidence, query: Query, order: ConstantOrder | None = None) -> None:
+        self.evidence, self.query, self.order = evidence, query, order or ConstantOrder(evidence.constants)
         self.arguments = [self._arguments(pattern) for pattern in query.patterns]
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
             if not all(isinstance(arg, int) for arg in self._arguments(literal)):
@@ -67,15 +78,22 @@ class Question:
                 raise MLNError(f"{arg.name} is not a constant of type {kind}{hint}", pattern.place)
             if isinstance(arg, Var) and type_of.setdefault(arg.name, kind) != kind:
                 raise MLNError(f"{arg.name} cannot be of both types {type_of[arg.name]} and {kind}", pattern.place)
+        self._warn_of_case_slips(type_of, pattern.place)
         domains = (self.evidence.domains[kind] for kind in types)
         return [arg.name if isinstance(arg, Var) else domain.index[arg.name] for arg, domain in zip(args, domains)]
+
+    def _warn_of_case_slips(self, type_of: Mapping[str, str], place: Place | None) -> None:
+        for name, kind in type_of.items():
+            spellings = (constant(name), name[0].upper() + name[1:], name.title(), name.upper())
+            if meant := next((each for each in spellings if each in self.evidence.domains[kind].index), None):
+                log.warning(f"{place}: {name} is a variable, so it stands for every {kind}; did you mean {meant}?")
 
     def literal(self, atoms: Atoms, pattern: Pattern) -> int:
         """The literal that a ground pattern stands for."""
         numbers = list(map(int, self._arguments(pattern)))
         return int(atoms.tables[pattern.predicate].literals(numbers, 1)[0]) ^ (not pattern.positive)
 
-    def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> list[Listing]:
+    def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> Listings:
         """The query atoms that the evidence does not state, each once."""
         names: list[str] = []
         matched: list[Relation] = []
@@ -83,7 +101,7 @@ class Question:
         for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
             patterns = [args for _, args in run]
             if has_variables:
-                found = [_matches(knowledge[name], args) for args in patterns]
+                found = [self._matches(name, knowledge[name], args) for args in patterns]
             else:
                 found = [_unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))]
             names += [name] * len(found)
@@ -95,7 +113,26 @@ class Question:
         for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
             for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
                 matched[index] = matched[index].select(first)
-        return [Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count]
+        listed = (
+            Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count
+        )
+        return Listings(listed, self, knowledge)
+
+    def _matches(self, predicate: str, knowledge: Knowledge, args: list[str | int]) -> Relation:
+        (relation, state, _), is_open = knowledge
+        types = self.evidence.model.predicates[predicate].types
+        if is_open:
+            variables = {arg: kind for arg, kind in zip(args, types) if isinstance(arg, str)}
+            grid = dict(zip(variables, self.order.grid(list(variables.values()))))
+            count = prod(len(self.evidence.domains[kind]) for kind in variables.values())
+            columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
+            return _unstated(knowledge, columns, count)
+        agrees = state == UNKNOWN
+        for column, arg in zip(relation.columns, args):
+            agrees &= column == (relation.columns[args.index(arg)] if isinstance(arg, str) else arg)
+        found = relation.select(agrees)
+        rows = np.lexsort([self.order.places(kind)[column] for kind, column in zip(types, found.columns)][::-1])
+        return Relation([column[rows] for column in found.columns], found.sizes, found.count)
 
     def conjunctions(self, atoms: Atoms) -> Clauses:
         """The literals of each conjunction."""
@@ -115,22 +152,6 @@ class Question:
 
 def literals_of(listings: list[Listing]) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
-
-
-def _matches(knowledge: Knowledge, args: list[str | int]) -> Relation:
-    (relation, state, _), is_open = knowledge
-    if not is_open:
-        order = np.lexsort(relation.columns[::-1])
-        columns = [column[order] for column in relation.columns]
-        agrees = state[order] == UNKNOWN
-        for column, arg in zip(columns, args):
-            agrees &= column == (columns[args.index(arg)] if isinstance(arg, str) else arg)
-        return Relation(columns, relation.sizes, relation.count).select(agrees)
-    sizes = {arg: size for arg, size in zip(args, relation.sizes) if isinstance(arg, str)}
-    count = prod(sizes.values())
-    grid = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int32).reshape(len(sizes), count)))
-    columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
-    return _unstated(knowledge, columns, count)
 
 
 def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Relation:

@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, cached_property
 from itertools import repeat
 from math import ceil, log10
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 
-from pymln.api.question import Listing, as_query
+from pymln.api import notebook
+from pymln.api.basis import Basis, closed_predicates
+from pymln.api.constant_order import cell_values
+from pymln.api.question import Listing, Listings, as_query
+from pymln.api.scores import Score, score_of
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import flat_index
 from pymln.inference.solvers.losses import ROUNDING
-from pymln.logic.constants import atom_text, constant_text
+from pymln.logic.constants import atom_text
 from pymln.logic.database import TRUE, UNKNOWN, Database
 from pymln.logic.query import Pattern
 from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
+
+if TYPE_CHECKING:
+    from pymln.api.explain import Explanation
 
 Value = TypeVar("Value", float, bool)
 _LINES_AT_ONCE = 1 << 16
@@ -26,14 +33,13 @@ _MOST_NAMED = 5
 _ROUNDS_TO_ONE, _MOST_DIGITS = 0.9999994, 16
 
 
-class Score(NamedTuple):
-    """Over a predicate's atoms in the result. The two areas are nan unless some atoms are true and some false."""
+def some_of(names: Sequence[str]) -> str:
+    return ", ".join(names[:_MOST_NAMED]) + f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
 
-    average_precision: float
-    roc_area: float
-    log_likelihood: float  # the mean, over atoms, of the log of the probability given to the true value
-    atoms: int
-    true_atoms: int
+
+def with_closed(names: Sequence[str]) -> str:
+    """Part of a sentence."""
+    return f" with {some_of(names)} closed" if names else ""
 
 
 def conjunction_text(literals: Any) -> str:
@@ -57,10 +63,18 @@ def _lines(names: list[str], values: np.ndarray) -> str:
 class _Answers(Mapping[str, Value], Generic[Value]):
     """A value per conjunction query, and then per query atom that the evidence does not state."""
 
-    def __init__(
-        self, evidence: Evidence, conjunctions: list[str], listings: list[Listing], values: np.ndarray
-    ) -> None:
-        self._evidence, self._conjunctions, self._listings, self._values = evidence, conjunctions, listings, values
+    def __init__(self, basis: Basis, conjunctions: list[str], listings: list[Listing], values: np.ndarray) -> None:
+        self._basis, self._conjunctions, self._listings, self._values = basis, conjunctions, listings, values
+        self._evidence, self._order = basis.problem.evidence, basis.problem.question.order
+
+    @property
+    def closed(self) -> list[str]:
+        """The predicates whose atoms were taken to be false unless the evidence lists them."""
+        return closed_predicates(self._basis.problem)
+
+    def explain(self, atom: str) -> Explanation:
+        """The ground formulas that push an atom up or down, under this result's own assumptions."""
+        return self._basis.explain(atom)
 
     def _sections(self) -> Iterator[tuple[Listing, slice]]:
         first = len(self._conjunctions)
@@ -71,12 +85,11 @@ class _Answers(Mapping[str, Value], Generic[Value]):
     def _names(self) -> Iterator[list[str]]:
         """The keys, a batch at a time."""
         yield self._conjunctions
-        constants = {}
         for name, atoms, _ in self._listings:
-            types = self._evidence.model.predicates[name].types
-            constants.update({k: np.array(self._evidence.constants[k], object) for k in types if k not in constants})
+            constants = [self._evidence.constants[kind] for kind in self._evidence.model.predicates[name].types]
             for first in range(0, atoms.count, _LINES_AT_ONCE):
-                args = [constants[k][c[first : first + _LINES_AT_ONCE]].tolist() for k, c in zip(types, atoms.columns)]
+                columns = (column[first : first + _LINES_AT_ONCE].tolist() for column in atoms.columns)
+                args = [[names[number] for number in column] for names, column in zip(constants, columns)]
                 yield [f"{name}({text})" for text in map(",".join, zip(*args))] if args else [name]
 
     @cached_property
@@ -119,20 +132,19 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         raise KeyError(f"{atom} is not in the result{suggestion(atom, list(self._rows)[:10_000])}")
 
     def constants(self, kind: str) -> list[str]:
-        """The constants of a type, in the order of `array`'s axes."""
-        return list(self._evidence.constants[kind])
+        """The constants of a type, in the order of `array`'s axes: integers by value, then the others."""
+        return list(map(self._evidence.constants[kind].__getitem__, self._order.numbers(kind).tolist()))
 
     def array(self, predicate: str) -> np.ndarray:
         """Floats with an axis per argument. It includes what the evidence states, and is nan where nothing is known."""
-        self._evidence.model.predicate(predicate)
+        places = list(map(self._order.places, self._evidence.model.predicate(predicate).types))
         relation, state, _ = self._evidence.facts(predicate)
+        parts = [(relation, np.where(state == UNKNOWN, np.nan, state))]
+        parts += [(atoms, self._values[rows]) for (name, atoms, _), rows in self._sections() if name == predicate]
         values = np.full(relation.sizes, np.nan)
-        values.flat[flat_index(relation.columns, relation.sizes, relation.count)] = np.where(
-            state == UNKNOWN, np.nan, state
-        )
-        for (name, atoms, _), rows in self._sections():
-            if name == predicate:
-                values.flat[flat_index(atoms.columns, atoms.sizes, atoms.count)] = self._values[rows]
+        for atoms, part in parts:
+            columns = [place[column] for place, column in zip(places, atoms.columns)]
+            values.flat[flat_index(columns, atoms.sizes, atoms.count)] = part
         return values
 
     def _frame(self, **columns: np.ndarray) -> Any:
@@ -142,13 +154,15 @@ class _Answers(Mapping[str, Value], Generic[Value]):
             raise MLNError("to_frame needs pandas: pip install pandas") from None
         width: int = max((len(listing.atoms.columns) for listing in self._listings), default=0)
         parts = np.full((1 + width, len(self)), None, object)
+        cells = cache(lambda kind: cell_values(self._evidence.constants[kind]))
         for (name, atoms, _), rows in self._sections():
             parts[0, rows] = name
             for axis, kind in enumerate(self._evidence.model.predicates[name].types):
-                texts = np.array(list(map(constant_text, self._evidence.constants[kind])), object)
-                parts[1 + axis, rows] = texts[atoms.columns[axis]]
+                parts[1 + axis, rows] = cells(kind)[atoms.columns[axis]]
         titles = ["predicate", *(f"arg{axis + 1}" for axis in range(width))]
-        return pandas.DataFrame({"atom": list(self), **dict(zip(titles, parts)), **columns})
+        # Among integers, pandas would turn a None into nan, and the integers into floats.
+        named = {title: part if None in part.tolist() else part.tolist() for title, part in zip(titles, parts)}
+        return pandas.DataFrame({"atom": list(self), **named, **columns})
 
     def _save(self, path: PathLike, values: np.ndarray, true_only: bool = False) -> None:
         with atomic_write(path) as file:
@@ -162,27 +176,22 @@ class _Answers(Mapping[str, Value], Generic[Value]):
 
     def score(self, truth: Database) -> dict[str, Score]:
         """Per predicate, against a database that lists the true atoms."""
-        from sklearn.metrics import average_precision_score, roc_auc_score
-
         known = Evidence(self._evidence.model.with_constants(self._evidence.constants), truth)
         scores = {}
         for name in dict.fromkeys(listing.predicate for listing in self._listings):
-            relation, state, _ = known.facts(name)
             sections = [(listing.atoms, rows) for listing, rows in self._sections() if listing.predicate == name]
-            actual = np.append(state, 0)[np.concatenate([relation.find(a.columns, a.count) for a, _ in sections])]
-            chance = np.concatenate([self._values[rows] for _, rows in sections], dtype=float)[actual != UNKNOWN]
-            actual = actual[actual != UNKNOWN] == TRUE
-            mixed = 0 < actual.sum() < len(actual)
-            areas = [
-                float(area(actual, chance)) if mixed else np.nan for area in (average_precision_score, roc_auc_score)
-            ]
-            fit = np.log(np.maximum(np.where(actual, chance, 1 - chance), 1e-6)).mean() if len(actual) else np.nan
-            scores[name] = Score(areas[0], areas[1], float(fit), len(actual), int(actual.sum()))
+            chance = np.concatenate([self._values[rows] for _, rows in sections], dtype=float)
+            scores[name] = score_of(name, known.facts(name), [atoms for atoms, _ in sections], chance)
         return scores
 
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}: {value:.4g}" for name, value in zip(self, self._values[:_MOST_NAMED].tolist()))
-        return f"<{type(self).__name__} of {len(self):,} atoms: {shown}{', ...' * (len(self) > _MOST_NAMED)}>"
+        more = ", ..." * (len(self) > _MOST_NAMED)
+        return f"<{type(self).__name__} of {len(self):,} atoms{with_closed(self.closed)}: {shown}{more}>"
+
+    def _html(self, summary: str, titles: list[str], *columns: Iterator[str]) -> str:
+        rows = notebook.table(["atom", *titles], zip(self, *columns), len(self))
+        return notebook.page(notebook.paragraph(summary), rows)
 
 
 class Marginals(_Answers[float]):
@@ -190,7 +199,7 @@ class Marginals(_Answers[float]):
 
     def __init__(
         self,
-        evidence: Evidence,
+        basis: Basis,
         conjunctions: list[str],
         listings: list[Listing],
         values: np.ndarray,
@@ -199,7 +208,7 @@ class Marginals(_Answers[float]):
         steps: int,
         converged: bool,
     ) -> None:
-        super().__init__(evidence, conjunctions, listings, values)
+        super().__init__(basis, conjunctions, listings, values)
         self._errors, self._disagree = errors, disagree
         self.steps = steps
         self.converged = converged
@@ -218,7 +227,7 @@ class Marginals(_Answers[float]):
         return [names[row] for row in rows[np.argsort(-self._errors[rows], kind="stable")]]
 
     def summary(self) -> str:
-        count = f"{len(self):,} probabilit{'y' if len(self) == 1 else 'ies'}"
+        count = f"{len(self):,} probabilit{'y' if len(self) == 1 else 'ies'}{with_closed(self.closed)}"
         if np.isnan(self.precision):
             outcome = "settled" if self.converged else "did NOT settle"
             return f"{count} by belief propagation, which {outcome} in {self.steps:,} iterations; it has no error bars."
@@ -227,9 +236,12 @@ class Marginals(_Answers[float]):
         text = f"{count}, standard error at most {self.precision:.2g} after {counted(self.steps, 'step')}"
         text += "." if self.converged else ", which is short of the precision asked for."
         if names := self.disagreeing:
-            more = f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED)
-            text += f" Chains disagree on {', '.join(names[:_MOST_NAMED])}{more}: do not trust these."
+            text += f" Chains disagree on {some_of(names)}: do not trust these."
         return text
+
+    def _repr_html_(self) -> str:
+        chances, errors = map(probability_text, self._values), map("{:.2g}".format, self._errors)
+        return self._html(self.summary(), ["probability", "stderr"], chances, errors)
 
     def to_frame(self) -> Any:
         return self._frame(probability=self._values, stderr=self._errors)
@@ -245,9 +257,9 @@ class World(_Answers[bool]):
     """Maps each query atom to its truth value in the best world found."""
 
     def __init__(
-        self, evidence: Evidence, listings: list[Listing], values: np.ndarray, cost: float, gap: float
+        self, basis: Basis | Evidence, listings: Listings, values: np.ndarray, cost: float, gap: float
     ) -> None:
-        super().__init__(evidence, [], listings, values)
+        super().__init__(basis if isinstance(basis, Basis) else Basis.of(listings), [], listings, values)
         self.cost = cost
         self.lower_bound = max(cost - gap, 0.0)  # no world costs less
         self.proved = not gap
@@ -259,7 +271,11 @@ class World(_Answers[bool]):
         verdict = "which is optimal" if self.proved else "the best found"
         if not self.proved and self.lower_bound > ROUNDING * self.cost:
             verdict += f"; none costs less than {self.lower_bound:.10g}"
-        return f"{self._values.sum():,} of {len(self):,} atoms true, at cost {self.cost:.10g}, {verdict}."
+        count = f"{self._values.sum():,} of {len(self):,} atoms true{with_closed(self.closed)}"
+        return f"{count}, at cost {self.cost:.10g}, {verdict}."
+
+    def _repr_html_(self) -> str:
+        return self._html(self.summary(), ["true"], map(str, self._values))
 
     def to_frame(self) -> Any:
         return self._frame(true=self._values)

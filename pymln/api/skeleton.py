@@ -77,7 +77,9 @@ class Skeleton:
 
 
 def _answerer(problem: Problem, grounding: Grounding, query: QueryLike | None) -> Answerer:
-    question = problem.question if query is None else Question(problem.evidence, as_query(query))
+    question = (
+        problem.question if query is None else Question(problem.evidence, as_query(query), problem.question.order)
+    )
     question.refuse_if_empty()
     for pattern in question.query.patterns:
         if pattern.predicate not in problem.knowledge:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from math import isnan
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -59,6 +60,9 @@ def infer(words: list[str]) -> None:
             result.save_errors(path)
         result.save(target)
     for name, score in scores.items():
+        if isnan(score.log_likelihood):
+            print(f"{name}: no score, as none of its atoms is known to be true")
+            continue
         print(
             f"{name}: average precision {score.average_precision:.4f}, ROC area {score.roc_area:.4f}, conditional"
             f" log-likelihood {score.log_likelihood:.5f} ({score.true_atoms:,} true of {score.atoms:,} atoms)"

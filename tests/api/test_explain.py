@@ -74,7 +74,7 @@ def test_only_one_ground_atom_can_be_explained(atom):
 def test_the_command(write, pymln):
     write({"m.mln": DECLARATIONS + "1.5 P(x) => Q(x)\n-2 Q(x)\n0.5 Q(A)\nR(x, x) => Q(x).", "e.db": "P(A) !Q(B)"})
     assert pymln("explain -i m.mln -e e.db -q Q -r out -ms -atom 'Q(A)' -top 1").out == (
-        "Q(A) has probability 0.666667.\n\n"
+        "Q(A) has probability 0.666667 with P closed.\n\n"
         "  log-odds  ground formula\n"
         "   -2.0000  Q(A)    (m.mln:9:1)\n"
         "   +2.0000  2 others\n\n"
