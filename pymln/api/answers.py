@@ -2,165 +2,121 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import cache, cached_property
+from collections.abc import Iterable
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from pymln.api.basis import Basis
-from pymln.api.problem import Problem
-from pymln.api.question import Question, literals_of
+from pymln.api.question import QueryLike, Question, as_list, as_query, literals_of
 from pymln.api.results import Marginals, World, conjunction_text
+from pymln.api.scenario import Scenario
+from pymln.api.skeleton import Weighting, naming_contradictions
+from pymln.api.solvers import LiteralSolver
 from pymln.grounding.conditioning import condition
-from pymln.grounding.grounding import Grounding
-from pymln.grounding.indexing import offsets
-from pymln.grounding.network import ALWAYS, NEVER, Clauses, Network, Unsatisfiable
-from pymln.grounding.normalise import literal_values, normalise, translate
+from pymln.grounding.network import NEVER, Unsatisfiable
+from pymln.grounding.normalise import literal_values, translate
 from pymln.inference.best_world.solve import best_world
-from pymln.inference.marginals import Beliefs, MarginalPlan, short_of_certainty, with_probes
 from pymln.inference.options import Options
 from pymln.inference.solvers.losses import cost_of
 from pymln.inference.subproblem import Subproblem, no_mentions, relevant_part
+from pymln.logic.query import Query
 from pymln.support.errors import MLNError
 
-_CORE_SECONDS = 3.0
+__all__ = ["Answerer", "Answerers", "naming_contradictions"]
+
+_QUERIES_KEPT = 8  # with their components and orders of elimination
 
 
-@contextmanager
-def naming_contradictions(grounding: Grounding) -> Iterator[None]:
-    try:
-        yield
-    except Unsatisfiable as problem:
-        from pymln.inference.solvers.milp import smaller_core
+class Answerers:
+    """Those of the latest questions about a scenario."""
 
-        if problem.proved:
-            problem = smaller_core(grounding.network, problem, grounding.hard_statement, _CORE_SECONDS)
-        raise grounding.contradiction(problem) from None
+    def __init__(self, scenario: Scenario) -> None:
+        self.scenario = scenario
+        self._asked_in_text = lru_cache(_QUERIES_KEPT)(partial(Answerer, scenario))
 
+    def __reduce__(self) -> tuple:
+        """A copy for another process leaves the caches behind."""
+        return Answerers, (self.scenario,)
 
-class FeatureSolver:
-    """Beliefs about the `wanted` features of a grounding's network, under any weights."""
-
-    def __init__(self, grounding: Grounding, network: Network, wanted: np.ndarray) -> None:
-        mentions = cache(grounding.atoms.mentions)
-        self._grounding = grounding
-        self._plan = cache(lambda width: MarginalPlan(network, wanted, mentions, width))
-
-    def beliefs(self, weights: np.ndarray, options: Options) -> Beliefs:
-        with naming_contradictions(self._grounding):
-            return self._plan(options.width()).solve(weights, options)
-
-    def log_z(self, weights: np.ndarray, options: Options) -> tuple[float, float]:
-        with naming_contradictions(self._grounding):
-            return self._plan(options.width()).log_z(weights, options)
-
-
-class LiteralSolver:
-    """Beliefs about each of some conjunctions of literals, and then about each of `literals`.
-
-    A conjunction's negation is a clause, which is added to the network with a weight of 0.
-    """
-
-    def __init__(self, grounding: Grounding, conjunctions: Clauses, literals: np.ndarray) -> None:
-        network = grounding.network
-        denials = normalise(conjunctions._replace(lits=conjunctions.lits ^ 1), network.var_of, split_units=False)
-        probed = with_probes(network, denials.clauses)
-        wanted = np.zeros(probed.n_features, bool)
-        wanted[network.n_features :] = True
-        for asked in (literals, denials.clauses.lits):
-            wanted[asked[asked >= 0] >> 1] = True
-        self._solver, self._n_probes = FeatureSolver(grounding, probed, wanted), denials.clauses.size
-        of_conjunctions = np.full(conjunctions.size, NEVER)  # features are read as if they were literals
-        of_conjunctions[denials.false_source] = ALWAYS
-        of_conjunctions[denials.source] = 2 * np.arange(network.n_features, probed.n_features) + 1
-        self._conjunctions, self._rows = conjunctions, np.append(of_conjunctions, literals)
-
-    def beliefs(self, weights: np.ndarray, options: Options) -> Beliefs:
-        if self._n_probes:
-            weights = np.append(weights, np.zeros(self._n_probes))
-        found = self._solver.beliefs(weights, options)
-        features = self._rows >> 1  # settled literals read the extra last entry
-        mean = _chances(found.mean, self._rows)
-        if self._conjunctions.size:  # one is certain only if all its literals are
-            unsure = offsets(_chances(found.mean, self._conjunctions.lits) < 1)[self._conjunctions.start]
-            rounded_up = np.flatnonzero((mean[: self._conjunctions.size] >= 1) & (np.diff(unsure) > 0))
-            mean[rounded_up] = short_of_certainty(mean[rounded_up])
-        return found._replace(
-            mean=mean,
-            error=np.append(found.error, 0.0)[features],
-            disagree=np.append(found.disagree, False)[features],
-        )
-
-
-def _chances(per_feature: np.ndarray, literals: np.ndarray) -> np.ndarray:
-    """The negation of something very rare is not rounded up to certainty."""
-    chances = literal_values(per_feature, literals)
-    rounded_up = np.flatnonzero((chances == 1) & (literals & 1 == 1) & (literals >= 0))
-    rounded_up = rounded_up[per_feature[literals[rounded_up] >> 1] > 0]
-    chances[rounded_up] = short_of_certainty(chances[rounded_up])
-    return chances
+    def asked(self, query: QueryLike | None) -> Answerer:
+        """None stands for the problem's own query."""
+        if isinstance(query, Query):
+            return Answerer(self.scenario, query)
+        return self._asked_in_text(None if query is None else tuple(as_list(query)))
 
 
 class Answerer:
     """Answers one question, under any weights."""
 
-    def __init__(self, problem: Problem, grounding: Grounding, question: Question) -> None:
-        self._problem, self._grounding, self._question = problem, grounding, question
-        self._listings = question.listings(problem.knowledge, grounding.atoms)
-        self._literals = literals_of(self._listings)
+    def __init__(self, scenario: Scenario, query: QueryLike | None) -> None:
+        problem, atoms = scenario.skeleton.problem, scenario.skeleton.grounding.atoms
+        own = problem.question
+        question = own if query is None else Question(problem.evidence, as_query(query), own.order)
+        question.refuse_if_empty()
+        question.refuse_closed(problem.knowledge)
+        self._scenario, self._question = scenario, question
+        self._listings = scenario.assumed.unstated(question.listings(problem.knowledge, atoms))
+        listed, conjunctions = literals_of(self._listings), question.conjunctions(atoms)
+        is_narrow = query is not None or len(scenario.assumed.literals) > 0
+        self._part, self._mentions, self._covered = scenario.reach(np.append(listed, conjunctions.lits), is_narrow)
+        self._literals = self._part.literals(listed)
+        self._conjunctions = conjunctions._replace(lits=self._part.literals(conjunctions.lits))
+
+    def _basis(self, weighting: Weighting, options: Options) -> Basis:
+        return Basis(self._scenario.skeleton.problem, weighting.theta, options, self._scenario.assumed)
 
     @cached_property
     def _solver(self) -> LiteralSolver:
-        return LiteralSolver(self._grounding, self._question.conjunctions(self._grounding.atoms), self._literals)
+        return LiteralSolver(self._part.network, self._mentions, self._conjunctions, self._literals)
 
-    def marginals(self, theta: np.ndarray, options: Options) -> Marginals:
-        found = self._solver.beliefs(self._grounding.counts.weights(theta), options)
+    def marginals(self, weighting: Weighting, options: Options) -> Marginals:
+        if self._covered is not None:
+            self._scenario.skeleton.refuse_contradictions(options)
+        with self._scenario.naming_contradictions():
+            found = self._solver.beliefs(self._part.weights(weighting.of_features), options)
         converged = found.settled and not (found.error > options.precision).any()
-        names = list(map(conjunction_text, self._question.query.conjunctions))
-        return Marginals(
-            Basis(self._problem, theta, options),
-            names,
-            self._listings,
-            found.mean,
-            found.error,
-            found.disagree,
-            found.steps,
-            converged,
-        )
+        names, basis = list(map(conjunction_text, self._question.query.conjunctions)), self._basis(weighting, options)
+        return Marginals(basis, names, self._listings, found.mean, found.error, found.disagree, found.steps, converged)
 
-    def _relevant(self, weights: np.ndarray) -> Subproblem:
-        """The part of the network that bears on the query atoms."""
-        network = self._grounding.network
+    def _relevant(self, weighting: Weighting) -> Subproblem:
+        """What bears on the query atoms, of the part."""
+        network = self._part.network
         wanted = np.zeros(network.n_features, bool)
         wanted[self._literals[self._literals >= 0] >> 1] = True
-        whole = Subproblem.whole(network, weights, wanted, cache(self._grounding.atoms.mentions))
+        whole = Subproblem.whole(network, self._part.weights(weighting.of_features), wanted, self._mentions)
         return whole.within(relevant_part(network, wanted[: network.n_atoms]))
 
-    def best_world(self, theta: np.ndarray, options: Options) -> World:
-        self._question.refuse_conjunctions()
-        part = self._relevant(self._grounding.counts.weights(theta))
-        with naming_contradictions(self._grounding):
-            best = best_world(part.network, part.weights, part.mentions, options)
-        world = np.zeros(self._grounding.network.n_atoms, bool)
-        world[part.atoms] = best.world
-        values, cost = literal_values(world, self._literals) > 0, cost_of(part.network, part.weights, best.world)
-        return World(Basis(self._problem, theta, options), self._listings, values, cost, best.gap)
+    def _cost_elsewhere(self, weighting: Weighting, options: Options) -> list[float]:
+        """A cost counts all components with hard clauses. This is it, and its gap, for those outside the part."""
+        if self._covered is None:
+            return [0.0, 0.0]
+        return np.delete(weighting.hard_costs(options), self._covered, axis=0).sum(axis=0).tolist()
 
-    def cost(self, true_atoms: Iterable[str], theta: np.ndarray, options: Options) -> float:
+    def best_world(self, weighting: Weighting, options: Options) -> World:
+        self._question.refuse_conjunctions()
+        task, (cost, gap) = self._relevant(weighting), self._cost_elsewhere(weighting, options)
+        with self._scenario.naming_contradictions():
+            best = best_world(task.network, task.weights, task.mentions, options)
+        world = np.zeros(self._part.network.n_atoms, bool)
+        world[task.atoms] = best.world
+        values = literal_values(world, self._literals) > 0
+        cost += cost_of(task.network, task.weights, best.world)
+        return World(self._basis(weighting, options), self._listings, values, cost, gap + best.gap)
+
+    def cost(self, true_atoms: Iterable[str], weighting: Weighting, options: Options) -> float:
         """Unknown atoms outside the query take their best values."""
-        true, part = set(true_atoms), self._relevant(self._grounding.counts.weights(theta))
-        names = World(
-            Basis(self._problem, theta, options), self._listings, np.zeros(len(self._literals), bool), 0.0, 0.0
-        )
+        true, task = set(true_atoms), self._relevant(weighting)
+        names = World(self._basis(weighting, options), self._listings, np.zeros(len(self._literals), bool), 0.0, 0.0)
         if strangers := true.difference(names):
             raise MLNError(f"{min(strangers)} is not one of the query atoms")
         required = self._literals ^ np.array([name not in true for name in names], np.int32)
-        within_part = np.full(self._grounding.network.n_atoms + 1, NEVER, np.int32)
-        within_part[part.atoms] = 2 * np.arange(part.network.n_atoms)
+        within_task = np.full(self._part.network.n_atoms + 1, NEVER, np.int32)
+        within_task[task.atoms] = 2 * np.arange(task.network.n_atoms)
         try:
-            rest = condition(part.network, translate(required, within_part))
-            best = best_world(rest.network, rest.weights(part.weights)[0], no_mentions, options)
+            rest = condition(task.network, translate(required, within_task))
+            best = best_world(rest.network, rest.weights(task.weights)[0], no_mentions, options)
         except Unsatisfiable:
             return np.inf
-        return cost_of(part.network, part.weights, rest.old_world(best.world))
+        elsewhere, _ = self._cost_elsewhere(weighting, options)
+        return elsewhere + cost_of(task.network, task.weights, rest.old_world(best.world))

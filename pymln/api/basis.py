@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pymln.api.assumed import NOTHING, Assumed
 from pymln.api.problem import Problem
 from pymln.api.question import Listings, Question, as_query
+from pymln.grounding.evidence import Facts
 from pymln.inference.options import Options
 from pymln.logic.parameters import Parameters
 
@@ -20,6 +22,7 @@ class Basis(NamedTuple):
     problem: Problem
     theta: np.ndarray
     options: Options
+    assumed: Assumed = NOTHING
 
     @staticmethod
     def of(listings: Listings) -> Basis:
@@ -29,13 +32,18 @@ class Basis(NamedTuple):
         problem = Problem(evidence, parameters, parameters.values(), listings.knowledge, listings.question)
         return Basis(problem, problem.theta, Options())
 
+    def facts(self, predicate: str) -> list[Facts]:
+        """What the evidence states, and then what the what-if does."""
+        assumed = [self.assumed.facts[predicate]] if predicate in self.assumed.facts else []
+        return [self.problem.evidence.facts(predicate), *assumed]
+
     def explain(self, atom: str) -> Explanation:
         """Grounds only what bears on this atom."""
         from pymln.api.ground_model import GroundModel
         from pymln.grounding.grounder import Grounder
 
-        question = Question(self.problem.evidence, as_query(atom))
-        problem = replace(self.problem, theta=self.theta, question=question)
+        problem = self.problem.given(self.assumed.statements) if self.assumed.facts else self.problem
+        problem = replace(problem, theta=self.theta, question=Question(problem.evidence, as_query(atom)))
         return GroundModel.of(problem, Grounder(problem.query_scope(), self.options.memory), self.options).explain(atom)
 
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.api import notebook
-from pymln.api.answers import LiteralSolver
 from pymln.api.basis import closed_predicates
 from pymln.api.question import Question
 from pymln.api.results import conjunction_text, probability_text, with_closed
-from pymln.api.skeleton import Skeleton
+from pymln.api.skeleton import Skeleton, naming_contradictions
+from pymln.api.solvers import LiteralSolver
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.indexing import offsets
@@ -115,8 +115,9 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     literal_of = atoms.translation_to(grounding.atoms)
     lits = np.array([each for term in terms for each in term.condition], np.int32)
     conditions = Clauses(offsets(np.array([len(t.condition) for t in terms], np.int64)), translate(lits, literal_of))
-    solver = LiteralSolver(grounding, conditions, literal_of[[subject.atom]])
-    *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
+    solver = LiteralSolver(grounding.network, lambda: skeleton.mentions, conditions, literal_of[[subject.atom]])
+    with naming_contradictions(grounding):
+        *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
     totals: dict[tuple[Place, str, bool], float] = {}
     for term, chance in zip(terms, chances):
         totals[term.key] = totals.get(term.key, 0.0) + term.size * chance

@@ -9,13 +9,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 import numpy as np
 
 from pymln.api import notebook
+from pymln.api.answers import Answerers
 from pymln.api.basis import closed_predicates
 from pymln.api.constant_order import ConstantOrder
 from pymln.api.keywords import SolvingKeywords, listing
 from pymln.api.problem import Problem
 from pymln.api.question import QueryLike, Question, as_query
 from pymln.api.results import Marginals, World, with_closed
-from pymln.api.skeleton import Skeleton
+from pymln.api.scenario import Scenario
+from pymln.api.skeleton import Skeleton, Weighting, naming_contradictions
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
@@ -41,14 +43,16 @@ class GroundModel:
     The keywords that it was made with are the defaults of its methods.
     """
 
-    def __init__(self, skeleton: Skeleton, theta: np.ndarray, options: Options) -> None:
-        self._skeleton, self._theta, self._options = skeleton, theta, options
+    def __init__(self, answerers: Answerers, weighting: Weighting, options: Options) -> None:
+        self._answerers, self._weighting, self._options = answerers, weighting, options
+        self._scenario, self._skeleton = answerers.scenario, answerers.scenario.skeleton
         self._new_weights: Mapping[str, float] = {}  # what `with_weights` has changed
 
     @staticmethod
     def of(problem: Problem, grounder: Grounder, options: Options) -> GroundModel:
         """For pymln's own packages. The grounder's scope decides which queries and weights the result is good for."""
-        return GroundModel(Skeleton(problem, grounder.ground()), problem.theta, options)
+        skeleton = Skeleton(problem, grounder.ground())
+        return GroundModel(Answerers(Scenario(skeleton)), Weighting(skeleton, problem.theta), options)
 
     @staticmethod
     def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> GroundModel:
@@ -64,11 +68,11 @@ class GroundModel:
     @property
     def grounding(self) -> Grounding:
         """For pymln's own packages: the network, its counts, and the tables of its atoms."""
-        return self._skeleton.grounding
+        return self._scenario.whole.grounding
 
     def at(self, theta: np.ndarray) -> GroundModel:
         """For pymln's own packages: `with_weights` for a whole vector of parameters."""
-        return GroundModel(self._skeleton, theta, self._options)
+        return GroundModel(self._answerers, Weighting(self._skeleton, theta), self._options)
 
     @property
     def closed(self) -> list[str]:
@@ -96,40 +100,41 @@ class GroundModel:
         return Options.of(vars(self._options) | dict(keywords)) if keywords else self._options
 
     def _weights(self) -> np.ndarray:
-        return self.grounding.counts.weights(self._theta)
+        return self.grounding.counts.weights(self._weighting.theta)
 
     @listing(SolvingKeywords)
     def infer(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> Marginals:
         """The probability of each query atom. A narrower query than the model's own solves only its components."""
-        return self._skeleton.asked(query).marginals(self._theta, self._with(options))
+        return self._answerers.asked(query).marginals(self._weighting, self._with(options))
 
     @listing(SolvingKeywords)
     def map(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> World:
         """The query atoms' values in the most probable world."""
-        return self._skeleton.asked(query).best_world(self._theta, self._with(options))
+        return self._answerers.asked(query).best_world(self._weighting, self._with(options))
 
     @listing(SolvingKeywords)
     def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:
         """What `map` minimises, for the world in which just these query atoms are true; inf if it is impossible."""
-        return self._skeleton.asked(None).cost(true_atoms, self._theta, self._with(options))
+        return self._answerers.asked(None).cost(true_atoms, self._weighting, self._with(options))
 
     @listing(SolvingKeywords)
     def explain(self, atom: str, **options: Unpack[SolvingKeywords]) -> Explanation:
         """The ground formulas that push an atom up or down."""
         from pymln.api.explain import explain
 
-        return explain(self._skeleton, self._theta, as_query(atom), self._with(options))
+        return explain(self._scenario.whole, self._weighting.theta, as_query(atom), self._with(options))
 
     def given(self, db: Database) -> GroundModel:
         """With these statements added to the evidence. The same predicates stay open.
 
-        Statements about unknown atoms only shrink the network. Any others make it ground again.
+        Statements about unknown atoms touch only their own components. Any others make it ground again.
         """
-        problem = self._skeleton.problem.given(as_database(db))
-        grounding = self._skeleton.conditioned(db, problem)
-        if grounding is None:
-            grounding = Grounder(problem.whole_scope(), self._options.memory).ground()
-        model = GroundModel(Skeleton(problem, grounding), problem.theta, self._options)
+        if scenario := self._scenario.given(as_database(db)):
+            model = GroundModel(Answerers(scenario), self._weighting, self._options)
+            model._new_weights = self._new_weights
+            return model
+        problem = self._skeleton.problem.given(self._scenario.assumed.statements + db)
+        model = GroundModel.of(problem, Grounder(problem.whole_scope(), self._options.memory), self._options)
         return model.with_weights(self._new_weights) if self._new_weights else model
 
     def with_weights(self, weights: Mapping[str, float]) -> GroundModel:
@@ -143,12 +148,14 @@ class GroundModel:
     @listing(SolvingKeywords)
     def log_partition(self, **options: Unpack[SolvingKeywords]) -> LogPartition:
         """It counts all true groundings, also those that the evidence settles."""
-        value, stderr = self._skeleton.everything.log_z(self._weights(), self._with(options))
-        return LogPartition(value + float((self.grounding.constant() * self._theta).sum()), stderr)
+        with naming_contradictions(self.grounding):
+            value, stderr = self._scenario.whole.everything.log_z(self._weights(), self._with(options))
+        return LogPartition(value + float((self.grounding.constant() * self._weighting.theta).sum()), stderr)
 
     @listing(SolvingKeywords)
     def expected_counts(self, **options: Unpack[SolvingKeywords]) -> dict[str, float]:
         """The gradient of `log_partition` by each soft formula's weight: its expected number of true groundings."""
-        beliefs = self._skeleton.everything.beliefs(self._weights(), self._with(options))
+        with naming_contradictions(self.grounding):
+            beliefs = self._scenario.whole.everything.beliefs(self._weights(), self._with(options))
         totals = self.grounding.constant() + self.grounding.counts.totals(beliefs.mean)
         return self._skeleton.formula_weights.by_formula(totals)

@@ -144,6 +144,12 @@ class Question:
         if not self.query.patterns:
             raise MLNError("the query is empty; name a predicate or an atom")
 
+    def refuse_closed(self, knowledge: Mapping[str, Knowledge]) -> None:
+        for pattern in self.query.patterns:
+            if pattern.predicate not in knowledge:
+                hint = "name it in the query or in open= when you ground"
+                raise MLNError(f"{pattern.predicate} is closed in this ground model; {hint}", pattern.place)
+
     def refuse_conjunctions(self) -> None:
         if self.query.conjunctions:
             message = "a conjunction has a probability, so it cannot be asked of MAP inference"

@@ -121,14 +121,14 @@ class _Answers(Mapping[str, Value], Generic[Value]):
 
     def _stated(self, atom: str) -> bool:
         evidence, literals = self._evidence, self._literals(atom)
-        if len(literals) == 1 and literals[0].predicate in evidence.stated and literals[0].positive:
+        if len(literals) == 1 and literals[0].predicate in evidence.model.predicates and literals[0].positive:
             name, args = literals[0].predicate, literals[0].args or ()
-            types, (relation, state, _) = evidence.model.predicates[name].types, evidence.facts(name)
+            types = evidence.model.predicates[name].types
             numbers = [evidence.domains[kind].index.get(arg.name, -1) for kind, arg in zip(types, args)]
-            if len(args) == len(types) and -1 not in numbers:
-                row = relation.find(numbers, 1)[0]
-                if row >= 0 and state[row] != UNKNOWN:
-                    return state[row] == TRUE
+            for facts in self._basis.facts(name) if len(args) == len(types) and -1 not in numbers else ():
+                row = facts.relation.find(numbers, 1)[0]
+                if row >= 0 and facts.state[row] != UNKNOWN:
+                    return facts.state[row] == TRUE
         raise KeyError(f"{atom} is not in the result{suggestion(atom, list(self._rows)[:10_000])}")
 
     def constants(self, kind: str) -> list[str]:
@@ -138,10 +138,9 @@ class _Answers(Mapping[str, Value], Generic[Value]):
     def array(self, predicate: str) -> np.ndarray:
         """Floats with an axis per argument. It includes what the evidence states, and is nan where nothing is known."""
         places = list(map(self._order.places, self._evidence.model.predicate(predicate).types))
-        relation, state, _ = self._evidence.facts(predicate)
-        parts = [(relation, np.where(state == UNKNOWN, np.nan, state))]
+        parts = [(f.relation, np.where(f.state == UNKNOWN, np.nan, f.state)) for f in self._basis.facts(predicate)]
         parts += [(atoms, self._values[rows]) for (name, atoms, _), rows in self._sections() if name == predicate]
-        values = np.full(relation.sizes, np.nan)
+        values = np.full(self._evidence.shape(predicate), np.nan)
         for atoms, part in parts:
             columns = [place[column] for place, column in zip(places, atoms.columns)]
             values.flat[flat_index(columns, atoms.sizes, atoms.count)] = part

@@ -1,47 +1,64 @@
-"""What ground models that differ only in their weights share, with what is worth keeping between questions."""
+"""What a ground model shares with its what-ifs and other weights, with what is worth keeping between questions."""
 
 from __future__ import annotations
 
-from functools import cached_property, lru_cache, partial
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.api.answers import Answerer, FeatureSolver
 from pymln.api.problem import Problem
-from pymln.api.question import QueryLike, Question, as_list, as_query
+from pymln.api.solvers import FeatureSolver
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.grounding import Grounding
 from pymln.grounding.network import Unsatisfiable
-from pymln.logic.database import FALSE, UNKNOWN, Database
-from pymln.logic.query import Query
-from pymln.support.errors import MLNError
+from pymln.grounding.parts import Components
+from pymln.inference.best_world.solve import best_world
+from pymln.inference.options import Options
+from pymln.inference.solvers.losses import losses
+from pymln.inference.subproblem import Subproblem
 
 if TYPE_CHECKING:
     from pymln.api.weights import FormulaWeights
 
-_QUERIES_KEPT = 8  # with their components and orders of elimination
+_CORE_SECONDS = 3.0
+
+
+@contextmanager
+def naming_contradictions(grounding: Grounding) -> Iterator[None]:
+    try:
+        yield
+    except Unsatisfiable as problem:
+        from pymln.inference.solvers.milp import smaller_core
+
+        if problem.proved:
+            problem = smaller_core(grounding.network, problem, grounding.hard_statement, _CORE_SECONDS)
+        raise grounding.contradiction(problem) from None
 
 
 class Skeleton:
     def __init__(self, problem: Problem, grounding: Grounding) -> None:
         self.problem, self.grounding = problem, grounding
-        self._asked_in_text = lru_cache(_QUERIES_KEPT)(partial(_answerer, problem, grounding))
+        self._is_satisfiable = False
 
     def __reduce__(self) -> tuple:
         """A copy for another process leaves the caches behind."""
         return Skeleton, (self.problem, self.grounding)
 
-    def asked(self, query: QueryLike | None) -> Answerer:
-        """None stands for the problem's own query."""
-        if isinstance(query, Query):
-            return _answerer(self.problem, self.grounding, query)
-        return self._asked_in_text(None if query is None else tuple(as_list(query)))
+    @cached_property
+    def components(self) -> Components:
+        return Components(self.grounding.network)
+
+    @cached_property
+    def mentions(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.grounding.atoms.mentions()
 
     @cached_property
     def everything(self) -> FeatureSolver:
         network = self.grounding.network
-        return FeatureSolver(self.grounding, network, np.ones(network.n_features, bool))
+        return FeatureSolver(network, np.ones(network.n_features, bool), cache(self.grounding.atoms.mentions))
 
     @cached_property
     def formula_weights(self) -> FormulaWeights:
@@ -54,35 +71,42 @@ class Skeleton:
         """The atoms as the evidence leaves them, before hard clauses settle or merge any."""
         return Atoms(self.problem.evidence, self.grounding.scope.knowledge)
 
-    def conditioned(self, statements: Database, result: Problem) -> Grounding | None:
-        """The grounding of `result`, which adds these statements, or None if it takes new joins.
-
-        It does if they bring a constant, make an atom unknown, or go against the evidence or the hard formulas.
-        """
-        evidence = self.problem.evidence
-        if result.evidence.constants != evidence.constants:
-            return None
-        told, literals = evidence.alone(statements), [np.empty(0, np.int32)]
-        for name in told.stated:
-            relation, state, _ = told.facts(name)
-            if name in evidence.real_valued or (state == UNKNOWN).any():
-                return None
-            literals.append(
-                self.grounding.atoms.tables[name].literals(relation.columns, relation.count) ^ (state == FALSE)
-            )
-        try:
-            return self.grounding.given(np.concatenate(literals), result.whole_scope())
-        except Unsatisfiable:
-            return None
+    def refuse_contradictions(self, options: Options) -> None:
+        """No answer is right if the hard clauses cannot hold somewhere else. One search settles that for good."""
+        if self._is_satisfiable:
+            return
+        network = self.grounding.network
+        hard = network._replace(clauses=network.clauses.select(network.is_hard()))
+        with naming_contradictions(self.grounding):
+            best_world(hard, np.zeros(hard.n_features), lambda: self.mentions, options)
+        self._is_satisfiable = True
 
 
-def _answerer(problem: Problem, grounding: Grounding, query: QueryLike | None) -> Answerer:
-    question = (
-        problem.question if query is None else Question(problem.evidence, as_query(query), problem.question.order)
-    )
-    question.refuse_if_empty()
-    for pattern in question.query.patterns:
-        if pattern.predicate not in problem.knowledge:
-            hint = "name it in the query or in open= when you ground"
-            raise MLNError(f"{pattern.predicate} is closed in this ground model; {hint}", pattern.place)
-    return Answerer(problem, grounding, question)
+class Weighting:
+    """A skeleton's weights, which its what-ifs share."""
+
+    def __init__(self, skeleton: Skeleton, theta: np.ndarray) -> None:
+        self._skeleton, self.theta = skeleton, theta
+        self._last_costs: tuple[Options, np.ndarray] | None = None
+
+    @cached_property
+    def of_features(self) -> np.ndarray:
+        return self._skeleton.grounding.counts.weights(self.theta)
+
+    def hard_costs(self, options: Options) -> np.ndarray:
+        """float64[component, 2]: the cost of the best world, and its gap. Both are 0 without a hard clause."""
+        last = self._last_costs
+        if last is None or last[0] != options:
+            last = self._last_costs = options, self._find_hard_costs(options)
+        return last[1]
+
+    def _find_hard_costs(self, options: Options) -> np.ndarray:
+        skeleton, weights, components = self._skeleton, self.of_features, self._skeleton.components
+        whole = Subproblem.whole(skeleton.grounding.network, weights, weights != 0, lambda: skeleton.mentions)
+        hard = whole.within(components.is_hard[components.of_variable])
+        with naming_contradictions(skeleton.grounding):
+            best = best_world(hard.network, hard.weights, hard.mentions, options)
+        owner, count = components.of_variable[hard.variables], len(components.is_hard)
+        lost = losses(hard.weights, hard.network.features(best.world) > 0)
+        costs = np.bincount(owner[hard.network.feature_variable()], lost, count)
+        return np.column_stack([costs, np.bincount(owner, best.gaps, count)])

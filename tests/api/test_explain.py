@@ -81,4 +81,7 @@ def test_the_command(write, pymln):
         "       forces it  hard formula\n"
         "     true  33.3%  R(A,A) => Q(A).    (m.mln:11:1)\n"
     )
-    assert pymln("explain -i m.mln -e e.db -atom 'Q(B)'").out == "Q(B) has probability 0. The evidence settles it.\n"
+    assert (
+        pymln("explain -i m.mln -e e.db -atom 'Q(B)'").out
+        == "Q(B) has probability 0 with P closed. The evidence settles it.\n"
+    )
