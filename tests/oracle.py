@@ -14,6 +14,7 @@ Where the language leaves room, these readings are taken:
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 import operator
@@ -556,6 +557,33 @@ class Problem:
         if not self.is_satisfiable:
             raise ValueError("no world satisfies the hard clauses")
         return {atom: math.exp(self.worlds.log_probability({atom: True})) for atom in self.listed_atoms}
+
+    def truth_of(self, formula):
+        """bool[world], for a formula without free variables. A quantifier skips the bindings that are Undefined."""
+        match formula:
+            case Atom():
+                atom = self.grounding._atom(formula, {})
+                return (
+                    np.full(len(self.worlds.log_weights), atom) if isinstance(atom, bool) else self.worlds.truth[atom]
+                )
+            case Not(body):
+                return ~self.truth_of(body)
+            case Binary(connective, left, right):
+                left, right = self.truth_of(left), self.truth_of(right)
+                return {"^": left & right, "v": left | right, "=>": ~left | right, "<=>": left == right}[connective]
+        cases = [truth for _, truth in self.groundings_of(formula.body, formula.variables)]
+        cases = np.array(cases, bool).reshape(len(cases), len(self.worlds.log_weights))
+        return cases.any(axis=0) if formula.quantifier == "EXIST" else cases.all(axis=0)
+
+    def groundings_of(self, formula, variables):
+        """Those that are defined, each with its truth in every world."""
+        for binding in bindings(variables, self.grounding.domains):
+            with contextlib.suppress(Undefined):
+                yield (ground := substitute(formula, binding)), self.truth_of(ground)
+
+    def probability_of(self, truth):
+        weights = np.exp(self.worlds.log_weights - self.best_log_weight())
+        return weights[truth].sum() / weights.sum()
 
     def best_log_weight(self, given=None):
         """The highest log-weight of a world that agrees with `given`, a mapping of atoms to bools; -inf if none."""

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.api.basis import Basis
+from pymln.api.basis import Basis, closed_predicates
 from pymln.api.question import QueryLike, Question, as_list, as_query, literals_of
-from pymln.api.results import Marginals, World, conjunction_text
+from pymln.api.results import Marginals, World, some_of
 from pymln.api.scenario import Scenario
 from pymln.api.skeleton import Weighting, naming_contradictions
 from pymln.api.solvers import LiteralSolver
 from pymln.grounding.conditioning import condition
-from pymln.grounding.network import NEVER, Unsatisfiable
+from pymln.grounding.network import NEVER, Clauses, Unsatisfiable
 from pymln.grounding.normalise import literal_values, translate
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.options import Options
@@ -22,6 +23,11 @@ from pymln.inference.solvers.losses import cost_of
 from pymln.inference.subproblem import Subproblem, no_mentions, relevant_part
 from pymln.logic.query import Query
 from pymln.support.errors import MLNError
+from pymln.support.shell import log
+
+if TYPE_CHECKING:
+    from pymln.api.formula_listing import FormulaListing
+    from pymln.api.formula_solver import FormulaSolver
 
 __all__ = ["Answerer", "Answerers", "naming_contradictions"]
 
@@ -57,18 +63,29 @@ class Answerer:
         question.refuse_closed(problem.knowledge)
         self._scenario, self._question = scenario, question
         self._listings = scenario.assumed.unstated(question.listings(problem.knowledge, atoms))
-        listed, conjunctions = literals_of(self._listings), question.conjunctions(atoms)
+        listed = mentioned = literals_of(self._listings)
+        self._formulas: FormulaListing | None = None
+        if question.formulas or question.query.conjunctions:
+            from pymln.api import formula_listing
+
+            self._formulas = formula_listing.FormulaListing(question, atoms, set(closed_predicates(problem)))
+            mentioned = np.append(listed, self._formulas.draft.mentioned())
         is_narrow = query is not None or len(scenario.assumed.literals) > 0
-        self._part, self._mentions, self._covered = scenario.reach(np.append(listed, conjunctions.lits), is_narrow)
+        self._part, self._mentions, self._covered = scenario.reach(mentioned, is_narrow)
         self._literals = self._part.literals(listed)
-        self._conjunctions = conjunctions._replace(lits=self._part.literals(conjunctions.lits))
 
     def _basis(self, weighting: Weighting, options: Options) -> Basis:
         return Basis(self._scenario.skeleton.problem, weighting.theta, options, self._scenario.assumed)
 
     @cached_property
-    def _solver(self) -> LiteralSolver:
-        return LiteralSolver(self._part.network, self._mentions, self._conjunctions, self._literals)
+    def _solver(self) -> LiteralSolver | FormulaSolver:
+        network = self._part.network
+        if self._formulas is None:
+            return LiteralSolver(network, self._mentions, Clauses.join([]), self._literals)
+        from pymln.api import formula_solver
+
+        circuit, outputs = self._formulas.draft.simplified(network, self._part.literals, self._formulas.outputs)
+        return formula_solver.FormulaSolver(network, self._mentions, circuit, np.append(outputs, self._literals))
 
     def marginals(self, weighting: Weighting, options: Options) -> Marginals:
         if self._covered is not None:
@@ -76,7 +93,7 @@ class Answerer:
         with self._scenario.naming_contradictions():
             found = self._solver.beliefs(self._part.weights(weighting.of_features), options)
         converged = found.settled and not (found.error > options.precision).any()
-        names, basis = list(map(conjunction_text, self._question.query.conjunctions)), self._basis(weighting, options)
+        names, basis = self._formulas.instances if self._formulas else [], self._basis(weighting, options)
         return Marginals(basis, names, self._listings, found.mean, found.error, found.disagree, found.steps, converged)
 
     def _relevant(self, weighting: Weighting) -> Subproblem:
@@ -104,6 +121,29 @@ class Answerer:
         cost += cost_of(task.network, task.weights, best.world)
         return World(self._basis(weighting, options), self._listings, values, cost, gap + best.gap)
 
+    def samples(self, count: int, weighting: Weighting, options: Options) -> list[World]:
+        from pymln.api.samples import Sample, draw_worlds
+
+        self._question.refuse_conjunctions()
+        if self._covered is not None:
+            self._scenario.skeleton.refuse_contradictions(options)
+        task, basis = self._relevant(weighting), self._basis(weighting, options)
+        with self._scenario.naming_contradictions():
+            values, costs, doubted = draw_worlds(task, self._within(task, self._literals), count, options)
+        disagreeing = World(basis, self._listings, doubted, 0.0, 0.0).true_atoms() if doubted.any() else []
+        worlds: list[World] = [
+            Sample(basis, self._listings, *each, disagreeing) for each in zip(values, costs.tolist())
+        ]
+        if disagreeing:
+            log.warning(f"do not trust these samples: chains disagree on {some_of(disagreeing)}")
+        return worlds
+
+    def _within(self, task: Subproblem, literals: np.ndarray) -> np.ndarray:
+        """From the part's literals to those of some of its components."""
+        literal_of = np.full(self._part.network.n_atoms + 1, NEVER, np.int32)
+        literal_of[task.atoms] = 2 * np.arange(task.network.n_atoms)
+        return translate(literals, literal_of)
+
     def cost(self, true_atoms: Iterable[str], weighting: Weighting, options: Options) -> float:
         """Unknown atoms outside the query take their best values."""
         true, task = set(true_atoms), self._relevant(weighting)
@@ -111,10 +151,8 @@ class Answerer:
         if strangers := true.difference(names):
             raise MLNError(f"{min(strangers)} is not one of the query atoms")
         required = self._literals ^ np.array([name not in true for name in names], np.int32)
-        within_task = np.full(self._part.network.n_atoms + 1, NEVER, np.int32)
-        within_task[task.atoms] = 2 * np.arange(task.network.n_atoms)
         try:
-            rest = condition(task.network, translate(required, within_task))
+            rest = condition(task.network, self._within(task, required))
             best = best_world(rest.network, rest.weights(task.weights)[0], no_mentions, options)
         except Unsatisfiable:
             return np.inf

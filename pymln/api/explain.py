@@ -9,8 +9,8 @@ import numpy as np
 
 from pymln.api import notebook
 from pymln.api.basis import closed_predicates
-from pymln.api.question import Question
-from pymln.api.results import conjunction_text, probability_text, with_closed
+from pymln.api.question import Question, conjunction_text
+from pymln.api.results import probability_text, with_closed
 from pymln.api.skeleton import Skeleton, naming_contradictions
 from pymln.api.solvers import LiteralSolver
 from pymln.grounding.atoms import Atoms
@@ -103,7 +103,8 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     grounding, atoms = skeleton.grounding, skeleton.stated_atoms
     question = Question(atoms.evidence, target)
     pattern = target.patterns[0] if target.patterns else None
-    if pattern is None or len(target.patterns) > 1 or target.conjunctions or str in map(type, question.arguments[0]):
+    is_one_atom = len(target.patterns) == 1 and not (target.conjunctions or target.formulas)
+    if pattern is None or not is_one_atom or str in map(type, question.arguments[0]):
         raise MLNError("name one ground atom to explain, such as Cancer(Bob)", pattern and pattern.place)
     name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
     closed = closed_predicates(skeleton.problem)

@@ -25,6 +25,7 @@ from pymln.inference.options import Options
 from pymln.logic.database import Database, as_database
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import counted
+from pymln.support.settings import Allowed
 
 if TYPE_CHECKING:
     from pymln.api.explain import Explanation
@@ -111,6 +112,11 @@ class GroundModel:
     def map(self, query: QueryLike | None = None, **options: Unpack[SolvingKeywords]) -> World:
         """The query atoms' values in the most probable world."""
         return self._answerers.asked(query).best_world(self._weighting, self._with(options))
+
+    def sample(self, n: int, seed: int = 0, query: QueryLike | None = None, **options: Any) -> list[World]:
+        """Worlds drawn from the model's distribution. A warning says if they cannot be trusted."""
+        Allowed(int, 0).check("n", n)
+        return self._answerers.asked(query).samples(n, self._weighting, self._with(options | {"seed": seed}))
 
     @listing(SolvingKeywords)
     def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:

@@ -15,7 +15,7 @@ from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
-from pymln.logic.constants import constant
+from pymln.logic.constants import atom_text, constant
 from pymln.logic.database import UNKNOWN
 from pymln.logic.formulas import Const, Var
 from pymln.logic.query import Pattern, Query
@@ -54,10 +54,19 @@ def as_list(texts: str | Iterable[str]) -> list[str]:
 class Question:
     def __init__(self, evidence: Evidence, query: Query, order: ConstantOrder | None = None) -> None:
         self.evidence, self.query, self.order = evidence, query, order or ConstantOrder(evidence.constants)
+        self.formulas = [read(evidence.model) for read in query.formulas]
         self.arguments = [self._arguments(pattern) for pattern in query.patterns]
+        for asked in self.formulas:
+            for kind, name in asked.constants:
+                self._check_constant(name, kind, asked.place)
+            self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
-            if not all(isinstance(arg, int) for arg in self._arguments(literal)):
-                raise MLNError("the atoms of a conjunction query cannot have variables", literal.place)
+            self._arguments(literal._replace(args=literal.args or ()))  # here a bare name is no pattern
+
+    def _check_constant(self, name: str, kind: str, place: Place | None) -> None:
+        if name not in self.evidence.domains[kind].index:
+            hint = suggestion(name, self.evidence.constants[kind][:10_000])
+            raise MLNError(f"{name} is not a constant of type {kind}{hint}", place)
 
     def _arguments(self, pattern: Pattern) -> list[str | int]:
         """A variable's name, or a constant's number, per argument."""
@@ -73,12 +82,12 @@ class Question:
             )
         type_of: dict[str, str] = {}
         for arg, kind in zip(args, types):
-            if isinstance(arg, Const) and arg.name not in self.evidence.domains[kind].index:
-                hint = suggestion(arg.name, self.evidence.constants[kind][:10_000])
-                raise MLNError(f"{arg.name} is not a constant of type {kind}{hint}", pattern.place)
+            if isinstance(arg, Const):
+                self._check_constant(arg.name, kind, pattern.place)
             if isinstance(arg, Var) and type_of.setdefault(arg.name, kind) != kind:
                 raise MLNError(f"{arg.name} cannot be of both types {type_of[arg.name]} and {kind}", pattern.place)
-        self._warn_of_case_slips(type_of, pattern.place)
+        if pattern.listed:
+            self._warn_of_case_slips(type_of, pattern.place)
         domains = (self.evidence.domains[kind] for kind in types)
         return [arg.name if isinstance(arg, Var) else domain.index[arg.name] for arg, domain in zip(args, domains)]
 
@@ -97,7 +106,7 @@ class Question:
         """The query atoms that the evidence does not state, each once."""
         names: list[str] = []
         matched: list[Relation] = []
-        asked = zip((pattern.predicate for pattern in self.query.patterns), self.arguments)
+        asked = [(p.predicate, args) for p, args in zip(self.query.patterns, self.arguments) if p.listed]
         for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
             patterns = [args for _, args in run]
             if has_variables:
@@ -109,7 +118,7 @@ class Question:
         places = defaultdict(list)
         for index, name in enumerate(names):
             places[name].append(index)
-        counts = Counter(pattern.predicate for pattern in self.query.patterns)
+        counts = Counter(name for name, _ in asked)
         for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
             for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
                 matched[index] = matched[index].select(first)
@@ -146,14 +155,23 @@ class Question:
 
     def refuse_closed(self, knowledge: Mapping[str, Knowledge]) -> None:
         for pattern in self.query.patterns:
-            if pattern.predicate not in knowledge:
+            if pattern.predicate in self.evidence.real_valued:
+                raise MLNError(f"{pattern.predicate} is real-valued, so it is not true or false", pattern.place)
+            if pattern.listed and pattern.predicate not in knowledge:
                 hint = "name it in the query or in open= when you ground"
                 raise MLNError(f"{pattern.predicate} is closed in this ground model; {hint}", pattern.place)
 
     def refuse_conjunctions(self) -> None:
+        """And formulas, where the answer is a world."""
+        refusal = "has a probability, so it cannot be asked of MAP inference or of a sample"
         if self.query.conjunctions:
-            message = "a conjunction has a probability, so it cannot be asked of MAP inference"
-            raise MLNError(message, self.query.conjunctions[0][0].place)
+            raise MLNError(f"a conjunction {refusal}", self.query.conjunctions[0][0].place)
+        if self.formulas:
+            raise MLNError(f"a formula {refusal}", self.formulas[0].place)
+
+
+def conjunction_text(literals: Iterable[Pattern]) -> str:
+    return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
 
 def literals_of(listings: list[Listing]) -> np.ndarray:

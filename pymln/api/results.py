@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache, cached_property
 from itertools import repeat
 from math import ceil, log10
@@ -13,19 +14,19 @@ import numpy as np
 from pymln.api import notebook
 from pymln.api.basis import Basis, closed_predicates
 from pymln.api.constant_order import cell_values
-from pymln.api.question import Listing, Listings, as_query
+from pymln.api.question import Listing, Listings, as_query, conjunction_text
 from pymln.api.scores import Score, score_of
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import flat_index
 from pymln.inference.solvers.losses import ROUNDING
-from pymln.logic.constants import atom_text
 from pymln.logic.database import TRUE, UNKNOWN, Database
-from pymln.logic.query import Pattern
+from pymln.logic.query import Query
 from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
 
 if TYPE_CHECKING:
     from pymln.api.explain import Explanation
+    from pymln.api.formula_listing import Instances
 
 Value = TypeVar("Value", float, bool)
 _LINES_AT_ONCE = 1 << 16
@@ -40,10 +41,6 @@ def some_of(names: Sequence[str]) -> str:
 def with_closed(names: Sequence[str]) -> str:
     """Part of a sentence."""
     return f" with {some_of(names)} closed" if names else ""
-
-
-def conjunction_text(literals: Any) -> str:
-    return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
 
 def probability_text(probability: float) -> str:
@@ -61,10 +58,10 @@ def _lines(names: list[str], values: np.ndarray) -> str:
 
 
 class _Answers(Mapping[str, Value], Generic[Value]):
-    """A value per conjunction query, and then per query atom that the evidence does not state."""
+    """A value per grounding of a formula in the query, and then per query atom that the evidence does not state."""
 
-    def __init__(self, basis: Basis, conjunctions: list[str], listings: list[Listing], values: np.ndarray) -> None:
-        self._basis, self._conjunctions, self._listings, self._values = basis, conjunctions, listings, values
+    def __init__(self, basis: Basis, formulas: list[Instances], listings: list[Listing], values: np.ndarray) -> None:
+        self._basis, self._formulas, self._listings, self._values = basis, formulas, listings, values
         self._evidence, self._order = basis.problem.evidence, basis.problem.question.order
 
     @property
@@ -77,14 +74,14 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         return self._basis.explain(atom)
 
     def _sections(self) -> Iterator[tuple[Listing, slice]]:
-        first = len(self._conjunctions)
+        first = sum(len(each.names) for each in self._formulas)
         for listing in self._listings:
             yield listing, slice(first, first + listing.atoms.count)
             first += listing.atoms.count
 
     def _names(self) -> Iterator[list[str]]:
         """The keys, a batch at a time."""
-        yield self._conjunctions
+        yield from (each.names for each in self._formulas)
         for name, atoms, _ in self._listings:
             constants = [self._evidence.constants[kind] for kind in self._evidence.model.predicates[name].types]
             for first in range(0, atoms.count, _LINES_AT_ONCE):
@@ -110,18 +107,28 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         row = self._row(atom)
         return self._values.dtype.type(self._stated(atom)).item() if row is None else self._values[row].item()
 
-    def _literals(self, atom: str) -> list[Pattern]:
+    def _read(self, atom: str) -> Query:
         try:
-            return list(as_query(atom).patterns)
+            return as_query(atom)
         except MLNError:
-            return []
+            return Query([])
 
     def _row(self, atom: str) -> int | None:
-        return self._rows[atom] if atom in self._rows else self._rows.get(conjunction_text(self._literals(atom)))
+        """It may be written with any spacing."""
+        if atom in self._rows:
+            return self._rows[atom]
+        query = self._read(atom)
+        if len(query.formulas) != 1:
+            return self._rows.get(conjunction_text(query.patterns)) if not query.formulas else None
+        from pymln.api.formula_listing import name_of
+
+        with suppress(MLNError):
+            return self._rows.get(name_of(query.formulas[0](self._evidence.model)))
+        return None
 
     def _stated(self, atom: str) -> bool:
-        evidence, literals = self._evidence, self._literals(atom)
-        if len(literals) == 1 and literals[0].predicate in evidence.model.predicates and literals[0].positive:
+        evidence, (literals, *compound) = self._evidence, self._read(atom)
+        if len(literals) == 1 and literals[0].predicate in evidence.model.predicates and not any(compound):
             name, args = literals[0].predicate, literals[0].args or ()
             types = evidence.model.predicates[name].types
             numbers = [evidence.domains[kind].index.get(arg.name, -1) for kind, arg in zip(types, args)]
@@ -151,13 +158,19 @@ class _Answers(Mapping[str, Value], Generic[Value]):
             import pandas
         except ImportError:
             raise MLNError("to_frame needs pandas: pip install pandas") from None
-        width: int = max((len(listing.atoms.columns) for listing in self._listings), default=0)
+        groups = [(None, each.types, each.columns, len(each.names)) for each in self._formulas] + [
+            (name, self._evidence.model.predicates[name].types, atoms.columns, atoms.count)
+            for name, atoms, _ in self._listings
+        ]
+        width: int = max((len(types) for _, types, _, _ in groups), default=0)
         parts = np.full((1 + width, len(self)), None, object)
         cells = cache(lambda kind: cell_values(self._evidence.constants[kind]))
-        for (name, atoms, _), rows in self._sections():
-            parts[0, rows] = name
-            for axis, kind in enumerate(self._evidence.model.predicates[name].types):
-                parts[1 + axis, rows] = cells(kind)[atoms.columns[axis]]
+        first = 0
+        for name, types, numbers, count in groups:
+            parts[0, first : first + count] = name
+            for axis, (kind, column) in enumerate(zip(types, numbers), 1):
+                parts[axis, first : first + count] = cells(kind)[column]
+            first += count
         titles = ["predicate", *(f"arg{axis + 1}" for axis in range(width))]
         # Among integers, pandas would turn a None into nan, and the integers into floats.
         named = {title: part if None in part.tolist() else part.tolist() for title, part in zip(titles, parts)}
@@ -199,7 +212,7 @@ class Marginals(_Answers[float]):
     def __init__(
         self,
         basis: Basis,
-        conjunctions: list[str],
+        formulas: list[Instances],
         listings: list[Listing],
         values: np.ndarray,
         errors: np.ndarray,
@@ -207,7 +220,7 @@ class Marginals(_Answers[float]):
         steps: int,
         converged: bool,
     ) -> None:
-        super().__init__(basis, conjunctions, listings, values)
+        super().__init__(basis, formulas, listings, values)
         self._errors, self._disagree = errors, disagree
         self.steps = steps
         self.converged = converged
@@ -253,7 +266,7 @@ class Marginals(_Answers[float]):
 
 
 class World(_Answers[bool]):
-    """Maps each query atom to its truth value in the best world found."""
+    """Maps each query atom to its truth value in one world: the best found, or a sample."""
 
     def __init__(
         self, basis: Basis | Evidence, listings: Listings, values: np.ndarray, cost: float, gap: float
@@ -262,16 +275,20 @@ class World(_Answers[bool]):
         self.cost = cost
         self.lower_bound = max(cost - gap, 0.0)  # no world costs less
         self.proved = not gap
+        self.disagreeing: list[str] = []  # in a sample, the atoms not to trust
 
     def true_atoms(self) -> list[str]:
         return [name for name, true in zip(self, self._values.tolist()) if true]
 
     def summary(self) -> str:
-        verdict = "which is optimal" if self.proved else "the best found"
-        if not self.proved and self.lower_bound > ROUNDING * self.cost:
-            verdict += f"; none costs less than {self.lower_bound:.10g}"
         count = f"{self._values.sum():,} of {len(self):,} atoms true{with_closed(self.closed)}"
-        return f"{count}, at cost {self.cost:.10g}, {verdict}."
+        return f"{count}, at cost {self.cost:.10g}, {self._verdict()}."
+
+    def _verdict(self) -> str:
+        if self.proved:
+            return "which is optimal"
+        has_bound = self.lower_bound > ROUNDING * self.cost
+        return "the best found" + f"; none costs less than {self.lower_bound:.10g}" * has_bound
 
     def _repr_html_(self) -> str:
         return self._html(self.summary(), ["true"], map(str, self._values))

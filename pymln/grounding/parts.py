@@ -32,6 +32,11 @@ class Part(NamedTuple):
     def whole(network: Network) -> Part:
         return Part(network, network)
 
+    @property
+    def atoms(self) -> np.ndarray:
+        """The numbers that those of `cut_out` have in the larger network."""
+        return np.arange(self.cut_out.n_atoms) if self.features is None else self.features[: self.cut_out.n_atoms]
+
     def given(self, literals: np.ndarray) -> Part:
         """For a part without conditions, and literals within it. Raises Unsatisfiable on a conflict."""
         if not len(literals):

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from pymln.logic.formulas import Const, Var
+from pymln.logic.formulas import Const, Formula, Var
 from pymln.logic.model import Model
 from pymln.support.errors import MLNError, Place
 
@@ -17,14 +17,28 @@ class Pattern(NamedTuple):
     args: tuple[Var | Const, ...] | None = None
     positive: bool = True
     place: Place | None = None
+    listed: bool = True  # or else a formula mentions them, and they get no lines of their own
+
+
+class AskedFormula(NamedTuple):
+    formula: Formula
+    types: Mapping[str, str]  # variable -> type
+    free: tuple[str, ...]  # the variables that no quantifier binds, in order of appearance
+    constants: Sequence[tuple[str, str]]  # (type, constant), for those that fill an argument
+    place: Place
 
 
 class Query(NamedTuple):
-    patterns: Sequence[Pattern]
-    conjunctions: Sequence[Sequence[Pattern]] = ()
+    patterns: Sequence[Pattern]  # they cover every atom that the query mentions, in its conjunctions and formulas too
+    conjunctions: Sequence[Sequence[Pattern]] = ()  # of ground literals
+    formulas: Sequence[Callable[[Model], AskedFormula]] = ()  # parsed, and waiting for a model to give them types
 
     def predicates(self) -> list[str]:
         return list(dict.fromkeys(pattern.predicate for pattern in self.patterns))
+
+    def opens(self, closed: Collection[str]) -> list[str]:
+        """All its predicates, except those that the user has closed and that only formulas mention."""
+        return list(dict.fromkeys(p.predicate for p in self.patterns if p.listed or p.predicate not in closed))
 
 
 def open_predicates(

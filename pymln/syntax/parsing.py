@@ -57,9 +57,11 @@ class Snippet(NamedTuple):
     def error(self, node: Node | int, message: str) -> MLNError:
         return MLNError(message, self.place(node))
 
-    def parse(self, language: str) -> Any:
+    def parse(self, language: str, part: slice = slice(None)) -> Any:
+        """Positions count from the start of the whole text, also if only a part of it is parsed."""
+        text = " " * (part.start or 0) + self.text[part]
         try:
-            return grammar(language).parse(self.text)
+            return grammar(language).parse(text)
         except UnexpectedCharacters as error:
             at = error.pos_in_stream or 0
             raise self.error(at, self._slip(at, language) or _odd_character(self.text, at)) from None
@@ -67,7 +69,7 @@ class Snippet(NamedTuple):
             accepted = error.accepts or error.expected
             wanted = next((f"; expected {text}" for kind, text in _WANTED.items() if kind in accepted), "")
             if error.token.type == "$END":
-                raise self.error(len(self.text.rstrip()), f"the statement ends too early{wanted}") from None
+                raise self.error(len(text.rstrip()), f"the statement ends too early{wanted}") from None
             slip = self._slip(error.token.start_pos or 0, language)
             raise self.error(error.token, slip or f"unexpected '{error.token[:40]}'{wanted}") from None
 

@@ -9,6 +9,7 @@ from math import inf
 from pymln.grounding.network import Unsatisfiable
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.budget import Budget
+from pymln.inference.escalation.keeper import KEEPS_NOTHING, Keeper
 from pymln.inference.jobs import Job
 from pymln.inference.mcmc.modes.explorers import Explorers
 from pymln.inference.mcmc.modes.weighing import Weighed, Weighing
@@ -31,9 +32,17 @@ def explore(job: Job, budget: Budget) -> Explorers:
     return explorers
 
 
-def weigh(job: Job, explorers: Explorers, budget: Budget, precision: float, log_z_precision: float = inf) -> Weighed:
+def weigh(
+    job: Job,
+    explorers: Explorers,
+    budget: Budget,
+    precision: float,
+    log_z_precision: float = inf,
+    keeper: Keeper = KEEPS_NOTHING,
+) -> Weighed:
     with budget.watching("weighing modes", job.check_cancelled) as check:
         weighing = Weighing(explorers, _WEIGHING_SHARE * budget.work, check)
         weighed = weighing.finish(precision, log_z_precision)
     budget.spend(weighing.work)
+    keeper.weighed(weighing, weighed, explorers.mixture)
     return weighed

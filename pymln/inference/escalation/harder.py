@@ -8,10 +8,10 @@ import numpy as np
 
 from pymln.inference.budget import Budget
 from pymln.inference.escalation.by_modes import explore, weigh
+from pymln.inference.escalation.keeper import Keeper
 from pymln.inference.escalation.one_by_one import components_of, sample_mini_buckets
 from pymln.inference.findings import Findings, component_of_rows, rows_of, troubled_part
 from pymln.inference.jobs import Job
-from pymln.inference.mcmc.controller import Sampling
 
 _MINI_BUCKET_SHARE = 0.65  # of what is left
 _FEWEST_SAMPLES = 30  # effective ones, for an estimate to count at all
@@ -31,8 +31,8 @@ class _Opinion(NamedTuple):
 class HarderTry:
     """Each method takes the components that are still troubled."""
 
-    def __init__(self, job: Job, budget: Budget) -> None:
-        self._job, self._budget, self._task = job, budget, job.part.on_its_own()
+    def __init__(self, job: Job, budget: Budget, keeper: Keeper) -> None:
+        self._job, self._budget, self._keeper, self._task = job, budget, keeper, job.part.on_its_own()
         self._explorers = explore(job, budget)
         self._component = component_of_rows(self._task, self._explorers.scores.component)
         self._findings = Findings.none(self._task)
@@ -43,7 +43,7 @@ class HarderTry:
         is_disputed = np.isin(self._component, explorers.scores.owner[explorers.survey.slow])
         if is_disputed.any():
             self._sample(is_patient=False)
-        if (is_disputed & self._findings.troubled).any():
+        if (is_disputed & self._findings.troubled).any() and not self._keeper.needs_worlds:
             self._sample_mini_buckets()
         if (is_disputed & self._findings.troubled).any():
             self._weigh(is_disputed & self._findings.troubled)
@@ -57,7 +57,7 @@ class HarderTry:
     def _sample(self, is_patient: bool) -> None:
         part = troubled_part(self._task, self._findings)
         job = self._job._replace(part=part, options=self._budget.timed(self._job.options))
-        found = Sampling(job, 0.0 if is_patient else np.inf, self._explorers.guide.within(part)).finish()
+        found = self._keeper.sample(job, 0.0 if is_patient else np.inf, self._explorers.guide.within(part))
         self._budget.spend(found.work)
         found.troubled[:] |= found.doubted  # also if a limit has cut the run short
         self._findings = self._findings.taking(rows_of(part, self._task), found)
@@ -66,7 +66,7 @@ class HarderTry:
         self._findings = self._findings.taking(rows, Findings.settled(mean, error))
 
     def _weigh(self, is_open: np.ndarray) -> None:
-        weighed = weigh(self._job, self._explorers, self._budget, self._job.options.precision)
+        weighed = weigh(self._job, self._explorers, self._budget, self._job.options.precision, keeper=self._keeper)
         rows = np.flatnonzero(is_open & weighed.trusted[self._component])
         self._settle(rows, weighed.mean[rows], weighed.error[rows])
         rows = np.flatnonzero(is_open & (weighed.samples >= _FEWEST_SAMPLES)[self._component])

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pymln.inference.budget import Budget, table_memory
+from pymln.inference.escalation.keeper import KEEPS_NOTHING, Keeper
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem
 
@@ -29,7 +30,9 @@ def components_of(task: Subproblem, work: float, options: Options) -> Iterator[t
         yield task.only(component == number), count - done
 
 
-def solve_exactly(part: Subproblem, work: float, budget: Budget, options: Options) -> tuple[np.ndarray, float] | None:
+def solve_exactly(
+    part: Subproblem, work: float, budget: Budget, options: Options, keeper: Keeper = KEEPS_NOTHING
+) -> tuple[np.ndarray, float] | None:
     """The probability of each feature and log Z, if that takes no more than this work."""
     from pymln.inference.exact.thorough import OverBudget, plan_exact
 
@@ -39,9 +42,11 @@ def solve_exactly(part: Subproblem, work: float, budget: Budget, options: Option
         return None
     with budget.watching("solving exactly") as check:
         try:
-            return plan.expectations(part.weights, check)
+            solution = plan.expectations(part.weights, check)
         except OverBudget:
             return None
+    keeper.solved(part, plan)
+    return solution
 
 
 def sample_mini_buckets(part: Subproblem, work: float, budget: Budget, options: Options) -> Weighted | None:

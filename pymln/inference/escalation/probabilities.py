@@ -16,10 +16,10 @@ from functools import partial
 import numpy as np
 
 from pymln.inference.budget import Budget, OutOfTime
+from pymln.inference.escalation.keeper import KEEPS_NOTHING, Keeper
 from pymln.inference.escalation.one_by_one import components_of, solve_exactly
 from pymln.inference.findings import Findings, rows_of, troubled_part
 from pymln.inference.jobs import Job
-from pymln.inference.mcmc.controller import Sampling
 from pymln.inference.mcmc.parallel import sample_parts
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem, split
@@ -29,23 +29,23 @@ _EXACT_SHARE = 0.9  # of what is left
 _LEAST_SHARE = 0.25  # of the whole budget, for the later steps
 
 
-def approximate(task: Subproblem, options: Options) -> Findings:
+def approximate(task: Subproblem, options: Options, keeper: Keeper = KEEPS_NOTHING) -> Findings:
     budget = Budget.for_marginals(options)
     allowed = budget.work
-    findings = _in_jobs(partial(_sample_first, allowed), task, split(task), Findings.none(task), options)
+    findings = _in_jobs(partial(keeper.sample, spare_work=allowed), task, split(task), Findings.none(task), options)
     budget.spend(findings.work)
     if not findings.troubled.any():
         return findings
     log.info("Chains disagree or mix slowly; trying stronger methods.")
     with suppress(OutOfTime):
         for part, n_left in components_of(troubled_part(task, findings), budget.work, options):
-            if solution := solve_exactly(part, _EXACT_SHARE * budget.work / n_left, budget, options):
+            if solution := solve_exactly(part, _EXACT_SHARE * budget.work / n_left, budget, options, keeper):
                 mean = solution[0][part.wanted]
                 findings = findings.taking(rows_of(part, task), Findings.settled(mean, np.zeros(len(mean))))
         if findings.troubled.any():
             parts = split(troubled_part(task, findings))
             work = max(budget.work, _LEAST_SHARE * allowed) / len(parts)
-            findings = _in_jobs(partial(_try_harder, work), task, parts, findings, budget.timed(options))
+            findings = _in_jobs(partial(_try_harder, work, keeper), task, parts, findings, budget.timed(options))
     return findings
 
 
@@ -57,11 +57,7 @@ def _in_jobs(
     return findings
 
 
-def _sample_first(work: float, job: Job) -> Findings:
-    return Sampling(job, spare_work=work).finish()
-
-
-def _try_harder(work: float, job: Job) -> Findings:
+def _try_harder(work: float, keeper: Keeper, job: Job) -> Findings:
     from pymln.inference.escalation.harder import HarderTry
 
-    return HarderTry(job, Budget.of(job.options, work)).finish()
+    return HarderTry(job, Budget.of(job.options, work), keeper.within(job.part)).finish()

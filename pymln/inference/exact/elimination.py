@@ -14,19 +14,21 @@ from pymln.inference.exact.tables import Layout, Tables
 from pymln.support.threads import thread_map
 
 _CELLS_PER_TASK = 1 << 20
+_DRAWN_AT_ONCE = 1 << 18  # words times variables
 _CELLS_PER_COMPONENT = 16  # what starting on one costs
 
 
 class Exact:
     """Splits a network into components, and solves those of at most `width` that are cheap enough.
 
+    `effort` multiplies what counts as cheap.
     It holds structure only, so it serves any weights, and any number of threads at once.
     """
 
-    def __init__(self, network: Network, width: int) -> None:
+    def __init__(self, network: Network, width: int, effort: int = 1) -> None:
         self.network = network
         self.component, count = network.components()
-        self.tree = minimum_degree_tree(network, self.component, count, width)
+        self.tree = minimum_degree_tree(network, self.component, count, width, effort)
         self.solved = self.tree.cells[self.component] > 0  # per variable
         self._cards = network.cards()
         components = np.flatnonzero(self.tree.cells)
@@ -47,6 +49,25 @@ class Exact:
         self._run(weights, lambda buckets, components: max_out(buckets, components, best, value, world))
         self._refuse_impossible(best)
         return world
+
+    def draw(self, weights: np.ndarray, random: np.random.Generator, words: int) -> np.ndarray:
+        """uint64[word, atom]: an independent world in each bit, false outside the solved components."""
+        from pymln.inference.exact.drawing import draw_out
+
+        drawn, value = np.zeros((words, self.network.n_atoms), np.uint64), np.empty(self.network.n_vars, np.int64)
+        log_z, seeds = (
+            np.zeros(len(self.tree.cells)),
+            random.integers(2**64, size=len(self.tree.cells), dtype=np.uint64),
+        )
+
+        def fill(some: np.ndarray) -> None:
+            self._run(weights, lambda buckets, components: draw_out(buckets, components, seeds, log_z, value, some))
+
+        step = max(1, _DRAWN_AT_ONCE // self.network.n_vars)
+        for first in range(0, words, step):
+            fill(drawn[first : first + step])
+        self._refuse_impossible(log_z)
+        return drawn
 
     def _run(self, weights: np.ndarray, solve: Callable[[Buckets, np.ndarray], None]) -> None:
         layout = Layout.of(self._cards)

@@ -42,7 +42,7 @@ class _Queue(NamedTuple):
     below: np.ndarray  # int32[entry]: the next on the same stack, or END
 
 
-def minimum_degree_tree(network: Network, component: np.ndarray, count: int, width: int) -> Tree:
+def minimum_degree_tree(network: Network, component: np.ndarray, count: int, width: int, effort: int = 1) -> Tree:
     """Orders for the components that are cheap, and whose scopes have at most 2 ** `width` joint values."""
     component_start, variables = bucket(component, count)
     cards = network.cards()
@@ -52,7 +52,7 @@ def minimum_degree_tree(network: Network, component: np.ndarray, count: int, wid
             tree.table_size[:] = tree.cells[component] = cards
         return tree
     allowance, sizes = _FULL_WIDTH_TABLES << width, np.diff(component_start)
-    components = _with_budgets(network, component, sizes, allowance)
+    components = _with_budgets(network, component, sizes, allowance, effort)
     tree = Tree.empty(network, component_start, variables, int(components.most_edges.sum()) + 1)
     edges = int(components.most_edges.max()) + 1
     widest = int(UNITS_PER_BIT * min(width, log2(_MOST_CELLS + allowance)))
@@ -62,8 +62,10 @@ def minimum_degree_tree(network: Network, component: np.ndarray, count: int, wid
     return tree
 
 
-def _with_budgets(network: Network, component: np.ndarray, sizes: np.ndarray, allowance: int) -> _Components:
-    budget = np.minimum(sizes * _CELLS_PER_VARIABLE, _MOST_CELLS)
+def _with_budgets(
+    network: Network, component: np.ndarray, sizes: np.ndarray, allowance: int, effort: int
+) -> _Components:
+    budget = np.minimum(sizes * effort * _CELLS_PER_VARIABLE, _MOST_CELLS)
     # A table doubles with each edge of its variable, so by convexity the edges are most if all tables are equal.
     edges_each = np.minimum((sizes - 1) / 2, np.log2((budget + allowance) / sizes) - 1)
     most_edges = (sizes * edges_each).astype(np.int64)

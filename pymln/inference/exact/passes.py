@@ -41,8 +41,8 @@ class Buckets(NamedTuple):
 def sum_out(buckets: Buckets, components: np.ndarray, log_z: np.ndarray, expected: np.ndarray) -> None:
     """For these components, write log_z[component], and in expected[feature] the probability that it is true."""
     for component in components:
-        variables = _variables_of(buckets.tree, component)
-        log_z[component] = _upward(buckets, variables, False)
+        variables = variables_of(buckets.tree, component)
+        log_z[component] = upward(buckets, variables, False)
         for variable in variables[::-1]:
             _downward(buckets, variable, expected)
 
@@ -54,8 +54,8 @@ def max_out(buckets: Buckets, components: np.ndarray, best: np.ndarray, value: n
     `value` is scratch, int64[variable].
     """
     for component in components:
-        variables = _variables_of(buckets.tree, component)
-        best[component] = _upward(buckets, variables, True)
+        variables = variables_of(buckets.tree, component)
+        best[component] = upward(buckets, variables, True)
         for variable in variables[::-1]:
             value[variable] = _best_value(buckets, variable, value)
             atom = atom_of_zero(buckets.network, buckets.layout.cards, variable) + value[variable]
@@ -64,12 +64,12 @@ def max_out(buckets: Buckets, components: np.ndarray, best: np.ndarray, value: n
 
 
 @view_helper
-def _variables_of(tree: Tree, component: int) -> np.ndarray:
+def variables_of(tree: Tree, component: int) -> np.ndarray:
     return tree.variables[tree.component_start[component] : tree.component_start[component + 1]]
 
 
 @view_helper
-def _table_of(buckets: Buckets, variable: int) -> np.ndarray:
+def table_of(buckets: Buckets, variable: int) -> np.ndarray:
     first = buckets.layout.table_start[variable]
     return buckets.tables.numbers[first : first + buckets.tree.table_size[variable]]
 
@@ -81,7 +81,7 @@ def _message_of(buckets: Buckets, variable: int, rows: int) -> np.ndarray:
 
 
 @kernel
-def _upward(buckets: Buckets, variables: np.ndarray, maximise: bool) -> float:
+def upward(buckets: Buckets, variables: np.ndarray, maximise: bool) -> float:
     """Eliminate one component's variables. Returns its log Z, or with `maximise` its highest log-weight."""
     tree, layout = buckets.tree, buckets.layout
     total, used = 0.0, 0
@@ -89,7 +89,7 @@ def _upward(buckets: Buckets, variables: np.ndarray, maximise: bool) -> float:
         rows, card = open_table(tree, layout, variable), layout.cards[variable]
         layout.table_start[variable], layout.message_start[variable] = used, used + rows * card
         used += rows * (card + 1)
-        table, message = _table_of(buckets, variable), _message_of(buckets, variable, rows)
+        table, message = table_of(buckets, variable), _message_of(buckets, variable, rows)
         _start_table(buckets, variable, rows, table)
         total = _charge_clauses(buckets, variable, table, total)
         _add_messages(buckets, variable, table)
@@ -170,7 +170,7 @@ def _normalise(cells: np.ndarray) -> float:
 
 @helper
 def _downward(buckets: Buckets, variable: int, expected: np.ndarray) -> None:
-    rows, table = open_table(buckets.tree, buckets.layout, variable), _table_of(buckets, variable)
+    rows, table = open_table(buckets.tree, buckets.layout, variable), table_of(buckets, variable)
     law_of_scope = _message_of(buckets, variable, rows)
     if not len(scope_of(buckets.tree, variable)):
         law_of_scope[0] = 1.0
@@ -236,7 +236,7 @@ def _best_value(buckets: Buckets, variable: int, value: np.ndarray) -> int:
     first = 0
     for other in scope_of(buckets.tree, variable):
         first += buckets.layout.stride[other] * value[other]
-    cells, best = _table_of(buckets, variable)[first : first + buckets.layout.cards[variable]], 0
+    cells, best = table_of(buckets, variable)[first : first + buckets.layout.cards[variable]], 0
     for candidate in range(len(cells)):
         if cells[candidate] > cells[best]:
             best = candidate

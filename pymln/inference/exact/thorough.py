@@ -34,6 +34,9 @@ class ExactPlan(Protocol):
     def best_world(self, weights: np.ndarray, check: Check = no_check) -> np.ndarray:
         """bool[atom]"""
 
+    def draw(self, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+        """bool[count, atom]: independent worlds."""
+
 
 def plan_exact(network: Network, most_work: float, memory: int, seed: int = 0) -> ExactPlan | None:
     """The cheapest way found to solve a connected network, or None if it needs more work or more bytes than these."""

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.support.jit import kernel
+from pymln.support.rng import random_fraction
 
 END_OF_BRANCH = -1
 FIRST_EVENT = -2  # event e is the item FIRST_EVENT - e
@@ -60,3 +61,36 @@ def share_out(
                 if maximise:
                     break
             first, branch = position + 1, 0.0
+
+
+@kernel
+def draw_events(
+    circuit: Circuit,
+    event_weight: np.ndarray,
+    weight: np.ndarray,
+    seed: np.ndarray,
+    pending: np.ndarray,
+    worlds: np.ndarray,
+) -> None:
+    """Set the true atoms in each row of `worlds`, going down by random branches. `pending` is scratch, per node."""
+    for world in worlds:
+        pending[0], size = len(weight) - 1, 1
+        while size:
+            size -= 1
+            node, fraction = pending[size], random_fraction(seed)
+            first, branch, chosen_first, chosen_end = circuit.start[node], 0.0, 0, 0
+            for position in range(circuit.start[node], circuit.start[node + 1]):
+                item = circuit.items[position]
+                if item != END_OF_BRANCH:
+                    branch += weight[item] if item >= 0 else event_weight[FIRST_EVENT - item]
+                    continue
+                if branch > -inf and fraction >= 0:
+                    chosen_first, chosen_end = first, position
+                first, branch, fraction = position + 1, 0.0, fraction - exp(branch - weight[node])
+            for item in circuit.items[chosen_first:chosen_end]:
+                event = FIRST_EVENT - item
+                if item >= 0:
+                    pending[size] = item
+                    size += 1
+                elif event < 2 * len(world) and not event & 1:
+                    world[event >> 1] = True

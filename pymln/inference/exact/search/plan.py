@@ -8,7 +8,7 @@ import numpy as np
 
 from pymln.grounding.network import Network, Unsatisfiable, boolean_atoms
 from pymln.inference.exact.search.branching import BYTES_PER_NODE, FINISHED, FULL, Search, advance
-from pymln.inference.exact.search.circuit import Circuit, share_out, weigh_nodes
+from pymln.inference.exact.search.circuit import Circuit, draw_events, share_out, weigh_nodes
 from pymln.inference.exact.watching import Check, OverBudget, no_check
 
 _WORK_PER_STEP, _WORK_PER_ITEM, _WORK_PER_PROBE = 3.0, 15.0, 50_000
@@ -91,7 +91,23 @@ class SearchPlan:
     def best_world(self, weights: np.ndarray, check: Check = no_check) -> np.ndarray:
         return self._event_chances(weights, True, check)[0][: 2 * self._network.n_atoms : 2] > 0
 
+    def draw(self, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+        circuit, event_weight, weight, _ = self._weigh(weights, False, no_check)
+        worlds, seed = np.zeros((count, self._network.n_atoms), bool), random.integers(2**64, size=1, dtype=np.uint64)
+        draw_events(circuit, event_weight, weight, seed, np.empty(len(weight) + 1, np.int64), worlds)
+        return worlds
+
     def _event_chances(self, weights: np.ndarray, maximise: bool, check: Check) -> tuple[np.ndarray, float]:
+        circuit, event_weight, weight, log_z = self._weigh(weights, maximise, check)
+        chance, flow = np.zeros(len(event_weight)), np.zeros(len(weight))
+        flow[-1] = 1.0
+        share_out(circuit, event_weight, maximise, weight, flow, chance)
+        return chance, log_z
+
+    def _weigh(
+        self, weights: np.ndarray, maximise: bool, check: Check
+    ) -> tuple[Circuit, np.ndarray, np.ndarray, float]:
+        """The circuit, the log-weights of its events and of its nodes, and log Z."""
         check(0.0)
         circuit, network = self.search(_OVERRUN * self._most_work, check), self._network
         of_atoms, of_clauses = np.split(weights, [network.n_atoms])
@@ -99,10 +115,8 @@ class SearchPlan:
         or_false = np.where(boolean_atoms(network.var_start), np.maximum(of_atoms, 0), of_atoms)
         best = np.maximum.reduceat(or_false, network.var_start[:-1])
         of_literals = np.column_stack([of_atoms, np.zeros(network.n_atoms)]) - best[network.var_of, None]
-        event_weight, (weight, flow) = np.append(of_literals, -of_clauses), np.zeros((2, len(circuit.start) - 1))
+        event_weight, weight = np.append(of_literals, -of_clauses), np.zeros(len(circuit.start) - 1)
         weigh_nodes(circuit, event_weight, maximise, weight)
         if weight[-1] == -inf:
             raise Unsatisfiable(network.origin)
-        chance, flow[-1] = np.zeros(len(event_weight)), 1.0
-        share_out(circuit, event_weight, maximise, weight, flow, chance)
-        return chance, fsum([weight[-1], *best.tolist(), *of_clauses.tolist()])
+        return circuit, event_weight, weight, fsum([weight[-1], *best.tolist(), *of_clauses.tolist()])

@@ -19,7 +19,7 @@ from pymln.inference.exact.watching import Check, no_check, run_watched
 from pymln.inference.exact.wide.factors import Factors
 from pymln.inference.exact.wide.nodes import Nodes, arrange
 from pymln.inference.exact.wide.segments import Segment, depth_first, in_segments
-from pymln.inference.exact.wide.tiles import Workspace, choose_best, pass_down, pass_up, work_of
+from pymln.inference.exact.wide.tiles import Workspace, choose_values, pass_down, pass_up, work_of
 
 _JOBS = 2
 _BYTES_PER_NUMBER = 8
@@ -31,6 +31,7 @@ _WORTH_FORGETTING = 1 << 27  # bytes
 _SPARE_ROOM = 1.25  # for what the greedy choice leaves out of its count
 _WORTH_A_VARIABLE = 0.93  # of the work without it
 _TINY = 1e-300
+_NO_SEED, _NO_NODES = np.empty(0, np.uint64), np.empty(0, np.int64)
 
 
 def plan_cutset(factors: Factors, order: np.ndarray, most_work: float, memory: int) -> CutsetPlan | None:
@@ -137,16 +138,43 @@ class CutsetPlan:
     def best_world(self, weights: np.ndarray, check: Check = no_check) -> np.ndarray:
         return self._factors.world(self._solve(self._factors.log_weights(weights)[0], True, check).numbers)
 
+    def draw(self, weights: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+        """Each case takes over as many of the draws as its share of the weight so far."""
+        space, seed = (
+            self._workspace(self._factors.log_weights(weights)[0]),
+            random.integers(2**64, size=1, dtype=np.uint64),
+        )
+        values, total = np.zeros((count, len(space.value)), np.int64), -inf
+        for case in range(self.cases):
+            self._fix(space, case)
+            rows = None
+            for _, log_weight, ready in self._walk(space, maximise=False):
+                if not len(ready):
+                    continue
+                if rows is None:
+                    total = np.logaddexp(total, log_weight)
+                    rows = np.flatnonzero(random.random(count) < exp(log_weight - total))
+                    values[rows] = space.value
+                own = values[rows]
+                choose_values(self._nodes, space, ready, own, seed)
+                values[rows] = own
+        if total == -inf:
+            raise Unsatisfiable(self._factors.original.origin)
+        return np.array(list(map(self._factors.world, values)))
+
+    def _workspace(self, cells: np.ndarray) -> Workspace:
+        space = Workspace.of(self._nodes)
+        space.numbers[: len(cells)] = cells
+        return space
+
     def _solve(self, cells: np.ndarray, maximise: bool, check: Check) -> _Found:
         combine: Callable[[_Found, _Found], _Found] = _better if maximise else _mixed
         found = [_Found(-inf, np.empty(0))] * _JOBS
 
         def job(number: int) -> Iterator[float]:
-            space, cases = Workspace.of(self._nodes), range(number, self.cases, _JOBS)
-            space.numbers[: len(cells)] = cells
+            space, cases = self._workspace(cells), range(number, self.cases, _JOBS)
             for done, case in enumerate(cases):
-                space.value[self._cutset] = np.unravel_index(case, self._factors.cards[self._cutset])
-                for share, outcome in self._solve_case(space, maximise):
+                for share, outcome in self._solve_case(space, case, maximise):
                     if outcome:
                         found[number] = combine(found[number], outcome)
                     yield (done + share) / len(cases)
@@ -157,20 +185,35 @@ class CutsetPlan:
             raise Unsatisfiable(self._factors.original.origin)
         return result
 
-    def _solve_case(self, space: Workspace, maximise: bool) -> Iterator[tuple[float, _Found | None]]:
+    def _solve_case(self, space: Workspace, case: int, maximise: bool) -> Iterator[tuple[float, _Found | None]]:
         """Yields the share done, and at the end what it found, unless the case is impossible."""
-        nodes, values, log_weight = self._nodes, space.value.copy(), -inf
+        values, found = np.empty((1, len(space.value)), np.int64), -inf
+        self._fix(space, case)
+        values[0] = space.value
+        for share, log_weight, ready in self._walk(space, maximise):
+            found = log_weight
+            if len(ready) and maximise:
+                choose_values(self._nodes, space, ready, values, _NO_SEED)
+            elif len(ready):
+                pass_down(self._nodes, space, ready, False)
+            yield share, None
+        laws = space.laws[: self._factors.first_cell[-1]]
+        yield 1.0, _Found(found, values[0] if maximise else laws.copy()) if found > -inf else None
+
+    def _fix(self, space: Workspace, case: int) -> None:
+        space.value[self._cutset] = np.unravel_index(case, self._factors.cards[self._cutset])
+
+    def _walk(self, space: Workspace, maximise: bool) -> Iterator[tuple[float, float, np.ndarray]]:
+        """Takes a case's steps up, and leaves those down to the caller. It stops early if the case is impossible.
+
+        Each step yields the share done, the case's log-weight or -inf until that is known, and the nodes to go down.
+        """
+        nodes, log_weight = self._nodes, -inf
         for done, (is_upward, which) in enumerate(self._steps, 1):
             if is_upward and not pass_up(nodes, space, which, maximise):
-                yield 1.0, None
                 return
             if is_upward and which[-1] == len(nodes.variable) - 1:
                 root = nodes.first[nodes.message[-1]]
                 log_weight = float(space.numbers[root])
                 space.replies[root] = -log_weight
-            elif not is_upward and maximise:
-                choose_best(nodes, space, which, values)
-            elif not is_upward:
-                pass_down(nodes, space, which, False)
-            yield done / len(self._steps), None
-        yield 1.0, _Found(log_weight, values if maximise else space.laws[: self._factors.first_cell[-1]].copy())
+            yield done / len(self._steps), log_weight, _NO_NODES if is_upward else which

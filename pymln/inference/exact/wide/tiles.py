@@ -16,7 +16,9 @@ import numpy as np
 from pymln.inference.exact.wide.nodes import NONE, Nodes
 from pymln.inference.exact.wide.vector_math import entropy_of, exponentiate, take_logs, total_of
 from pymln.support.jit import helper, kernel, view_helper
+from pymln.support.rng import random_fraction
 
+_TINY = 1e-300
 _SHORTEST_RUN = 16  # that is worth a loop of its own
 # Work on one core, for a pass up and a pass down.
 _WORK_PER_CELL, _WORK_PER_INPUT_CELL, _WORK_PER_MESSAGE_CELL, _WORK_PER_INPUT = 1.2, 0.6, 2.0, 150.0
@@ -123,24 +125,39 @@ def entropy_given_scope(nodes: Nodes, space: Workspace, node: int, logs: np.ndar
 
 
 @kernel
-def choose_best(nodes: Nodes, space: Workspace, which: np.ndarray, value: np.ndarray) -> None:
-    """After a maximising pass up, choose the values of these nodes. `value` starts as the workspace's."""
-    for node in which[::-1]:
-        variable = nodes.variable[node]
-        if nodes.cards[variable] == 1:
-            continue
-        best, highest = 0, -inf
-        for candidate in range(nodes.cards[variable]):
-            value[variable], total = candidate, 0.0
-            for table in inputs_of(nodes, node):
-                cell = nodes.first[table]
-                for entry in range(nodes.scope_start[table], nodes.scope_start[table + 1]):
-                    if nodes.sender[table] == NONE or nodes.cards[nodes.scope[entry]] > 1:
-                        cell += nodes.stride[entry] * value[nodes.scope[entry]]
-                total += space.numbers[cell]
-            if total > highest:
-                best, highest = candidate, total
-        value[variable] = best
+def choose_values(nodes: Nodes, space: Workspace, which: np.ndarray, values: np.ndarray, seed: np.ndarray) -> None:
+    """Choose the values of these nodes in each row of `values`, which start as the workspace's.
+
+    After a maximising pass up and with an empty `seed` they are the best. After a summing one, Gumbel noise
+    makes them a draw.
+    """
+    for value in values:
+        for node in which[::-1]:
+            variable = nodes.variable[node]
+            if nodes.cards[variable] == 1:
+                continue
+            best, highest = 0, -inf
+            for candidate in range(nodes.cards[variable]):
+                value[variable] = candidate
+                total = _log_weight(nodes, space, node, value)
+                if len(seed):
+                    total -= np.log(-np.log(max(random_fraction(seed), _TINY)))
+                if total > highest:
+                    best, highest = candidate, total
+            value[variable] = best
+
+
+@helper
+def _log_weight(nodes: Nodes, space: Workspace, node: int, value: np.ndarray) -> float:
+    """The sum of the node's inputs at these values."""
+    total = 0.0
+    for table in inputs_of(nodes, node):
+        cell = nodes.first[table]
+        for entry in range(nodes.scope_start[table], nodes.scope_start[table + 1]):
+            if nodes.sender[table] == NONE or nodes.cards[nodes.scope[entry]] > 1:
+                cell += nodes.stride[entry] * value[nodes.scope[entry]]
+        total += space.numbers[cell]
+    return total
 
 
 @view_helper

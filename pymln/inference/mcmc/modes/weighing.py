@@ -297,7 +297,9 @@ class Weighing:
         mean = sums.sum(axis=1) / np.float32(steps * LANES)
         log_square, log_whole = _log_mean(2 * log_weight, axis=1), _log_mean(whole, axis=1)
         shift = mean[: len(at_first)] - at_first
-        return _Replicate(log_z, log_square, log_whole, n_own, own_mean, own_variance, ceiling, mean, shift, state.copy())
+        return _Replicate(
+            log_z, log_square, log_whole, n_own, own_mean, own_variance, ceiling, mean, shift, state.copy()
+        )
 
     def _ceiling_of(self, state: np.ndarray, is_own: np.ndarray) -> np.ndarray:
         """As for a mode, from the chains that the uniform path has left outside all of them.

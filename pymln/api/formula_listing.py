@@ -1,0 +1,87 @@
+"""The conjunctions and formulas of a question, each grounding with its name and its place in one circuit."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import compress
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.api.question import Question, conjunction_text
+from pymln.grounding.atoms import Atoms
+from pymln.grounding.circuits import Draft
+from pymln.grounding.formula_queries import FormulaGrounder
+from pymln.grounding.join import Frame
+from pymln.logic.formulas import BUILTIN_PREDICATES, Apply, Atom
+from pymln.logic.query import AskedFormula
+from pymln.support.errors import MLNError
+from pymln.syntax.writer import formula_text
+
+MAX_GROUNDINGS = 1_000_000  # of the free variables of one formula
+_SLOT = "\n"  # no name or string holds a line break
+
+
+class Instances(NamedTuple):
+    """Groundings of one formula, in the order of the result."""
+
+    names: list[str]
+    types: Sequence[str] = ()  # of its free variables
+    columns: Sequence[np.ndarray] = ()  # their constants
+
+
+class FormulaListing:
+    """A grounding that is asked twice is listed once."""
+
+    def __init__(self, question: Question, atoms: Atoms, closed: set[str]) -> None:
+        self.draft, self.instances, self._seen = Draft(), list[Instances](), set[str]()
+        self._outputs: list[np.ndarray] = []
+        conjunctions = question.conjunctions(atoms)
+        denials = self.draft.any_of(conjunctions._replace(lits=self.draft.leaves(conjunctions.lits) ^ 1), depth=0)
+        self._add(Instances(list(map(conjunction_text, question.query.conjunctions))), denials ^ 1)
+        for asked in question.formulas:
+            bindings = _bindings(question, asked)
+            literals, is_defined = FormulaGrounder(asked, atoms, closed, self.draft).ground(bindings)
+            if not is_defined.any():
+                raise MLNError("a function in this formula has no value, or none of the type needed", asked.place)
+            types, columns = [asked.types[name] for name in asked.free], bindings.where(is_defined).columns
+            constants = [np.array(question.evidence.constants[kind], object) for kind in types]
+            names = _names(asked, [each[columns[name]].tolist() for each, name in zip(constants, asked.free)])
+            self._add(Instances(names, types, [columns[name] for name in asked.free]), literals[is_defined])
+        self.outputs = np.concatenate(self._outputs)  # literals of the draft
+
+    def _add(self, instances: Instances, literals: np.ndarray) -> None:
+        is_new = np.zeros(len(literals), bool)
+        for row, name in enumerate(instances.names):
+            is_new[row] = name not in self._seen
+            self._seen.add(name)
+        columns = [column[is_new] for column in instances.columns]
+        self.instances.append(Instances(list(compress(instances.names, is_new)), instances.types, columns))
+        self._outputs.append(literals[is_new])
+
+
+def _bindings(question: Question, asked: AskedFormula) -> Frame:
+    types = [asked.types[name] for name in asked.free]
+    count = prod(len(question.evidence.domains[kind]) for kind in types)
+    if count > MAX_GROUNDINGS:
+        hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
+        raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
+    return Frame(count, dict(zip(asked.free, question.order.grid(types))))
+
+
+def _names(asked: AskedFormula, constants: list[list[str]]) -> list[str]:
+    text = name_of(asked).replace("%", "%%")
+    pieces = text.split(_SLOT)
+    template = "%s".join(pieces[::2])
+    columns = [constants[asked.free.index(variable)] for variable in pieces[1::2]]
+    return [template % row for row in zip(*columns)] if columns else [template % ()]
+
+
+def name_of(asked: AskedFormula) -> str:
+    """With free variables between line breaks. A plain atom keeps its parentheses, apart from the atom's own line."""
+    formula = asked.formula
+    text = formula_text(formula, {name: f"{_SLOT}{name}{_SLOT}" for name in asked.free})
+    if isinstance(formula, Atom) and formula.predicate not in BUILTIN_PREDICATES:
+        return text if any(isinstance(arg, Apply) for arg in formula.args) else f"({text})"
+    return text
