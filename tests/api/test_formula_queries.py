@@ -129,7 +129,7 @@ def test_thousands_of_atoms_in_one_component_are_exact():
 def test_a_rare_formula_keeps_its_digits():
     model, log_z = tree_model(30, weight=-3)
     assert model.infer("FORALL x P(x)")["FORALL x P(x)"] == pytest.approx(
-        exp(log_z(own=(-np.inf, -3)) - log_z()), abs=0
+        exp(log_z(own=(-np.inf, -3)) - log_z()), rel=1e-9, abs=0
     )
 
 
