@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import compress
-from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -19,7 +18,6 @@ from pymln.logic.query import AskedFormula
 from pymln.support.errors import MLNError
 from pymln.syntax.writer import formula_text
 
-MAX_GROUNDINGS = 1_000_000  # of the free variables of one formula
 _SLOT = "\n"  # no name or string holds a line break
 
 
@@ -63,11 +61,7 @@ class FormulaListing:
 
 def _bindings(question: Question, asked: AskedFormula) -> Frame:
     types = [asked.types[name] for name in asked.free]
-    count = prod(len(question.evidence.domains[kind]) for kind in types)
-    if count > MAX_GROUNDINGS:
-        hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
-        raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
-    return Frame(count, dict(zip(asked.free, question.order.grid(types))))
+    return Frame(question.count_groundings(asked), dict(zip(asked.free, question.order.grid(types))))
 
 
 def _names(asked: AskedFormula, constants: list[list[str]]) -> list[str]:

@@ -18,12 +18,13 @@ from pymln.grounding.network import Clauses
 from pymln.logic.constants import atom_text, constant
 from pymln.logic.database import UNKNOWN
 from pymln.logic.formulas import Const, Var
-from pymln.logic.query import Pattern, Query
+from pymln.logic.query import AskedFormula, Pattern, Query
 from pymln.logic.variables import internal_variable
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.shell import log
 from pymln.syntax.query_reader import read_query
 
+MAX_GROUNDINGS = 1_000_000  # of the free variables of one formula
 QueryLike = str | Iterable[str] | Query
 
 
@@ -59,9 +60,15 @@ class Question:
         for asked in self.formulas:
             for kind, name in asked.constants:
                 self._check_constant(name, kind, asked.place)
+            if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
+                hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
+                raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
             self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
             self._arguments(literal._replace(args=literal.args or ()))  # here a bare name is no pattern
+
+    def count_groundings(self, asked: AskedFormula) -> int:
+        return prod(len(self.evidence.domains[asked.types[name]]) for name in asked.free)
 
     def _check_constant(self, name: str, kind: str, place: Place | None) -> None:
         if name not in self.evidence.domains[kind].index:

@@ -199,7 +199,7 @@ class _Answers(Mapping[str, Value], Generic[Value]):
     def __repr__(self) -> str:
         shown = ", ".join(f"{name}: {value:.4g}" for name, value in zip(self, self._values[:_MOST_NAMED].tolist()))
         more = ", ..." * (len(self) > _MOST_NAMED)
-        return f"<{type(self).__name__} of {len(self):,} atoms{with_closed(self.closed)}: {shown}{more}>"
+        return f"<{type(self).__name__} of {counted(len(self), 'atom')}{with_closed(self.closed)}: {shown}{more}>"
 
     def _html(self, summary: str, titles: list[str], *columns: Iterator[str]) -> str:
         rows = notebook.table(["atom", *titles], zip(self, *columns), len(self))

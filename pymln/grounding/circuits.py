@@ -71,7 +71,7 @@ class Draft:
     """A circuit as grounding writes it, before any atom is known. Each mention of an atom is a node of its own."""
 
     def __init__(self) -> None:
-        self._size = 0
+        self._size = self.n_mentions = 0
         self._leaves = [(np.empty(0, np.int32), np.empty(0, np.int32))]
         self._gates: defaultdict[int, list[tuple[np.ndarray, Clauses]]] = defaultdict(list)
 
@@ -82,6 +82,7 @@ class Draft:
     def leaves(self, literals: np.ndarray) -> np.ndarray:
         """The draft's literals for these of a network."""
         nodes = self._new_nodes(len(literals))
+        self.n_mentions += len(literals)
         self._leaves.append((nodes, literals.astype(np.int32)))
         return 2 * nodes
 

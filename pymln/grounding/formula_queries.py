@@ -14,7 +14,7 @@ import numpy as np
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.builtins import Builtins
 from pymln.grounding.circuits import Draft
-from pymln.grounding.evidence import NOT_AN_INTEGER, Domain
+from pymln.grounding.evidence import NOT_AN_INTEGER
 from pymln.grounding.indexing import offsets
 from pymln.grounding.join import Frame
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
@@ -36,7 +36,7 @@ from pymln.logic.query import AskedFormula
 from pymln.logic.variables import internal_variable
 from pymln.support.errors import MLNError
 
-MAX_MENTIONS = 10_000_000  # of ground atoms, in one formula
+MAX_MENTIONS = 10_000_000  # of ground atoms, in all the formulas of a query
 _DEPTH_PER_LEVEL = 2  # an equivalence takes two layers of gates
 
 
@@ -50,7 +50,7 @@ class _Ground(NamedTuple):
 class FormulaGrounder:
     def __init__(self, asked: AskedFormula, atoms: Atoms, closed: set[str], draft: Draft) -> None:
         self._asked, self._atoms, self._closed, self._draft = asked, atoms, closed, draft
-        self._evidence, self._mentions = atoms.evidence, 0
+        self._evidence = atoms.evidence
         self._domain_of = {name: self._evidence.domains[kind] for name, kind in asked.types.items()}
         self._builtins = Builtins(self._domain_of, asked.place)
 
@@ -58,9 +58,9 @@ class FormulaGrounder:
         return self._formula(self._asked.formula, bindings, depth=0)
 
     def _check_room(self, rows: int) -> None:
-        if self._mentions + rows > MAX_MENTIONS:
+        if self._draft.n_mentions + rows > MAX_MENTIONS:
             hint = "give it constants, or let a closed predicate limit each quantifier, as in EXIST y Link(x, y) ^ ..."
-            raise MLNError(f"this formula would mention over {MAX_MENTIONS:,} ground atoms; {hint}", self._asked.place)
+            raise MLNError(f"this query would mention over {MAX_MENTIONS:,} ground atoms; {hint}", self._asked.place)
 
     def _formula(self, formula: Formula, frame: Frame, depth: int) -> _Ground:
         if not frame.size:
@@ -147,7 +147,6 @@ class FormulaGrounder:
 
     def _atom(self, atom: Atom, frame: Frame) -> _Ground:
         self._check_room(frame.size)
-        self._mentions += frame.size
         if atom.predicate in BUILTIN_PREDICATES:
             args = tuple(self._without_functions(arg, frame) for arg in atom.args)
             true, false = (self._builtins.has_truth(value, atom.predicate, args, frame) for value in (True, False))
@@ -171,7 +170,7 @@ class FormulaGrounder:
 
     def _numbers(self, term: Term, kind: str, frame: Frame) -> np.ndarray:
         """Negative where the term has no value of this type."""
-        domain: Domain = self._evidence.domains[kind]
+        domain = self._evidence.domains[kind]
         if isinstance(term, Const):
             return np.full(frame.size, domain.index[term.name])
         return self._builtins.constant_numbers(self._without_functions(term, frame), domain, frame)

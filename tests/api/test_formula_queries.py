@@ -10,6 +10,7 @@ from oracle import Atom, walk
 from random_models import Generator, free_variables, random_problem
 
 from pymln import MLN, Database, MLNError
+from pymln.api.question import as_query
 
 
 def random_questions(seed):
@@ -165,6 +166,13 @@ def test_a_what_if_and_a_closed_predicate_in_a_formula():
     result = model.given(Database.parse("!P(1) P(4)")).infer("EXIST y L(x, y) ^ P(y)")
     assert list(result.values())[:4] == pytest.approx([sigmoid(-1), 1 - sigmoid(1) ** 2, 1, 1])
     assert result.closed == ["L"]
+
+
+def test_a_formula_opens_its_predicates_unless_they_are_closed():
+    query = as_query("Q, EXIST y L(x, y) ^ P(y)")
+    assert (query.predicates(), query.opens(closed=["L", "Q"])) == (["Q", "L", "P"], ["Q", "P"])
+    result = MLN.parse("P(t)\nQ(t)").infer(Database.parse("P(A) Q(B)"), "P(B) v Q(A)")
+    assert (dict(result), result.closed) == ({"P(B) v Q(A)": 0.75}, [])
 
 
 @pytest.mark.parametrize(

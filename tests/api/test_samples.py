@@ -9,6 +9,8 @@ from random_models import random_problem
 from scipy.stats import chi2
 
 from pymln import MLN, Database, MLNError
+from pymln.inference.mcmc.modes import explorers
+from pymln.inference.mcmc.sources import ChainSource
 
 HARDER = Path(__file__).parents[1] / "harder"
 SMOKERS = MLN.parse("t = {A, B, C}\nSmokes(t)\nCancer(t)\n1.5 Smokes(x) => Cancer(x)\n0.4 Smokes(x) => Smokes(y)")
@@ -40,8 +42,9 @@ def test_whole_worlds_come_as_often_as_the_oracle_says(width, seed):
     assert chi2.sf(misfit, len(common) + 1) > 1e-5
 
 
-@pytest.mark.parametrize("width", [None, 12], ids=["default", "chains"])
-@pytest.mark.parametrize("name", ["hidden-cause", "either-side", "linked-needles"])
+@pytest.mark.parametrize(
+    ("name", "width"), [("hidden-cause", None), ("either-side", None), ("either-side", 12), ("needle", None)]
+)
 def test_modes_get_their_weights(name, width):
     case = json.loads((HARDER / name / "case.json").read_text())
     mln, db = MLN.load(HARDER / name / "model.mln"), Database.load(HARDER / name / "evidence.db")
@@ -60,6 +63,16 @@ def test_formulas_respect_the_modes_too(width):
     for name, chance in zip(result, truth):
         assert result[name] == pytest.approx(chance, abs=4 * result.stderr(name) + 1e-7)
     assert result.precision < 0.01 and result.disagreeing == []
+
+
+def test_modes_that_no_move_connects_are_drawn_by_weight(monkeypatch):
+    monkeypatch.setattr(explorers, "regions_of", lambda *_: [])
+    pools, of_pool = [], ChainSource.of_pool
+    monkeypatch.setattr(ChainSource, "of_pool", lambda *args: pools.append(1) or of_pool(*args))
+    mln = MLN.load(HARDER / "hidden-cause" / "model.mln")
+    worlds = mln.ground(None, "Flu").sample(4000, exact_width=12)
+    assert pools and worlds[0].disagreeing == []
+    assert rows_of(worlds).mean() == pytest.approx(0.880708, abs=0.025)
 
 
 def test_chains_that_disagree_are_reported(caplog):

@@ -131,6 +131,10 @@ def test_bad_command_lines(pymln, line, message):
         ("-ms -m", "Q(A)\n"),
         ("-a -ms", "Q(A) 1\nQ(B) 0\n"),
         ("-q 'Q( A )^!Q(B); Q(x)'", f"Q(A) ^ !Q(B) {(1 + exp(-1)) ** -2:g}\n{RESULT}"),
+        (
+            "-q 'Q(A) v Q(B), forall x, y Q(x) <=> Q(y)'",
+            f"Q(A) v Q(B) 0.803388\nFORALL x,y (Q(x) <=> Q(y)) 0.393224\n{RESULT}",
+        ),
         ("-e train.db -queryEvidence", "".join(f"Q({x}) {0.731059 if x in 'AB' else 0.268941}\n" for x in "ABDEF")),
     ],
 )
@@ -157,6 +161,12 @@ def test_scores(write, pymln):
     write({"right.db": "Q(A)", "wrong.db": "Q(B) Q(Other)"})
     numbers = [re.findall(r"-?\d\.\d+", pymln(f"{INFER} -truth {name}.db").out) for name in ("right", "wrong")]
     assert numbers == [["1.0000", "1.0000", "-0.31326"], ["0.5000", "0.0000", "-1.31326"]]
+
+
+def test_a_truth_without_the_predicate_gets_no_score(write, pymln):
+    write({"other.db": "P(A)"})
+    outcome = pymln(f"{INFER} -truth other.db")
+    assert outcome.out.startswith("Q: no score") and "the truth has no true atom of Q" in outcome.err
 
 
 def test_flags_inside_infer_reach_learning(output):

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 
 _WORK_PER_DRAWN_VARIABLE = 15
 _WORDS_IN_STOCK, _ATOM_WORDS_IN_STOCK = 192, 1 << 18  # at most, of each
+_UNMIXED_ERROR = 0.02  # of a marginal: chains that end above it may still be drifting
 _STREAM = 1 << 21  # of random numbers, which no sampler uses
 
 
@@ -108,8 +109,9 @@ class Draws:
         if not exact.solved.all():
             rest, here = task.only(~exact.solved), replace(options, chains=CHAINS, scheduler=None)
             found = approximate(rest, here, _SourceKeeper(atoms, sources, random))
-            self.doubted[rest.atoms], self.steps = found.doubted, found.steps
-            self.shared_error[rest.atoms] = found.error * found.doubted
+            self.doubted[rest.atoms] = found.doubted | (found.error > max(2 * options.precision, _UNMIXED_ERROR))
+            self.shared_error[rest.atoms] = found.error * (found.doubted | (found.error > options.precision))
+            self.steps = found.steps
         self._sources = self._latest(sources)
         self.work = sum(source.work for source in self._sources)  # per word
 
