@@ -12,7 +12,9 @@ from pymln.api.problem import Problem
 from pymln.api.question import Listings, Question, as_query
 from pymln.grounding.evidence import Facts
 from pymln.inference.options import Options
+from pymln.logic.database import TRUE, UNKNOWN
 from pymln.logic.parameters import Parameters
+from pymln.logic.query import Pattern
 
 if TYPE_CHECKING:
     from pymln.api.explain import Explanation
@@ -36,6 +38,21 @@ class Basis(NamedTuple):
         """What the evidence states, and then what the what-if does."""
         assumed = [self.assumed.facts[predicate]] if predicate in self.assumed.facts else []
         return [self.problem.evidence.facts(predicate), *assumed]
+
+    def stated(self, atom: Pattern) -> bool | None:
+        """None unless it is a ground atom that is stated to be true or false."""
+        evidence, args = self.problem.evidence, atom.args or ()
+        predicate = evidence.model.predicates.get(atom.predicate)
+        if predicate is None or len(args) != len(predicate.types):
+            return None
+        numbers = [evidence.domains[kind].index.get(arg.name, -1) for kind, arg in zip(predicate.types, args)]
+        if -1 in numbers:
+            return None
+        for facts in self.facts(atom.predicate):
+            row = facts.relation.find(numbers, 1)[0]
+            if row >= 0 and facts.state[row] != UNKNOWN:
+                return bool(facts.state[row] == TRUE)
+        return None
 
     def explain(self, atom: str) -> Explanation:
         """Grounds only what bears on this atom."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from math import prod
 
 import numpy as np
 
@@ -32,7 +33,9 @@ class ConstantOrder:
 
     def grid(self, kinds: Sequence[str]) -> list[np.ndarray]:
         """Every combination of constants of these types, in order, as a column for each."""
-        return [column.ravel() for column in np.meshgrid(*map(self.numbers, kinds), indexing="ij")]
+        numbers = list(map(self.numbers, kinds))
+        sizes = list(map(len, numbers))
+        return [np.tile(np.repeat(each, prod(sizes[at + 1 :])), prod(sizes[:at])) for at, each in enumerate(numbers)]
 
 
 def _integers_first(names: Sequence[str]) -> np.ndarray:

@@ -19,7 +19,7 @@ from pymln.api.scores import Score, score_of
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import flat_index
 from pymln.inference.solvers.losses import ROUNDING
-from pymln.logic.database import TRUE, UNKNOWN, Database
+from pymln.logic.database import UNKNOWN, Database
 from pymln.logic.query import Query
 from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
@@ -127,16 +127,11 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         return None
 
     def _stated(self, atom: str) -> bool:
-        evidence, (literals, *compound) = self._evidence, self._read(atom)
-        if len(literals) == 1 and literals[0].predicate in evidence.model.predicates and not any(compound):
-            name, args = literals[0].predicate, literals[0].args or ()
-            types = evidence.model.predicates[name].types
-            numbers = [evidence.domains[kind].index.get(arg.name, -1) for kind, arg in zip(types, args)]
-            for facts in self._basis.facts(name) if len(args) == len(types) and -1 not in numbers else ():
-                row = facts.relation.find(numbers, 1)[0]
-                if row >= 0 and facts.state[row] != UNKNOWN:
-                    return facts.state[row] == TRUE
-        raise KeyError(f"{atom} is not in the result{suggestion(atom, list(self._rows)[:10_000])}")
+        literals, *compound = self._read(atom)
+        value = self._basis.stated(literals[0]) if len(literals) == 1 and not any(compound) else None
+        if value is None:
+            raise KeyError(f"{atom} is not in the result{suggestion(atom, list(self._rows)[:10_000])}")
+        return value
 
     def constants(self, kind: str) -> list[str]:
         """The constants of a type, in the order of `array`'s axes: integers by value, then the others."""

@@ -2,6 +2,9 @@
 
 Inputs of a gate that share no component are independent, so the chance that none holds is a product. Inputs that do
 share components stay together as a knot: a gate whose probability only inference can find.
+
+So do inputs in many sampled components. Each one's estimate keeps a trace of where its chains started, which is too
+small to show in its own error, but such traces add up. Only a tally of the whole gate shows when they have gone.
 """
 
 from __future__ import annotations
@@ -15,7 +18,8 @@ from pymln.grounding.indexing import bucket, offsets, owners
 from pymln.grounding.network import Clauses, Network
 
 _LEAST_CHANCE = 1e-300  # only what is impossible gets 0
-_WIDEST_ERROR = 0.5  # no probability has a larger standard deviation
+_MOST_ESTIMATES = 4  # in one product
+WIDEST_ERROR = 0.5  # no probability has a larger standard deviation
 
 
 class Chances(NamedTuple):
@@ -42,8 +46,9 @@ class Chances(NamedTuple):
 class Splitting:
     """What some literals of a circuit need: `atoms`, and `knots`, which are numbered as nodes after the circuit's."""
 
-    def __init__(self, circuit: Circuit, component: np.ndarray, literals: np.ndarray) -> None:
-        """`component` is that of each atom."""
+    def __init__(self, circuit: Circuit, component: np.ndarray, is_sampled: np.ndarray, literals: np.ndarray) -> None:
+        """`component` is per atom, and `is_sampled` per component."""
+        self._is_sampled = is_sampled
         self._supports = Clauses.units(component)  # the components that each node depends on
         for _, inputs in circuit.layers():
             self._supports = Clauses.join([self._supports, self.supports_of(inputs)])
@@ -76,6 +81,11 @@ class Splitting:
         """Each gate's inputs in groups that share no component. Gate g has the groups start[g]:start[g + 1]."""
         start, pairs = self._pairs(inputs)
         distinct, number = np.unique(pairs, return_inverse=True)
+        owner, is_sampled = distinct >> 32, self._is_sampled[distinct.astype(np.int32)]
+        pooled = np.flatnonzero(is_sampled & (np.bincount(owner, is_sampled) > _MOST_ESTIMATES)[owner])
+        stand_in = np.arange(len(distinct), dtype=np.int32)
+        stand_in[pooled] = pooled[np.searchsorted(owner[pooled], owner[pooled])]  # the first of the same gate
+        distinct, number = np.unique(stand_in[number], return_inverse=True)
         # As a network whose variables are the pairs, each input is a clause that links its own.
         each = np.arange(len(distinct) + 1)
         links = Network(each, each[:-1].astype(np.int32), Clauses(start, 2 * number.astype(np.int32)), each[:0])
@@ -98,6 +108,6 @@ def _any_holds(each: Chances, first: np.ndarray) -> Chances:
         log_growth = np.add.reduceat(np.where(each.error == 0, 0, np.log1p((each.error / each.false) ** 2)), first)
         error = np.sqrt(-np.exp(log_square) * np.expm1(-log_growth))
     is_estimate = np.logical_or.reduceat(each.error != 0, first) & (log_square != -np.inf)
-    error = np.where(is_estimate, np.clip(error, _LEAST_CHANCE, _WIDEST_ERROR), 0.0)
+    error = np.where(is_estimate, np.clip(error, _LEAST_CHANCE, WIDEST_ERROR), 0.0)
     false = np.where(log_false > -np.inf, np.maximum(np.exp(log_false), _LEAST_CHANCE), 0.0)
     return Chances(0.0 - np.expm1(log_false), false, error, np.logical_or.reduceat(each.doubted, first) & is_estimate)

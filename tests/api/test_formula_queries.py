@@ -150,14 +150,16 @@ def test_a_formula_that_elimination_cannot_hold_is_tallied_over_exact_draws():
     assert 0 < result.stderr(name) <= 0.005 and result[name] == pytest.approx(truth, abs=4 * result.stderr(name))
 
 
-def test_errors_of_many_sampled_components_add_up():
-    mln = MLN.parse("t = {1, ..., 300}\nP(t)\nQ(t)\n-3 P(x)\n-3 Q(x)\n2 P(x) <=> Q(x)")
-    names = ["EXIST x P(x) ^ Q(x)", "EXIST x P(x) ^ Q(x) ^ (P(x) <=> Q(x)) ^ x < 200"]
-    exact = mln.infer(None, names)
-    results = [mln.infer(None, names, exact_width=0, seed=seed) for seed in range(8)]
-    for name in names:
-        scores = np.array([(result[name] - exact[name]) / result.stderr(name) for result in results])
-        assert 0.3 < np.sqrt(np.mean(scores**2)) < 2
+@pytest.mark.parametrize(("size", "own", "tie"), [(3, -1, 2), (3000, -4.5, 10), (1000, -3.5, 14)])
+def test_traces_of_the_start_do_not_add_up_over_many_sampled_components(size, own, tie):
+    """Each atom is soon precise enough, while their disjunction is still far off."""
+    mln = MLN.parse(f"t = {{1, ..., {size}}}\nP(t)\nQ(t)\n{own} P(x)\n{own} Q(x)\n{tie} P(x) <=> Q(x)")
+    model, name = mln.ground(None, "P", exact_width=0, sampler="gibbs"), "EXIST x P(x)"
+    mixed = exp(own - tie / 2)
+    truth = 1 - ((1 + mixed) / (1 + 2 * mixed + exp(2 * own))) ** size
+    result = model.infer(name)
+    assert 0 < result.stderr(name) < 0.01 and result[name] == pytest.approx(truth, abs=4 * result.stderr(name))
+    assert np.mean([world.array("P").any() for world in model.sample(512)]) == pytest.approx(truth, abs=0.1)
 
 
 def test_a_what_if_and_a_closed_predicate_in_a_formula():

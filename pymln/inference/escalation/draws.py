@@ -7,10 +7,12 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from pymln.inference.budget import Budget
 from pymln.inference.escalation.keeper import Keeper
 from pymln.inference.escalation.probabilities import approximate
 from pymln.inference.exact.elimination import Exact
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 _WORK_PER_DRAWN_VARIABLE = 15
 _WORDS_IN_STOCK, _ATOM_WORDS_IN_STOCK = 192, 1 << 18  # at most, of each
 _UNMIXED_ERROR = 0.02  # of a marginal: chains that end above it may still be drifting
+_FIRST_TIME_SHARE, _SETTLING_SHARE = 0.6, 0.5  # for the marginals; of the usual bound on work
 _STREAM = 1 << 21  # of random numbers, which no sampler uses
 
 
@@ -41,6 +44,7 @@ class _Source(NamedTuple):
     work: float  # per word
     error: np.ndarray | float = 0.0  # per atom: the part of its marginal's that all draws share
     is_exact: bool = False
+    settle: Callable[[Budget], bool] | None = None  # to call before the first draw; False if chains still drift
 
 
 class _Stock:
@@ -76,7 +80,8 @@ class _SourceKeeper(Keeper):
         findings = sampling.finish()
         for run, is_best in sampling.best_runs():
             chains, atoms = ChainSource.of_run(run), self._atoms[job.part.atoms[run.task.atoms]]
-            self._sources.append(_Source(chains.draw, atoms, is_best, chains.work))
+            settle = partial(chains.settle, ceil(run.steps / 2))
+            self._sources.append(_Source(chains.draw, atoms, is_best, chains.work, settle=settle))
         return findings
 
     def solved(self, part: Subproblem, plan: ExactPlan) -> None:
@@ -97,6 +102,7 @@ class Draws:
         network = task.network
         task = task._replace(wanted=np.arange(network.n_features) < network.n_atoms).on_its_own()
         exact, random = Exact(network, options.width()), np.random.default_rng([options.seed % 2**64, _STREAM])
+        budget = Budget.for_marginals(options)
         atoms, sources, self.steps = np.arange(network.n_atoms), list[_Source](), 0
         self.doubted = np.zeros(network.n_atoms, bool)
         self.shared_error = np.zeros(network.n_atoms)  # that no number of draws removes
@@ -107,13 +113,23 @@ class Draws:
                 _Source(partial(exact.draw, task.weights, random), atoms, self.is_exact.copy(), work, 0, True)
             )
         if not exact.solved.all():
-            rest, here = task.only(~exact.solved), replace(options, chains=CHAINS, scheduler=None)
+            rest, here = (
+                task.only(~exact.solved),
+                replace(budget.timed(options, _FIRST_TIME_SHARE), chains=CHAINS, scheduler=None),
+            )
             found = approximate(rest, here, _SourceKeeper(atoms, sources, random))
             self.doubted[rest.atoms] = found.doubted | (found.error > max(2 * options.precision, _UNMIXED_ERROR))
             self.shared_error[rest.atoms] = found.error * (found.doubted | (found.error > options.precision))
             self.steps = found.steps
         self._sources = self._latest(sources)
         self.work = sum(source.work for source in self._sources)  # per word
+        self._settle(budget.part(0 if options.max_steps else _SETTLING_SHARE * budget.work))
+
+    def _settle(self, budget: Budget) -> None:
+        """Each source has an equal share of the work that is left, and one look in any case."""
+        unsettled = [(source.settle, source.atoms[source.is_used]) for source in self._sources if source.settle]
+        for done, (settle, atoms) in enumerate(unsettled):
+            self.doubted[atoms] |= not settle(budget.part(budget.work / (len(unsettled) - done)))
 
     def _latest(self, sources: list[_Source]) -> list[_Source]:
         """Give each atom its last source, and drop the sources that are left with none."""
