@@ -75,6 +75,13 @@ def test_modes_that_no_move_connects_are_drawn_by_weight(monkeypatch):
     assert rows_of(worlds).mean() == pytest.approx(0.880708, abs=0.025)
 
 
+def test_chains_run_on_until_sums_over_many_atoms_have_settled():
+    """The marginals reach this precision while the worlds still have nearly twice too many true atoms."""
+    mln = MLN.parse("t = {1, ..., 3000}\nP(t)\nQ(t)\n-4 P(x)\n-4 Q(x)\n16 P(x) <=> Q(x)")
+    worlds = mln.ground(None, "P").sample(128, exact_width=0, sampler="gibbs", precision=0.02)
+    assert np.mean([world.array("P").sum() for world in worlds]) == pytest.approx(3000 * np.exp(-8), abs=0.35)
+
+
 def test_chains_that_disagree_are_reported(caplog):
     mln = MLN.parse("t = {1, ..., 40}\nP(t)\n1 P(x) <=> P(y)\n0.01 P(x)")
     model = mln.ground(None, "P", sampler="gibbs", max_steps=100)
