@@ -55,6 +55,19 @@ def test_exact_answers_match_the_oracle(seed):
         assert all(name in result and name.replace(",", ", ") in result for name in rows["atom"] if '"' not in name)
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_a_single_infer_grounds_all_that_a_formula_needs(seed):
+    problem, formula = random_problem(seed), random_questions(seed)[1][0]
+    mln, db = MLN.parse(str(problem.model)), Database.parse(str(problem.evidence))
+    try:
+        expected = dict(mln.ground(db, formula).infer())
+    except MLNError:  # other predicates are open now, so the hard formulas may contradict each other
+        with pytest.raises(MLNError):
+            mln.infer(db, formula)
+    else:
+        assert dict(mln.infer(db, formula)) == pytest.approx(expected, abs=1e-9)
+
+
 def test_sampled_answers_are_within_three_standard_errors():
     scores, errors = [], []
     for seed in range(40):
