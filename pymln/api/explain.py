@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from pymln.api.answers import LiteralSolver
-from pymln.api.question import Question
-from pymln.api.results import conjunction_text, probability_text
-from pymln.api.skeleton import Skeleton
+from pymln.api import notebook
+from pymln.api.basis import closed_predicates
+from pymln.api.question import Question, conjunction_text
+from pymln.api.results import probability_text, with_closed
+from pymln.api.skeleton import Skeleton, naming_contradictions
+from pymln.api.solvers import LiteralSolver
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.indexing import offsets
@@ -43,10 +45,15 @@ class Explanation(NamedTuple):
     pushes: list[Push]
     hard: list[Push]
     note: str = ""
+    closed: Sequence[str] = ()  # the predicates whose atoms were taken to be false unless the evidence lists them
+
+    def _heading(self) -> str:
+        chance = probability_text(self.probability)
+        return f"{self.atom} has probability {chance}{with_closed(self.closed)}. {self.note}".rstrip()
 
     def text(self, top: int = 20) -> str:
         shown = self.pushes[: top if top > 0 else None]
-        lines = [f"{self.atom} has probability {probability_text(self.probability)}. {self.note}".rstrip()]
+        lines = [self._heading()]
         if self.pushes:
             lines.append(f"\n{'log-odds':>10}  ground formula")
             lines += [f"{push.log_odds:>+10.4f}  {push.formula}    ({push.place})" for push in shown]
@@ -55,12 +62,24 @@ class Explanation(NamedTuple):
         if self.hard:
             lines.append(f"\n{'forces it':>16}  hard formula")
         for push in self.hard[: top if top > 0 else None]:
-            value = "true" if push.log_odds > 0 else "false"
-            lines.append(f"{value:>9} {abs(push.log_odds):>6.1%}  {push.formula}.    ({push.place})")
+            lines.append(f"{_forcing(push):>16}  {push.formula}.    ({push.place})")
         return "\n".join(lines)
 
     def __str__(self) -> str:
         return self.text()
+
+    def _repr_html_(self) -> str:
+        soft = ((f"{push.log_odds:+.4f}", push.formula, str(push.place)) for push in self.pushes)
+        hard = ((_forcing(push), push.formula, str(push.place)) for push in self.hard)
+        return notebook.page(
+            notebook.paragraph(self._heading()),
+            notebook.table(["log-odds", "ground formula", "place"], soft, len(self.pushes)),
+            notebook.table(["forces it", "hard formula", "place"], hard, len(self.hard)),
+        )
+
+
+def _forcing(push: Push) -> str:
+    return f"{'true' if push.log_odds > 0 else 'false'} {abs(push.log_odds):>6.1%}"
 
 
 class _Term(NamedTuple):
@@ -84,19 +103,22 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     grounding, atoms = skeleton.grounding, skeleton.stated_atoms
     question = Question(atoms.evidence, target)
     pattern = target.patterns[0] if target.patterns else None
-    if pattern is None or len(target.patterns) > 1 or target.conjunctions or str in map(type, question.arguments[0]):
+    is_one_atom = len(target.patterns) == 1 and not (target.conjunctions or target.formulas)
+    if pattern is None or not is_one_atom or str in map(type, question.arguments[0]):
         raise MLNError("name one ground atom to explain, such as Cancer(Bob)", pattern and pattern.place)
     name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
+    closed = closed_predicates(skeleton.problem)
     if literal < 0:
-        return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.")
+        return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.", closed)
     subject = _Subject(literal >> 1, _block(atoms, literal >> 1), grounding.scope.parameters, theta)
     spans = [span for span in grounding.scope.spans if pattern.predicate in span.rule.predicates()]
     terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
     literal_of = atoms.translation_to(grounding.atoms)
     lits = np.array([each for term in terms for each in term.condition], np.int32)
     conditions = Clauses(offsets(np.array([len(t.condition) for t in terms], np.int64)), translate(lits, literal_of))
-    solver = LiteralSolver(grounding, conditions, literal_of[[subject.atom]])
-    *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
+    solver = LiteralSolver(grounding.network, lambda: skeleton.mentions, conditions, literal_of[[subject.atom]])
+    with naming_contradictions(grounding):
+        *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
     totals: dict[tuple[Place, str, bool], float] = {}
     for term, chance in zip(terms, chances):
         totals[term.key] = totals.get(term.key, 0.0) + term.size * chance
@@ -105,7 +127,7 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
         [Push(text, total, place) for (place, text, h), total in ranked if h == kind] for kind in (False, True)
     )
     note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
-    return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.")
+    return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.", closed)
 
 
 def _block(atoms: Atoms, atom: int) -> range:

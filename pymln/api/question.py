@@ -10,17 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.api.constant_order import ConstantOrder
 from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
+from pymln.logic.constants import atom_text, constant
 from pymln.logic.database import UNKNOWN
 from pymln.logic.formulas import Const, Var
-from pymln.logic.query import Pattern, Query
+from pymln.logic.query import AskedFormula, Pattern, Query
 from pymln.logic.variables import internal_variable
-from pymln.support.errors import MLNError, counted, suggestion
+from pymln.support.errors import MLNError, Place, counted, suggestion
+from pymln.support.shell import log
 from pymln.syntax.query_reader import read_query
 
+MAX_GROUNDINGS = 1_000_000  # of the free variables of one formula
 QueryLike = str | Iterable[str] | Query
 
 
@@ -32,6 +36,14 @@ class Listing(NamedTuple):
     literals: np.ndarray
 
 
+class Listings(list[Listing]):
+    """With what they were made from."""
+
+    def __init__(self, listings: Iterable[Listing], question: Question, knowledge: Mapping[str, Knowledge]) -> None:
+        super().__init__(listings)
+        self.question, self.knowledge = question, knowledge
+
+
 def as_query(query: QueryLike) -> Query:
     return query if isinstance(query, Query) else read_query(("<query>", text) for text in as_list(query))
 
@@ -41,12 +53,27 @@ def as_list(texts: str | Iterable[str]) -> list[str]:
 
 
 class Question:
-    def __init__(self, evidence: Evidence, query: Query) -> None:
-        self.evidence, self.query = evidence, query
+    def __init__(self, evidence: Evidence, query: Query, order: ConstantOrder | None = None) -> None:
+        self.evidence, self.query, self.order = evidence, query, order or ConstantOrder(evidence.constants)
+        self.formulas = [read(evidence.model) for read in query.formulas]
         self.arguments = [self._arguments(pattern) for pattern in query.patterns]
+        for asked in self.formulas:
+            for kind, name in asked.constants:
+                self._check_constant(name, kind, asked.place)
+            if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
+                hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
+                raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
+            self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
-            if not all(isinstance(arg, int) for arg in self._arguments(literal)):
-                raise MLNError("the atoms of a conjunction query cannot have variables", literal.place)
+            self._arguments(literal._replace(args=literal.args or ()))  # here a bare name is no pattern
+
+    def count_groundings(self, asked: AskedFormula) -> int:
+        return prod(len(self.evidence.domains[asked.types[name]]) for name in asked.free)
+
+    def _check_constant(self, name: str, kind: str, place: Place | None) -> None:
+        if name not in self.evidence.domains[kind].index:
+            hint = suggestion(name, self.evidence.constants[kind][:10_000])
+            raise MLNError(f"{name} is not a constant of type {kind}{hint}", place)
 
     def _arguments(self, pattern: Pattern) -> list[str | int]:
         """A variable's name, or a constant's number, per argument."""
@@ -62,28 +89,35 @@ class Question:
             )
         type_of: dict[str, str] = {}
         for arg, kind in zip(args, types):
-            if isinstance(arg, Const) and arg.name not in self.evidence.domains[kind].index:
-                hint = suggestion(arg.name, self.evidence.constants[kind][:10_000])
-                raise MLNError(f"{arg.name} is not a constant of type {kind}{hint}", pattern.place)
+            if isinstance(arg, Const):
+                self._check_constant(arg.name, kind, pattern.place)
             if isinstance(arg, Var) and type_of.setdefault(arg.name, kind) != kind:
                 raise MLNError(f"{arg.name} cannot be of both types {type_of[arg.name]} and {kind}", pattern.place)
+        if pattern.listed:
+            self._warn_of_case_slips(type_of, pattern.place)
         domains = (self.evidence.domains[kind] for kind in types)
         return [arg.name if isinstance(arg, Var) else domain.index[arg.name] for arg, domain in zip(args, domains)]
+
+    def _warn_of_case_slips(self, type_of: Mapping[str, str], place: Place | None) -> None:
+        for name, kind in type_of.items():
+            spellings = (constant(name), name[0].upper() + name[1:], name.title(), name.upper())
+            if meant := next((each for each in spellings if each in self.evidence.domains[kind].index), None):
+                log.warning(f"{place}: {name} is a variable, so it stands for every {kind}; did you mean {meant}?")
 
     def literal(self, atoms: Atoms, pattern: Pattern) -> int:
         """The literal that a ground pattern stands for."""
         numbers = list(map(int, self._arguments(pattern)))
         return int(atoms.tables[pattern.predicate].literals(numbers, 1)[0]) ^ (not pattern.positive)
 
-    def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> list[Listing]:
+    def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> Listings:
         """The query atoms that the evidence does not state, each once."""
         names: list[str] = []
         matched: list[Relation] = []
-        asked = zip((pattern.predicate for pattern in self.query.patterns), self.arguments)
+        asked = [(p.predicate, args) for p, args in zip(self.query.patterns, self.arguments) if p.listed]
         for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
             patterns = [args for _, args in run]
             if has_variables:
-                found = [_matches(knowledge[name], args) for args in patterns]
+                found = [self._matches(name, knowledge[name], args) for args in patterns]
             else:
                 found = [_unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))]
             names += [name] * len(found)
@@ -91,11 +125,30 @@ class Question:
         places = defaultdict(list)
         for index, name in enumerate(names):
             places[name].append(index)
-        counts = Counter(pattern.predicate for pattern in self.query.patterns)
+        counts = Counter(name for name, _ in asked)
         for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
             for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
                 matched[index] = matched[index].select(first)
-        return [Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count]
+        listed = (
+            Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count
+        )
+        return Listings(listed, self, knowledge)
+
+    def _matches(self, predicate: str, knowledge: Knowledge, args: list[str | int]) -> Relation:
+        (relation, state, _), is_open = knowledge
+        types = self.evidence.model.predicates[predicate].types
+        if is_open:
+            variables = {arg: kind for arg, kind in zip(args, types) if isinstance(arg, str)}
+            grid = dict(zip(variables, self.order.grid(list(variables.values()))))
+            count = prod(len(self.evidence.domains[kind]) for kind in variables.values())
+            columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
+            return _unstated(knowledge, columns, count)
+        agrees = state == UNKNOWN
+        for column, arg in zip(relation.columns, args):
+            agrees &= column == (relation.columns[args.index(arg)] if isinstance(arg, str) else arg)
+        found = relation.select(agrees)
+        rows = np.lexsort([self.order.places(kind)[column] for kind, column in zip(types, found.columns)][::-1])
+        return Relation([column[rows] for column in found.columns], found.sizes, found.count)
 
     def conjunctions(self, atoms: Atoms) -> Clauses:
         """The literals of each conjunction."""
@@ -107,30 +160,29 @@ class Question:
         if not self.query.patterns:
             raise MLNError("the query is empty; name a predicate or an atom")
 
+    def refuse_closed(self, knowledge: Mapping[str, Knowledge]) -> None:
+        for pattern in self.query.patterns:
+            if pattern.predicate in self.evidence.real_valued:
+                raise MLNError(f"{pattern.predicate} is real-valued, so it is not true or false", pattern.place)
+            if pattern.listed and pattern.predicate not in knowledge:
+                hint = "name it in the query or in open= when you ground"
+                raise MLNError(f"{pattern.predicate} is closed in this ground model; {hint}", pattern.place)
+
     def refuse_conjunctions(self) -> None:
+        """And formulas, where the answer is a world."""
+        refusal = "has a probability, so it cannot be asked of MAP inference or of a sample"
         if self.query.conjunctions:
-            message = "a conjunction has a probability, so it cannot be asked of MAP inference"
-            raise MLNError(message, self.query.conjunctions[0][0].place)
+            raise MLNError(f"a conjunction {refusal}", self.query.conjunctions[0][0].place)
+        if self.formulas:
+            raise MLNError(f"a formula {refusal}", self.formulas[0].place)
+
+
+def conjunction_text(literals: Iterable[Pattern]) -> str:
+    return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
 
 def literals_of(listings: list[Listing]) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
-
-
-def _matches(knowledge: Knowledge, args: list[str | int]) -> Relation:
-    (relation, state, _), is_open = knowledge
-    if not is_open:
-        order = np.lexsort(relation.columns[::-1])
-        columns = [column[order] for column in relation.columns]
-        agrees = state[order] == UNKNOWN
-        for column, arg in zip(columns, args):
-            agrees &= column == (columns[args.index(arg)] if isinstance(arg, str) else arg)
-        return Relation(columns, relation.sizes, relation.count).select(agrees)
-    sizes = {arg: size for arg, size in zip(args, relation.sizes) if isinstance(arg, str)}
-    count = prod(sizes.values())
-    grid = dict(zip(sizes, np.indices(tuple(sizes.values()), np.int32).reshape(len(sizes), count)))
-    columns = [grid[arg] if isinstance(arg, str) else np.full(count, arg, np.int32) for arg in args]
-    return _unstated(knowledge, columns, count)
 
 
 def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Relation:
