@@ -97,6 +97,7 @@ FEATURES = [
     learning("learn, diagonal Newton", generated.chain, (30, 3000), "-dNewton", optimiser="newton"),
     learning("learn, EM", generated.components, (300, 10_000), "-withEM", with_em=True),
     learning("learn, generative", generated.dense, (100, 1500), "-g", generative=True),
+    learning("learn, generative, all pairs", generated.links, (100, 1000), "-g", generative=True),
     Feature("check", generated.smokers, (300, 30_000), f"check {INFER}", lambda q: MLN.check(*inputs(), q), ""),
     Feature(
         "explain",

@@ -143,6 +143,18 @@ def blocks(folder: Path, pages: int) -> str:
     return "Class"
 
 
+def links(folder: Path, pages: int) -> str:
+    """Every pair of pages is predicted, by a clause with two positive literals. Five classes, and five links each."""
+    random, everyone = np.random.default_rng(11), np.arange(pages)
+    linked = _facts("Link", "PP", np.repeat(everyone, 5), random.integers(pages, size=5 * pages))
+    _write(
+        folder,
+        model_mln=["Link(page, page)", "Class(page, class)", "Link(a, b) v Link(b, a) v !Class(a, c)"],
+        train_db=[*linked, *_facts("Class", "PC", everyone, random.integers(5, size=pages))],
+    )
+    return "Link,Class"
+
+
 def colouring(folder: Path, nodes: int) -> str:
     """Four colours on a sparse graph, with hard clauses against equal neighbours."""
     random = np.random.default_rng(8)

@@ -48,8 +48,8 @@ class Near(NamedTuple):
     one_change: bool
 
 
-class _Open(NamedTuple):
-    """A literal that may be unknown."""
+class PlacedLiteral(NamedTuple):
+    """A literal with its predicate's atoms, and its arguments as a join knows them."""
 
     literal: Literal
     table: AtomTable
@@ -91,19 +91,23 @@ class ClauseQuery:
         self.builtins = Builtins(self.domain_of, self.rule.place)
         self.conditions: list[Condition] = []
         self._existence: list[Condition] = []  # those that say which groundings there are, whether true or false
-        self.open: list[_Open] = []
+        self.guards: list[Condition] = []  # the conditions that do not come from `literals`
+        self.literals: list[PlacedLiteral] = []  # all but the built-in ones
+        self.open: list[PlacedLiteral] = []  # those that may be unknown
+        self._tallies: dict[Literal, tuple[Relation, tuple[Argument, ...], np.ndarray]] = {}
         self._results: dict[tuple[Term, Domain], str] = {}
-        self._wide: dict[str, int] = {}
+        self.wide: dict[str, int] = {}
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
         real_atoms = dict.fromkeys(numeric_atoms(self.rule.feature))
         self.factor = Factor(self.rule.feature, {atom: self._real_atom(atom, at) for at, atom in enumerate(real_atoms)})
-        self.width = sum(self._width(entry) for entry in self.open)
+        self.width = sum(self.width_of(entry) for entry in self.open)
         self.batch = max(1, 8 * BATCH // max(8, self.width))
 
     def _require(self, condition: Condition) -> None:
         self.conditions.append(condition)
+        self.guards.append(condition)
         self._existence.append(condition)
 
     def _real_atom(self, atom: Apply, number: int) -> RealAtom:
@@ -172,10 +176,18 @@ class ClauseQuery:
                     table = Relation([results, every], sizes, len(every)).select(results >= 0)
                     return Match(table, (target.name, inputs[0]))
         holds = partial(self.builtins.has_truth, wanted, predicate, args)
-        return Test(variables_in(*args), holds, solvers)
+        unequal = self._comparable(*args) if predicate == EQUALS and not wanted else None
+        return Test(variables_in(*args), holds, solvers, unequal=unequal)
+
+    def _comparable(self, left: Term, right: Term) -> tuple[Argument, Argument] | None:
+        """The two, if they are equal just when their numbers are."""
+        if isinstance(left, Var) and isinstance(right, Var) and self.domain_of[left.name] is self.domain_of[right.name]:
+            return left.name, right.name
+        return None
 
     def _add_builtin(self, literal: Literal) -> None:
         self.conditions.append(self._builtin_has_truth(not literal.positive, literal.predicate, literal.args))
+        self.guards.append(self.conditions[-1])
         for arg in map(self._without_functions, literal.args):
             if isinstance(arg, Apply):
                 self._existence.append(Test(variables_in(arg), partial(self.builtins.is_defined, arg)))
@@ -184,9 +196,10 @@ class ClauseQuery:
         if literal.predicate in BUILTIN_PREDICATES:
             return self._add_builtin(literal)
         table, args = self.atoms.tables[literal.predicate], self._arguments(literal.predicate, literal.args)
-        self._wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
+        self.wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
+        self.literals.append(placed := PlacedLiteral(literal, table, args))
         if table.has_unknowns or table.is_open:
-            self.open.append(_Open(literal, table, args))
+            self.open.append(placed)
             if literal.some:
                 return
             if not (table.is_open or literal.positive):
@@ -198,25 +211,31 @@ class ClauseQuery:
                     Test(names, lambda frame: table.literals(frame.of(args), frame.size) != satisfied, optional=True)
                 )
         elif literal.some:
-            self.conditions.append(self._wide_is_false(literal, table.listed, args))
+            # `EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all.
+            keys, outer, tally = self.tally(placed)
+            keys = keys if literal.positive else keys.select(tally == self.width_of(placed))
+            self.conditions.append(has_truth(not literal.positive, keys, outer))
         else:
             self.conditions.append(has_truth(not literal.positive, table.listed, args))
 
-    def _wide_is_false(self, literal: Literal, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
-        """`EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all."""
-        outer = [index for index, arg in enumerate(args) if arg not in literal.some]
-        diagonal = np.ones(true_atoms.count, bool)
-        for index, arg in enumerate(args):
-            if arg in literal.some:
-                diagonal &= true_atoms.columns[index] == true_atoms.columns[args.index(arg)]
-        true_atoms = true_atoms.select(diagonal)
-        tally = np.bincount(true_atoms.lookup(tuple(outer)).same, minlength=true_atoms.count)
-        rows = np.flatnonzero(tally >= (1 if literal.positive else prod(self._wide[name] for name in literal.some)))
-        keys = Relation([true_atoms.columns[i][rows] for i in outer], [true_atoms.sizes[i] for i in outer], len(rows))
-        return has_truth(not literal.positive, keys, tuple(args[index] for index in outer))
+    def tally(self, wide: PlacedLiteral) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
+        """Where an existential over a closed predicate has true atoms, as rows of its outer arguments, and how many."""
+        literal, table, args = wide
+        if literal not in self._tallies:
+            outer = [index for index, arg in enumerate(args) if arg not in literal.some]
+            diagonal = np.ones(table.listed.count, bool)
+            for index, arg in enumerate(args):
+                if arg in literal.some:
+                    diagonal &= table.listed.columns[index] == table.listed.columns[args.index(arg)]
+            true = table.listed.select(diagonal)
+            tally = np.bincount(true.lookup(tuple(outer)).same, minlength=true.count)
+            rows = np.flatnonzero(tally)
+            keys = Relation([true.columns[i][rows] for i in outer], [true.sizes[i] for i in outer], len(rows))
+            self._tallies[literal] = keys, tuple(args[index] for index in outer), tally[rows]
+        return self._tallies[literal]
 
-    def _width(self, entry: _Open) -> int:
-        return prod(self._wide[name] for name in entry.literal.some)
+    def width_of(self, entry: PlacedLiteral) -> int:
+        return prod(self.wide[name] for name in entry.literal.some)
 
     def joins(self, near: Near | None = None) -> Iterator[Join]:
         for extra in self._near_cases(near) if near else [[]]:
@@ -265,10 +284,10 @@ class ClauseQuery:
     def _near_cases(self, near: Near) -> Iterator[list[Condition]]:
         """Split the groundings by which literals are true in the world: none, or some that share a variable."""
         plain = [entry for entry in self.open if not entry.literal.some]
-        cases: list[tuple[_Open, ...]] = [()]
+        cases: list[tuple[PlacedLiteral, ...]] = [()]
         if near.one_change:
             plain = sorted(plain, key=lambda entry: entry.literal.positive)
-            by_predicate: dict[str, list[_Open]] = {}
+            by_predicate: dict[str, list[PlacedLiteral]] = {}
             for entry in plain:
                 by_predicate.setdefault(entry.literal.predicate, []).append(entry)
             groups = [group[:_MOST_SPLIT_LITERALS] for group in by_predicate.values()]
@@ -293,10 +312,10 @@ class ClauseQuery:
         lits = np.empty((frame.size, self.width), np.int32)
         at = 0
         for entry in self.open:
-            (literal, table, args), width = entry, self._width(entry)
+            (literal, table, args), width = entry, self.width_of(entry)
             if literal.some:
                 inner = sorted(literal.some)
-                grid = np.indices([self._wide[name] for name in inner]).reshape(len(inner), -1)
+                grid = np.indices([self.wide[name] for name in inner]).reshape(len(inner), -1)
                 columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}
                 spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))
             else:

@@ -52,6 +52,11 @@ class Factor:
         self.variables = {arg for atom in atoms.values() for arg in atom.args if isinstance(arg, str)}
         self.is_linear = feature is None or is_linear(feature)
 
+    @property
+    def may_fail(self) -> bool:
+        """Whether some grounding may need a value that is missing."""
+        return not self.is_linear and any(atom.has_gaps for atom in self.atoms.values())
+
     def cases(self) -> list[list[Condition]]:
         """Disjoint sets of groundings, which hold all those where the factor has a value other than 0."""
         atoms = list(self.atoms.values())

@@ -42,6 +42,9 @@ class Frame(NamedTuple):
     def of(self, args: Collection[Argument]) -> list[Column]:
         return [self.columns[arg] if isinstance(arg, str) else arg for arg in args]
 
+    def arrays(self, args: Collection[Argument]) -> list[np.ndarray]:
+        return [self.columns[arg] if isinstance(arg, str) else np.full(self.size, arg) for arg in args]
+
     def take(self, rows: np.ndarray) -> Frame:
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Frame(len(rows), columns, None if self.weight is None else self.weight[rows])
@@ -57,6 +60,7 @@ class Match:
     relation: Relation
     args: tuple[Argument, ...]
     row: str | None = None
+    weight: np.ndarray | None = None  # float64[row]: how many times each counts
 
     @cached_property
     def variables(self) -> list[str]:
@@ -71,6 +75,7 @@ class Test:
     holds: Callable[[Frame], np.ndarray]
     solvers: Mapping[str, Callable[[Frame], np.ndarray]] = field(default_factory=dict)
     optional: bool = False  # it only saves later work
+    unequal: tuple[Argument, Argument] | None = None  # if all it asks is that these two differ
 
 
 Condition = Match | Test
@@ -230,6 +235,7 @@ class Join:
         condition = step.condition
         if isinstance(condition, Match):
             name, found = condition.row, condition.relation.find(frame.of(condition.args), frame.size)
+            frame = frame if condition.weight is None else frame.times(condition.weight[found])
         elif step.binds:
             name, found = step.binds[0], condition.solvers[step.binds[0]](frame)  # type: ignore[union-attr]
         else:
@@ -250,6 +256,8 @@ class Join:
             frame.columns[step.binds[0]] = entry
             return frame
         rows = entry if order is None else order[entry]
+        if match.weight is not None:
+            frame = frame.times(match.weight[rows])
         if match.row:
             frame.columns[match.row] = rows
         agrees = None

@@ -142,6 +142,9 @@ class Counts(NamedTuple):
         _multiply(self.feature, self.parameter, self.value, theta, weights)
         return weights
 
+    def __matmul__(self, theta: np.ndarray) -> np.ndarray:
+        return self.weights(theta)
+
     def totals(self, features: np.ndarray) -> np.ndarray:
         """counts.T @ features"""
         totals = np.zeros(self.shape[1])

@@ -11,7 +11,7 @@ import numpy as np
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.join import Join
 from pymln.grounding.normalise import normalise
-from pymln.logic.model import Rule
+from pymln.logic.model import Predicate, Rule
 from pymln.support.errors import MLNError, Place
 from pymln.support.memory import size_text
 
@@ -88,6 +88,12 @@ class Account:
         self.spent += size.bytes
         if self.spent > self.limit:
             raise self._too_large(rule.place, f"over {rows_so_far:,}", self.spent)
+
+    def spend_on_atoms(self, predicate: Predicate, count: int, bytes_each: float) -> None:
+        self.spent += count * bytes_each
+        if self.spent > self.limit:
+            needs = f"the run would need {size_text(self.spent)} of memory and has {size_text(self.limit)}"
+            raise TooLarge(f"{count:,} atoms of {predicate.name} have to be listed; {needs}", predicate.place)
 
     def _too_large(self, place: Place, clauses: str, needed: float) -> TooLarge:
         return TooLarge(

@@ -1,147 +1,238 @@
-"""The generative objective, minus the log-probability of each variable given all the others, and its optimiser."""
+"""The optimiser of the generative objective, minus the log-probability of each variable given all the others.
+
+It takes Newton steps, solved by conjugate gradients in whitened coordinates, each followed by a search along its line.
+It has converged when a step that was solved to the last digit promises next to nothing.
+"""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
-from math import exp, inf, log
-from typing import Any, NamedTuple
+from math import inf, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
-from scipy.optimize import minimize
 
-from pymln.grounding.indexing import Lookup, offsets
-from pymln.grounding.network import Counts, Network
-from pymln.learning.objective import Fit, Prior
+from pymln.grounding.indexing import owners
+from pymln.grounding.network import Counts
+from pymln.learning.conditionals import Conditionals
+from pymln.learning.objective import Fit, Prior, compact
 from pymln.learning.options import GENERATIVE_ITERATIONS, GENERATIVE_MIN_GAIN, LearningOptions
-from pymln.learning.pivots import local_counts, pivots
+from pymln.learning.whitening import RESOLUTION, Whitening
 from pymln.support.jit import kernel
 from pymln.support.shell import progress
 
-_RESCALE_EVERY = 60
+_ROUNDING = 4 * np.finfo(float).eps
+_CLEARLY_MORE = 2  # times the rounding error
+_LEAST_DOUBT = 1e-6
+_ROUGHEST = 0.1  # of a solve: the share of the gradient's squared length that may be left
+_MOST_PRODUCTS, _MOST_PRODUCTS_PER_WEIGHT = 200, 20  # of a solve; the last one may take the second as well
+_MOST_TRIALS, _SHRINKING, _STILL_STEEP, _ENOUGH_GAIN = 100, 0.25, 0.25, 1e-4  # of the search along a line
+_MOST_STALLS = 20
+_SHORT_STEP, _LONG_STEP = 0.1, 1.0  # in log-odds
+_NO_GAIN = 1e-9  # of the least gain that counts
+_PRODUCT_OVERHEAD = 10_000  # in visits to an entry
+_LOST_IN_ROUNDING = 1e-5  # of the loss
 
 
-class Conditionals(NamedTuple):
-    """Distinct variables, as the data around them leaves them. Each has a row per value that hard clauses allow."""
-
-    start: np.ndarray  # int64[variable + 1], into the rows
-    counts: sparse.csr_array  # row x parameter
-    observed: np.ndarray  # bool[row]
-    weight: np.ndarray  # float64[variable]: in the loss, added up over the variables that it stands for
-
-    @staticmethod
-    def join(parts: Sequence[Conditionals]) -> Conditionals:
-        start, counts, observed, weight = zip(*parts)
-        sizes = np.concatenate(list(map(np.diff, start)))
-        return Conditionals(
-            offsets(sizes), sparse.vstack(counts, "csr"), np.concatenate(observed), np.concatenate(weight)
-        )
-
-    def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
-        """The loss, and its first and second derivatives by each row's log-weight."""
-        slope, bend = np.empty((2, len(self.observed)))
-        return _softmax_loss(self.start, self.counts @ theta, self.observed, self.weight, slope, bend), slope, bend
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    return float(np.einsum("i,i", a, b))  # BLAS would make the sum depend on its number of threads
 
 
-def conditionals(network: Network, counts: Counts, world: np.ndarray, weight: np.ndarray) -> Conditionals:
-    """`weight` is per variable. The network needs only the clauses that one change to `world` can affect."""
-    n_atoms, sizes = network.n_atoms, np.diff(network.var_start)
-    pulls, hard_pull = pivots(network, world)
-    # Variables with equal conditionals under two random weight vectors have equal ones under all.
-    random, signature = np.random.default_rng(0), np.empty((2, network.n_vars), np.uint64)
-    for row in signature:
-        weights = counts.weights(random.uniform(1, 2, counts.shape[1]))
-        _sign(network.var_start, (pulls.weights(weights) + weights[:n_atoms]).view(np.uint64), hard_pull, world, row)
-    words = list((signature >> np.uint64(3)).astype(np.int64))
-    lookup = Lookup(words, [1 << 61] * 2, network.n_vars)
-    chosen = lookup.representatives()
-    weight = np.bincount(lookup.same, weight, network.n_vars)[chosen]
-    cards = np.maximum(sizes[chosen], 2)
-    variable = np.repeat(np.arange(len(chosen)), cards)
-    row_atom = np.arange(len(variable)) + (network.var_start[chosen + 1] - offsets(cards)[1:])[variable]
-    real = row_atom >= network.var_start[chosen][variable]  # a Boolean's first row, "false", has no atom
-    observed = np.where(real, world[row_atom], ~world[np.minimum(row_atom + 1, n_atoms - 1)])
-    pull = hard_pull[row_atom] * real
-    allowed = pull >= pull[observed][variable]
-    row_of = np.full(n_atoms, -1, np.int64)
-    row_of[row_atom[allowed & real]] = (np.cumsum(allowed) - 1)[allowed & real]
-    atom, parameter, value, _ = local_counts(pulls, counts, row_of >= 0)
-    matrix = sparse.csr_array((value, (row_of[atom], parameter)), (allowed.sum(), counts.shape[1]))
-    return Conditionals(
-        offsets(np.bincount(variable[allowed], minlength=len(chosen))), matrix, observed[allowed], weight
-    )
+class _Point(NamedTuple):
+    """Over short steps the log-weights are carried along: if weights nearly cancel, fresh sums would jitter."""
+
+    away: np.ndarray  # from the prior's mean
+    logit: np.ndarray
+    loss: float
+    slope: np.ndarray  # by row
+    chance: np.ndarray
+
+
+class _Descent:
+    """Over the weights that are `free`. The others only add to the log-weights."""
+
+    def __init__(self, whole: Conditionals, prior: Prior, deadline: float) -> None:
+        row, parameter, value, shape = whole.counts
+        moves = np.isfinite(prior.precision)[parameter]
+        self.free, counts = compact(Counts(row[moves], parameter[moves], value[moves], shape))
+        self.whole, self.mean, self.deadline = whole, prior.mean, deadline
+        self.data, self.precision = whole._replace(counts=counts), prior.precision[self.free]
+        self.whitening, self.variable = Whitening(self.data), owners(whole.start)
+        self.here = self.afresh(np.zeros(len(self.free)))
+        self.doubt, self.work_since_refresh = 1.0, inf
+
+    def theta(self, away: np.ndarray) -> np.ndarray:
+        theta = self.mean.copy()
+        theta[self.free] += away
+        return theta
+
+    def afresh(self, away: np.ndarray) -> _Point:
+        return self.at(away, self.whole.counts @ self.theta(away))
+
+    def at(self, away: np.ndarray, logit: np.ndarray) -> _Point:
+        loss, slope, chance = self.data.loss_at(logit)
+        return _Point(away, logit, loss + _dot(self.precision * away, away) / 2, slope, chance)
+
+    def _hedged_chances(self) -> np.ndarray:
+        """A variable that is sure and wrong has a slope but no curvature, so it is taken as a little less sure."""
+        data, chance = self.data, self.here.chance
+        share = (self.doubt * (1 - chance[data.observed]))[self.variable]
+        return chance + share * (1 / np.diff(data.start)[self.variable] - chance)
+
+    def _gradient(self) -> tuple[np.ndarray, np.ndarray]:
+        """With its rounding error."""
+        gradient, (row, column, value, _) = self.precision * self.here.away, self.data.counts
+        lost, squares = np.zeros(len(gradient)), gradient**2
+        _add_products(column, row, value, self.here.slope, gradient, lost, squares)
+        return gradient + lost, _ROUNDING * np.sqrt(squares)
+
+    def newton_step(self, scale: float, certain_within: float | None) -> tuple[np.ndarray, float, bool]:
+        """The step, the gain that it promises, and whether the solve ran to its end.
+
+        It is rough, the more so the larger the gradient is beside `scale`, unless `certain_within` is given. Then it
+        goes on until the prior shows that at most that much more could be gained, or only rounding is left.
+        """
+        data, counts, precision = self.data, self.data.counts, self.precision
+        chance = self._hedged_chances()
+        if certain_within is not None or self.work_since_refresh >= self.whitening.work:
+            self.whitening.refresh(chance, precision)
+            self.work_since_refresh = 0
+        bend = np.empty(len(chance))
+        _spread(data.start, chance, data.observed, data.weight, bend)
+        diagonal = self.whitening.squares.totals(bend) + precision
+        basis = self.whitening.basis(diagonal)
+        gradient, error = self._gradient()
+        noise = _errors_along(basis, error).sum()
+        step, residual = np.zeros(len(gradient)), -gradient
+        direction, size = _preconditioned(basis, residual)
+        enough = noise if certain_within is not None else max(noise, size * min(_ROUGHEST, sqrt(size / scale)))
+        variance = 1 / precision if certain_within is not None and precision.all() else None
+        solved = False
+        for _ in range(_MOST_PRODUCTS + _MOST_PRODUCTS_PER_WEIGHT * len(step) * (certain_within is not None)):
+            solved = size <= enough or (variance is not None and _dot(variance * residual, residual) <= certain_within)  # type: ignore[operator]
+            if solved or time.monotonic() > self.deadline:
+                break
+            image = counts @ direction
+            curvature = _covary(data.start, chance, data.observed, data.weight, image)
+            curvature += _dot(precision * direction, direction)
+            if curvature <= RESOLUTION**2 * _dot(diagonal * direction, direction):
+                break
+            step += size / curvature * direction
+            residual -= size / curvature * (counts.totals(image) + precision * direction)
+            (downhill, size), previous = _preconditioned(basis, residual), size
+            direction = downhill + size / previous * direction
+            self.work_since_refresh += len(counts.value) + _PRODUCT_OVERHEAD
+        if solved and certain_within is not None:
+            left_out = self.whitening.unresolved
+            solved = not (left_out.totals(gradient) ** 2 > _CLEARLY_MORE**2 * _errors_along(left_out, error)).any()
+        return step, -_dot(gradient, step) / 2, solved
+
+    def advance(self, step: np.ndarray, shift: np.ndarray) -> None:
+        """Go some way along a step, which changes the log-weights by `shift`."""
+        origin = self.here
+
+        def along(length: float) -> _Point:
+            return self.at(origin.away + length * step, origin.logit + length * shift)
+
+        def slope(point: _Point) -> float:
+            return _dot(point.slope, shift) + _dot(self.precision * point.away, step)
+
+        length, there, steepest = 1.0, along(1.0), slope(origin)
+        for _ in range(_MOST_TRIALS):  # the loss is convex, so it has fallen wherever it is still falling
+            if slope(there) <= 0 or there.loss <= origin.loss + _ENOUGH_GAIN * length * steepest:
+                break
+            length *= _SHRINKING
+            there = along(length)
+        else:
+            there = origin
+        for _ in range(_MOST_TRIALS if length == 1 and slope(there) < _STILL_STEEP * steepest else 0):
+            further = along(2 * length)
+            if not further.loss < there.loss - _ROUNDING * max(origin.loss, self.data.weight.sum()):
+                break
+            length, there = 2 * length, further
+        self.here = self.afresh(there.away) if length * np.abs(shift).max() > _LONG_STEP else there
+        self.doubt = min(1.0, self.doubt / length) if length < 1 else max(_LEAST_DOUBT, self.doubt / 10)
+
+
+def _errors_along(directions: Counts, error: np.ndarray) -> np.ndarray:
+    """Squared."""
+    return directions._replace(value=directions.value**2).totals(error**2)
+
+
+def _preconditioned(basis: Counts, residual: np.ndarray) -> tuple[np.ndarray, float]:
+    whitened = basis.totals(residual)
+    return basis @ whitened, _dot(whitened, whitened)
 
 
 def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
-    """L-BFGS, in units of each weight's curvature, which is measured anew now and then."""
-    theta = prior.mean.copy()
-    free = np.flatnonzero(np.isfinite(prior.precision) & (np.bincount(data.counts.indices, minlength=len(theta)) > 0))
-    columns = data.counts[:, free].T.tocsr()
-    mean, precision, squares = prior.mean[free], prior.precision[free], columns.power(2)
     deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
     limit = GENERATIVE_ITERATIONS if options.iterations is None else options.iterations
-    unit = 1 / max(float(data.weight.sum()), 1e-300)
-
-    def loss(scaled: np.ndarray) -> tuple[float, np.ndarray]:
-        theta[free] = scaled * scale
-        value, slope, _ = data.loss(theta)
-        away = theta[free] - mean
-        return unit * (value + (precision * away * away).sum() / 2), unit * scale * (columns @ slope + precision * away)
-
-    def watch(intermediate_result: Any) -> None:
-        show(done / limit, f"loss {intermediate_result.fun / unit:.6g}")
-        if time.monotonic() > deadline:
-            raise StopIteration
-
-    done, converged, scale = 0, not len(free), np.ones(len(free))
-    tolerance = GENERATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
-    with progress("learning") as show:
-        while done < limit and not converged and time.monotonic() < deadline:
-            bend = data.loss(theta)[2] + 1e-4 * np.repeat(data.weight, np.diff(data.start))
-            scale = 1 / np.sqrt(unit * (squares @ bend + precision) + 1e-300)
-            settings = {
-                "maxiter": min(limit - done, max(_RESCALE_EVERY, done)),
-                "ftol": tolerance,
-                "gtol": 1e-9,
-                "maxcor": 30,
-            }
-            result = minimize(loss, theta[free] / scale, jac=True, method="L-BFGS-B", callback=watch, options=settings)
-            theta[free], done = result.x * scale, done + result.nit
-            converged = result.success or result.nit == 0
-    return Fit(theta, converged, done, loss(theta[free] / scale)[0] / unit)
+    min_gain = GENERATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
+    descent = _Descent(data, prior, deadline)
+    done, stalls, converged = 0, 0, not len(descent.free)
+    with progress("learning") as show, np.errstate(over="ignore", invalid="ignore"):
+        while done < limit and stalls < _MOST_STALLS and not converged and time.monotonic() < deadline:
+            before, scale = descent.here.loss, max(descent.here.loss, float(data.weight.sum()))
+            least = max(min_gain, _ROUNDING) * scale
+            step, gain, _ = descent.newton_step(scale, None)
+            if gain <= least:
+                step, gain, converged = descent.newton_step(scale, least)
+            shift = descent.data.counts @ step
+            # Far beyond a short step, the curvature may fade and leave more to gain than it promised.
+            converged &= gain <= least * (1 if np.abs(shift).max() < _SHORT_STEP else _NO_GAIN)
+            descent.advance(step, shift)
+            done, stalls = done + 1, (stalls + 1) * (not descent.here.loss < before - least)
+            show(done / limit, f"loss {descent.here.loss:.6g}")
+    loss = descent.afresh(descent.here.away).loss
+    holds_up = loss - descent.here.loss <= _LOST_IN_ROUNDING * max(loss, float(data.weight.sum()))
+    return Fit(descent.theta(descent.here.away), converged and holds_up, done, loss)
 
 
 @kernel
-def _sign(var_start: np.ndarray, field: np.ndarray, hard_pull: np.ndarray, world: np.ndarray, out: np.ndarray) -> None:
-    """A hash of each variable's conditional law and value. The last bits of a sum depend on its order, so they go."""
-    for variable in range(len(out)):
-        digest = np.uint64(1)
-        for atom in range(var_start[variable], var_start[variable + 1]):
-            for part in (field[atom] >> np.uint64(10), np.uint64(2 * np.int64(hard_pull[atom]) + world[atom])):
-                digest = (digest ^ part) * np.uint64(0x9E3779B97F4A7C15)
-                digest ^= digest >> np.uint64(29)
-        out[variable] = digest
+def _add_products(
+    column: np.ndarray,
+    row: np.ndarray,
+    value: np.ndarray,
+    slope: np.ndarray,
+    total: np.ndarray,
+    lost: np.ndarray,
+    squares: np.ndarray,
+) -> None:
+    """Compensated sums: `lost` gathers what rounding takes from `total`, so the error does not grow with the rows."""
+    for entry in range(len(value)):
+        at, term = column[entry], value[entry] * slope[row[entry]]
+        before = total[at]
+        total[at] = before + term
+        taken = total[at] - before
+        lost[at] += (before - (total[at] - taken)) + (term - taken)
+        squares[at] += term * term
 
 
 @kernel
-def _softmax_loss(
-    start: np.ndarray, logit: np.ndarray, observed: np.ndarray, weight: np.ndarray, slope: np.ndarray, bend: np.ndarray
-) -> float:
-    loss = 0.0
+def _spread(start: np.ndarray, chance: np.ndarray, observed: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    """Each row's weighted variance, p (1 - p)."""
     for variable in range(len(weight)):
-        top, total = -inf, 0.0
+        unseen = 0.0
         for row in range(start[variable], start[variable + 1]):
-            top = max(top, logit[row])
+            unseen += chance[row] * (not observed[row])
         for row in range(start[variable], start[variable + 1]):
-            slope[row] = 1.0 if logit[row] == top else exp(logit[row] - top)
-            total += slope[row]
+            out[row] = weight[variable] * chance[row] * (unseen if observed[row] else 1 - chance[row])
+
+
+@kernel
+def _covary(
+    start: np.ndarray, chance: np.ndarray, observed: np.ndarray, weight: np.ndarray, shift: np.ndarray
+) -> float:
+    """Multiply a shift of the log-weights by their Hessian, in place. Returns the curvature along it."""
+    curvature = 0.0
+    for variable in range(len(weight)):
+        seen = mean = 0.0
         for row in range(start[variable], start[variable + 1]):
-            chance = slope[row] / total
-            slope[row], bend[row] = (
-                weight[variable] * (chance - observed[row]),
-                weight[variable] * chance * (1 - chance),
-            )
-            if observed[row]:
-                loss += weight[variable] * (top - logit[row] + log(total))
-    return loss
+            seen += shift[row] * observed[row]
+        for row in range(start[variable], start[variable + 1]):
+            mean += chance[row] * (shift[row] - seen)
+        for row in range(start[variable], start[variable + 1]):
+            centred = shift[row] - seen - mean
+            shift[row] = weight[variable] * chance[row] * centred
+            curvature += shift[row] * centred
+    return curvature

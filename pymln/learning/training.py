@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import chain
-from math import prod
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, Knowledge
-from pymln.grounding.clause_query import Near
 from pymln.grounding.conditioning import condition
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.grounder import Grounder
@@ -25,11 +23,10 @@ from pymln.learning.options import LearningOptions
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
-from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
-    from pymln.learning.pseudo_likelihood import Conditionals
+    from pymln.learning.conditionals import Conditionals
 
 
 def training_evidence(
@@ -56,35 +53,44 @@ class Training(NamedTuple):
     options: LearningOptions
 
     def grounder(self) -> Grounder:
-        knowledge = {name: self._knowledge(name) for name in self.predicted}
+        for name in self.predicted:
+            self.report_empty_blocks(name)
+        knowledge = {name: self.knowledge(name) for name in self.predicted}
         scope = Scope.whole(self.evidence, self.parameters, knowledge).bearing_on(self.predicted)
         return Grounder(scope, self.options.memory)
 
-    def _knowledge(self, name: str) -> Knowledge:
+    def knowledge(self, name: str) -> Knowledge:
         """The predicate's atoms made unknown, except in blocks to which the data gives no value."""
         relation, state, _ = self.evidence.facts(name)
         predicate, shape = self.evidence.model.predicates[name], relation.sizes
-        exclusive, axes = predicate.exclusive, predicate.block_axes
-        possible = relation.select(state != FALSE)
         if self.options.query_evidence:
-            valued = np.ones(relation.count, bool)
-            if exclusive and not self.options.with_em:
+            valued, axes = np.ones(relation.count, bool), predicate.block_axes
+            if predicate.exclusive and not self.options.with_em:
+                possible = relation.select(state != FALSE)
                 valued = possible.lookup(axes).find([relation.columns[axis] for axis in axes], relation.count) >= 0
             return Knowledge(Facts(relation, np.where(valued, UNKNOWN, FALSE).astype(np.int8)), False)
-        columns = [np.empty(0, np.int64)] * len(shape)
-        if exclusive and not self.options.with_em:
-            empty = np.ones([1 if axis in exclusive else size for axis, size in enumerate(shape)], bool)
-            empty.flat[flat_index([possible.columns[a] for a in axes], [shape[a] for a in axes], possible.count)] = (
-                False
-            )
-            if empty.any() and all(shape):
-                columns = list(np.nonzero(np.broadcast_to(empty, shape)))
-                self._report_empty_blocks(name, [int(column[0]) for column in columns], int(empty.sum()))
+        empty, columns = self._empty_blocks(name), [np.empty(0, np.int64)] * len(shape)
+        if empty.any():
+            columns = list(np.nonzero(np.broadcast_to(empty, shape)))
         count = len(columns[0]) if columns else 0
         return Knowledge(Facts(Relation(columns, shape, count), np.full(count, FALSE, np.int8)), True)
 
-    def _report_empty_blocks(self, name: str, first: list[int], count: int) -> None:
-        predicate = self.evidence.model.predicates[name]
+    def _empty_blocks(self, name: str) -> np.ndarray:
+        """A mask with an axis per argument, of length 1 where it has a `!`: the blocks that are left out."""
+        relation, state, _ = self.evidence.facts(name)
+        predicate, shape = self.evidence.model.predicates[name], relation.sizes
+        if self.options.query_evidence or self.options.with_em or not (predicate.exclusive and all(shape)):
+            return np.zeros(0, bool)
+        possible, axes = relation.select(state != FALSE), predicate.block_axes
+        empty = np.ones([size if axis in axes else 1 for axis, size in enumerate(shape)], bool)
+        empty.flat[flat_index([possible.columns[a] for a in axes], [shape[a] for a in axes], possible.count)] = False
+        return empty
+
+    def report_empty_blocks(self, name: str) -> None:
+        predicate, empty = self.evidence.model.predicates[name], self._empty_blocks(name)
+        if not (count := int(empty.sum())):
+            return
+        first = np.unravel_index(empty.argmax(), empty.shape)
         args = [
             f"{kind}!" if axis in predicate.exclusive else self.evidence.constants[kind][first[axis]]
             for axis, kind in enumerate(predicate.types)
@@ -112,24 +118,9 @@ class Training(NamedTuple):
         return observed
 
     def conditionals(self) -> Conditionals:
-        from pymln.learning.pseudo_likelihood import conditionals
+        from pymln.learning.generative import conditionals
 
-        grounder = self.grounder()
-        atoms = grounder.atoms
-        observed = self.observed(atoms)
-        if (observed == UNKNOWN).any():
-            atom = atoms.literal_text(2 * int(np.argmax(observed == UNKNOWN)))
-            raise MLNError(f"{atom} is unknown, and -g needs complete data; learn with -d")
-        world = observed == TRUE
-        true_atoms = {name: self.evidence.facts(name) for name in atoms.tables}
-        near = Near({name: facts.relation.select(facts.state == TRUE) for name, facts in true_atoms.items()}, True)
-        grounding = grounder.ground(near, observed)
-        weight = np.zeros(len(atoms.var_start) - 1)
-        for name in self.predicted:
-            table = atoms.tables[name]
-            per_atom = 1 / max(1, prod(table.shape)) if self.options.equal_predicates else 1.0
-            weight += per_atom * np.bincount(atoms.var_of[table.codes[table.codes >= 0] >> 1], minlength=len(weight))
-        return conditionals(grounding.network, grounding.counts, world, weight)
+        return conditionals(self)
 
 
 def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
