@@ -6,6 +6,7 @@ import numpy as np
 
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.missing_values import refuse_missing_constants
 from pymln.grounding.normalise import normalise
 from pymln.grounding.scope import Scope, all_clause_queries
 from pymln.logic.clauses import clause_form
@@ -22,6 +23,7 @@ def constant_counts(scope: Scope, atoms: Atoms) -> np.ndarray:
             continue
         items = clause_form(span.rule, scope.evidence.constants).items
         for item, query in zip(items, all_clause_queries(atoms, span)):
+            refuse_missing_constants(query, is_conjunction=item.share < 0)
             _subtract_uncertain_and_false(query, constant)
             if item.share > 0:  # a conjunction counts as minus the false groundings of its negation
                 _add_all_groundings(query, constant)

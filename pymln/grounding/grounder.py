@@ -15,6 +15,7 @@ from pymln.grounding.constant import constant_counts
 from pymln.grounding.contradictions import HardClauses
 from pymln.grounding.grounding import Constant, Grounding
 from pymln.grounding.join import Frame, Join
+from pymln.grounding.missing_values import refuse_missing_values
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.normalise import merge, normalise
 from pymln.grounding.scope import Scope, clause_queries
@@ -110,6 +111,7 @@ class Grounder:
         return Grounding(self.scope, network, counts, constant, atoms, hard.statement)
 
     def _run(self, queries: list[ClauseQuery], near: Near | None, account: Account, split_units: bool) -> list[_Batch]:
+        refuse_missing_values(queries)
         joins = [(query, join) for query in queries for join in query.joins(near) if not join.empty]
         sizes = [estimate(q, j) if j.most * max(q.width, 1) > WORTH_ESTIMATING else Size() for q, j in joins]
         account.check_plan([query.rule for query, _ in joins], sizes)

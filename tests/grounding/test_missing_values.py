@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from pymln import MLN, Database
+from pymln import MLN, Database, MLNError
 
 DECLARATIONS = "t = {A, B, C}\nY(t)\nKnown(t)\nAge(t)\nPay(t)\nSim(t, t)\n"
 LINEAR = [
@@ -43,6 +43,42 @@ def test_a_sum_of_sparse_values_costs_only_what_is_listed():
     mln = MLN.parse("t = {1, ..., 200000}\nY(t)\nP(t, t)\nQ(t, t)\n1 Y(x) * (P(x, y) + Q(x, y))")
     result = mln.infer(Database.parse("P(1, 2) 0.5\nQ(1, 2) 0.25\nQ(1, 3) 1"), "Y")
     assert result["Y(1)"] == pytest.approx(1 / (1 + math.exp(-1.75)))
+
+
+@pytest.mark.parametrize("factor", ["(Age(x) = 20)", "(Age(x)^2)", "(Pay(x) * Age(x))", "(Pay(x) + 1 / Age(x))"])
+@pytest.mark.parametrize(
+    ("method", "options"),
+    [("infer", {}), ("map", {"lazy": True}), ("check", {}), ("learn", {}), ("learn", {"generative": True})],
+)
+def test_any_other_factor_names_the_atom(factor, method, options):
+    mln = MLN.parse(f"{DECLARATIONS}0.1 Y(x) * {factor}")
+    ages = AGES if "Pay" in factor else "Age(A) 20\nAge(B) 22"
+    with pytest.raises(MLNError, match=r"^<model>:7:\d+: Age\(C\) has no value"):
+        getattr(mln, method)(Database.parse(ages), "Y", **options)
+
+
+@pytest.mark.parametrize(
+    ("formula", "more", "log_z_needs_it"),
+    [
+        ("0.1 Known(x) ^ Y(x) * (Age(x) = 20)", "", False),
+        (YOUNG, "!Y(C)", False),
+        (YOUNG + "\nY(x) => Known(x).", "", False),
+        (YOUNG, "Y(C)", True),
+        ("0.1 (Known(x) => Y(x)) * (Age(x) = 20)", "", True),
+        ("0.1 !Known(x) ^ Y(x) * (Age(x) = 20)\n" + YOUNG, "Y(C)", True),
+    ],
+)
+def test_a_value_is_not_needed_where_the_formula_is_settled(formula, more, log_z_needs_it):
+    mln, stated = MLN.parse(DECLARATIONS + formula), f"Age(A) 20\nAge(B) 22\nKnown(A) Known(B) {more}"
+    ground = mln.ground(Database.parse(stated), "Y")
+    assert ground.infer()["Y(B)"] == pytest.approx(1 / (1 + math.exp(0.4)))
+    assert mln.check(Database.parse(stated), "Y").atoms
+    if log_z_needs_it:
+        with pytest.raises(MLNError, match=r"Age\(C\) has no value"):
+            ground.log_partition()
+    else:
+        valued = mln.ground(Database.parse(stated + "\nAge(C) 99"), "Y")
+        assert ground.log_partition().value == pytest.approx(valued.log_partition().value)
 
 
 def test_check_counts_missing_values():
