@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from pymln.api.problem import Problem
     from pymln.grounding.evidence import Evidence
     from pymln.grounding.grounder import Grounder
+    from pymln.grounding.scope import Scope
 
 _MOST_SHOWN = 30
 
@@ -135,8 +136,18 @@ def _gaps_text(evidence: Evidence, name: str) -> str:
     return f"{name} has no value for {atoms - evidence.facts(name).relation.count:,} of its {counted(atoms, 'atom')}"
 
 
-def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
+def _grounder(scope: Scope, problem: Problem, options: Options) -> Grounder:
+    """Of the whole scope, or else of what the query can reach."""
     from pymln.grounding.grounder import Grounder
+    from pymln.grounding.size import TooLarge
+
+    try:
+        return Grounder(scope, options.memory)
+    except TooLarge:
+        return Grounder(scope._replace(focus=problem.query_scope().focus), options.memory)
+
+
+def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     from pymln.grounding.scope import clause_queries
     from pymln.grounding.size import BYTES_PER_ATOM, TooLarge, estimate_all, has_groundings
 
@@ -146,10 +157,10 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     warnings += [f"{p.place}: the query predicate {p.name} is in no formula" for p in unused]
     scope = problem.whole_scope().bearing_on(queried)
     try:
-        grounder = Grounder(scope, options.memory)
+        grounder = _grounder(scope, problem, options)
     except TooLarge as error:
         warnings.append(f"{error.place}: {error.message}")
-        return report._replace(atoms=sum(scope.open_atoms().values()))
+        return report._replace(atoms=sum(scope.unknown_atoms().values()))
     atoms = len(grounder.atoms.var_of)
     warnings += _needed_missing_values(grounder)
     sizes: dict[Rule, FormulaSize] = {}
@@ -159,7 +170,7 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     for span in problem.parameters.spans:
         if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in queried:
             continue  # learning adds such a formula for every predicate
-        if span.rule not in sizes:
+        if span.rule not in sizes or (grounder.scope.is_partial and not sizes[span.rule].clauses):
             warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
         elif not sizes[span.rule].clauses and not has_groundings(clause_queries(grounder.atoms, [span])):
             warnings.append(f"{span.rule.place}: this formula never grounds: the evidence settles all of it")

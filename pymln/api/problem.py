@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
@@ -11,12 +12,16 @@ import numpy as np
 from pymln.api.question import Question
 from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence, Facts
+from pymln.grounding.indexing import Relation
+from pymln.grounding.limits import limited
 from pymln.grounding.scope import Scope
 from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
 from pymln.support.errors import MLNError
+
+MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
@@ -43,6 +48,7 @@ class Problem:
     knowledge: Mapping[str, Knowledge]  # about the predicates that can be queried; the others are closed
     question: Question
     assumed: Database = field(default_factory=Database)  # the last part of the evidence, which `given` added
+    limited: Scope | None = None  # the whole scope, if `knowledge` has had to take over some of its limits
 
     @staticmethod
     def pose(
@@ -65,7 +71,7 @@ class Problem:
         theta = parameters.values(default_weight)
         knowledge = {name: _as_listed(evidence, name) for name in queried if query_evidence}
         knowledge |= {name: _as_open(evidence, name) for name in opened if name not in knowledge}
-        return Problem(evidence, parameters, theta, knowledge, question)
+        return Problem(evidence, parameters, theta, knowledge, question)._with_listable_atoms()
 
     @staticmethod
     def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> Problem:
@@ -78,25 +84,56 @@ class Problem:
     def model(self) -> Model:
         return self.evidence.model
 
+    @property
+    def opened(self) -> set[str]:
+        """The predicates whose unlisted atoms are unknown, unless hard formulas rule them out."""
+        return {name for name, given in self.knowledge.items() if given.is_open}.union(
+            self.limited.limits if self.limited else ()
+        )
+
     def whole_scope(self) -> Scope:
-        return Scope.whole(self.evidence, self.parameters, self.knowledge)
+        return self.limited or limited(
+            Scope.whole(self.evidence, self.parameters, self.knowledge), self._ground_atoms()
+        )
 
     def query_scope(self) -> Scope:
         """Enough for this query under these weights, and for no other."""
-        return self.whole_scope().bearing_on(self.question.query.predicates(), self.theta)
+        scope = self.whole_scope().bearing_on(self.question.query.predicates(), self.theta)
+        return scope._replace(focus=self._patterns())
+
+    def _patterns(self) -> list[tuple[str, list[str | int]]]:
+        """They cover every atom that the query asks about, those of its conjunctions too."""
+        return list(zip((pattern.predicate for pattern in self.question.query.patterns), self.question.arguments))
+
+    def _ground_atoms(self) -> dict[str, Relation]:
+        """Those that the query names are made even if they are ruled out, to be answered and explained."""
+        rows = defaultdict(list)
+        for name, args in self._patterns():
+            if str not in map(type, args):
+                rows[name].append(args)
+        return {n: Relation(list(np.array(r, np.int32).T), self.evidence.shape(n), len(r)) for n, r in rows.items()}
+
+    def _with_listable_atoms(self) -> Problem:
+        """A result leaves out the atoms that hard formulas rule out, where they are too many to list as 0."""
+        vast = {name for name in self.opened if prod(self.evidence.shape(name)) > MOST_LISTED_ATOMS}
+        if not vast:
+            return self
+        scope = self.whole_scope()
+        closed = {name: scope.knowledge[name] for name in scope.limits if name in vast}
+        return replace(self, knowledge={**self.knowledge, **closed}, limited=scope)
 
     def given(self, statements: Database) -> Problem:
         """With more evidence. The same predicates stay open."""
         evidence, assumed = Evidence(self.model, self.evidence.database + statements), self.assumed + statements
         knowledge = {
-            name: _as_open(evidence, name) if is_open else _as_listed(evidence, name, assumed)
-            for name, (_, is_open) in self.knowledge.items()
+            name: _as_open(evidence, name) if name in self.opened else _as_listed(evidence, name, assumed)
+            for name in self.knowledge
         }
         parameters = self.parameters
         if evidence.constants != self.evidence.constants:  # `+` may have further copies
             parameters = Parameters(self.model, evidence.constants)
         question = Question(evidence, self.question.query)
-        return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)
+        return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)._with_listable_atoms()
 
 
 def _as_open(evidence: Evidence, name: str) -> Knowledge:

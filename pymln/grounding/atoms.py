@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from functools import cached_property
 from math import prod
 from typing import NamedTuple
 
@@ -14,11 +15,11 @@ from pymln.grounding.indexing import Column, Relation, flat_index, offsets, owne
 from pymln.grounding.network import ALWAYS, NEVER
 from pymln.grounding.normalise import translate
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
-from pymln.logic.model import Predicate
+from pymln.logic.model import Predicate, Rule
 
-_PENDING = 0  # marks an unknown atom until it has a number
-_CODE_OF_STATE = np.empty(3, np.int32)
-_CODE_OF_STATE[[FALSE, TRUE, UNKNOWN]] = NEVER, ALWAYS, _PENDING
+PENDING = 0  # marks an unknown atom until it has a number
+CODE_OF_STATE = np.empty(3, np.int32)
+CODE_OF_STATE[[FALSE, TRUE, UNKNOWN]] = NEVER, ALWAYS, PENDING
 
 
 class Knowledge(NamedTuple):
@@ -26,6 +27,14 @@ class Knowledge(NamedTuple):
 
     facts: Facts
     is_open: bool
+
+
+class Limit(NamedTuple):
+    """Why an open predicate is grounded as if it were closed."""
+
+    original: Knowledge
+    rules: list[Rule]  # the hard ones that rule out its unlisted atoms
+    is_complete: bool  # training data makes those atoms false as well
 
 
 class AtomTable:
@@ -37,12 +46,12 @@ class AtomTable:
         self.block_axes = predicate.block_axes
         if self.is_open:
             self.listed = facts.relation
-            self.codes = np.full(prod(self.shape), _PENDING, np.int32)
-            self.codes[flat_index(self.listed.columns, self.shape, self.listed.count)] = _CODE_OF_STATE[facts.state]
+            self.codes = np.full(prod(self.shape), PENDING, np.int32)
+            self.codes[flat_index(self.listed.columns, self.shape, self.listed.count)] = CODE_OF_STATE[facts.state]
         else:
             self.listed, state, _ = facts.select(facts.state != FALSE)
-            self.codes = np.append(_CODE_OF_STATE[state], np.int32(NEVER))  # the last is for atoms not listed
-        unknown = np.flatnonzero(self.codes == _PENDING)
+            self.codes = np.append(CODE_OF_STATE[state], np.int32(NEVER))  # the last is for atoms not listed
+        unknown = np.flatnonzero(self.codes == PENDING)
         self.var_sizes = np.ones(len(unknown), np.int32)
         if predicate.exclusive and len(unknown):
             unknown, self.var_sizes = self._form_blocks(unknown)
@@ -82,6 +91,19 @@ class AtomTable:
     def literals(self, columns: Sequence[Column], count: int) -> np.ndarray:
         return self.codes[flat_index(columns, self.shape, count) if self.is_open else self.listed.find(columns, count)]
 
+    @cached_property
+    def true(self) -> Relation:
+        """Of the listed atoms. This and the next two are not for a table that has a code for every atom."""
+        return self.listed.select(self.codes[:-1] == ALWAYS)
+
+    @cached_property
+    def unknown(self) -> Relation:
+        return self.listed.select(self.codes[:-1] >= 0)
+
+    @cached_property
+    def possible(self) -> Relation:
+        return self.listed.select(self.codes[:-1] != NEVER)
+
     def true_in(self, world: np.ndarray) -> Relation:
         """The atoms that are true, given bool[unknown atom]."""
         entries = np.flatnonzero(np.append(world, False)[self.codes >> 1] != (self.codes & 1))
@@ -89,6 +111,8 @@ class AtomTable:
 
     def renumbered(self, literal_of: np.ndarray) -> AtomTable:
         table = copy(self)
+        for stale in ("true", "unknown", "possible"):
+            vars(table).pop(stale, None)
         table.codes = translate(self.codes, literal_of)
         table.settled = _settled(table.codes)
         return table
@@ -100,10 +124,19 @@ def _settled(codes: np.ndarray) -> tuple[bool, bool]:
 
 
 class Atoms:
-    """The tables of all the predicates in use, and the variables that their unknown atoms form."""
+    """The tables of all the predicates in use, and the variables that their unknown atoms form.
 
-    def __init__(self, evidence: Evidence, knowledge: Mapping[str, Knowledge]) -> None:
-        self.evidence = evidence
+    If it `is_partial`, atoms that the query cannot reach pass for false, so only groundings with an unknown one count.
+    """
+
+    def __init__(
+        self,
+        evidence: Evidence,
+        knowledge: Mapping[str, Knowledge],
+        limits: Mapping[str, Limit] | None = None,
+        is_partial: bool = False,
+    ) -> None:
+        self.evidence, self.limits, self.is_partial = evidence, limits or {}, is_partial
         self.tables: dict[str, AtomTable] = {}
         count = 0
         for name, given in knowledge.items():

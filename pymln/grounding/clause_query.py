@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
 
@@ -14,9 +14,9 @@ from pymln.grounding.atoms import Atoms, AtomTable
 from pymln.grounding.builtins import Builtins
 from pymln.grounding.evidence import Domain
 from pymln.grounding.factors import Factor, RealAtom
-from pymln.grounding.indexing import Relation, flat_index
-from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, has_truth
-from pymln.grounding.network import Clauses
+from pymln.grounding.indexing import Column, Relation, flat_index
+from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, equal, has_truth
+from pymln.grounding.network import NEVER, Clauses
 from pymln.logic.clauses import Clause, Literal, type_of
 from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
@@ -36,6 +36,8 @@ from pymln.support.errors import MLNError
 
 _ROW = internal_variable("row")
 _MOST_SPLIT_LITERALS = 4
+_MOST_SEARCHED_LITERALS = 64
+WORTH_SPLITTING = 10_000  # groundings
 
 
 class Near(NamedTuple):
@@ -97,12 +99,13 @@ class ClauseQuery:
         self._tallies: dict[Literal, tuple[Relation, tuple[Argument, ...], np.ndarray]] = {}
         self._results: dict[tuple[Term, Domain], str] = {}
         self.wide: dict[str, int] = {}
+        self._listed_of_wide: dict[Literal, Relation] = {}
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
         real_atoms = dict.fromkeys(numeric_atoms(self.rule.feature))
         self.factor = Factor(self.rule.feature, {atom: self._real_atom(atom, at) for at, atom in enumerate(real_atoms)})
-        self.width = sum(self.width_of(entry) for entry in self.open)
+        self.width = sum(map(self._places, self.open))
         self.batch = max(1, 8 * BATCH // max(8, self.width))
 
     def _require(self, condition: Condition) -> None:
@@ -201,6 +204,8 @@ class ClauseQuery:
         if table.has_unknowns or table.is_open:
             self.open.append(placed)
             if literal.some:
+                if not table.is_open:
+                    self._listed_of_wide[literal] = _on_diagonal(placed, table.listed)
                 return
             if not (table.is_open or literal.positive):
                 self.conditions.append(Match(table.listed, args))
@@ -210,36 +215,68 @@ class ClauseQuery:
                 self.conditions.append(
                     Test(names, lambda frame: table.literals(frame.of(args), frame.size) != satisfied, optional=True)
                 )
-        elif literal.some:
-            # `EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all.
-            keys, outer, tally = self.tally(placed)
-            keys = keys if literal.positive else keys.select(tally == self.width_of(placed))
-            self.conditions.append(has_truth(not literal.positive, keys, outer))
         else:
-            self.conditions.append(has_truth(not literal.positive, table.listed, args))
+            self.conditions.append(self._is_false(placed, table.listed, table.listed))
+
+    def _is_false(self, placed: PlacedLiteral, true: Relation, possible: Relation) -> Condition:
+        """`EXIST y P(x, y)` is false if x has no possible atom; `EXIST y !P(x, y)` if all its atoms are true."""
+        literal, _, args = placed
+        if not literal.some:
+            return has_truth(not literal.positive, possible if literal.positive else true, args)
+        keys, outer, tally = _tally(placed, possible if literal.positive else true)
+        return has_truth(
+            not literal.positive, keys if literal.positive else keys.select(tally == self.width_of(placed)), outer
+        )
 
     def tally(self, wide: PlacedLiteral) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
         """Where an existential over a closed predicate has true atoms, as rows of its outer arguments, and how many."""
-        literal, table, args = wide
-        if literal not in self._tallies:
-            outer = [index for index, arg in enumerate(args) if arg not in literal.some]
-            diagonal = np.ones(table.listed.count, bool)
-            for index, arg in enumerate(args):
-                if arg in literal.some:
-                    diagonal &= table.listed.columns[index] == table.listed.columns[args.index(arg)]
-            true = table.listed.select(diagonal)
-            tally = np.bincount(true.lookup(tuple(outer)).same, minlength=true.count)
-            rows = np.flatnonzero(tally)
-            keys = Relation([true.columns[i][rows] for i in outer], [true.sizes[i] for i in outer], len(rows))
-            self._tallies[literal] = keys, tuple(args[index] for index in outer), tally[rows]
-        return self._tallies[literal]
+        if wide.literal not in self._tallies:
+            self._tallies[wide.literal] = _tally(wide, wide.table.listed)
+        return self._tallies[wide.literal]
 
     def width_of(self, entry: PlacedLiteral) -> int:
+        """The number of atoms that a literal stands for."""
         return prod(self.wide[name] for name in entry.literal.some)
 
+    def _places(self, entry: PlacedLiteral) -> int:
+        """In a raw clause. Of an existential's unlisted atoms, which are all false, one stands for the rest."""
+        listed = self._listed_of_wide.get(entry.literal)
+        return (
+            self.width_of(entry)
+            if listed is None
+            else min(self.width_of(entry), listed.largest_group(_outer(entry)) + 1)
+        )
+
     def joins(self, near: Near | None = None) -> Iterator[Join]:
-        for extra in self._near_cases(near) if near else [[]]:
-            yield from (self.join(extra + case) for case in self.factor.cases())
+        """Disjoint parts of the groundings that the evidence leaves open, with some that it makes false."""
+        for cases in product(self._near_cases(near) if near else [[]], self.unknown_cases(), self.factor.cases()):
+            yield self.join([condition for case in cases for condition in case])
+
+    @property
+    def follows_unknowns(self) -> bool:
+        """Whether `joins` leaves out every false grounding, as it can where all the unknown atoms are listed."""
+        is_listed = 0 < len(self.open) <= _MOST_SEARCHED_LITERALS and not any(each.table.is_open for each in self.open)
+        needs_false_ones = self.rule.hard and not self.atoms.is_partial  # to report them
+        return is_listed and not needs_false_ones and prod(map(len, self.domain_of.values())) > WORTH_SPLITTING
+
+    def unknown_cases(self) -> list[list[Condition]]:
+        """Split the groundings by their first unknown literal, so that each join starts from the unknown atoms."""
+        if not self.follows_unknowns:
+            return [[]]
+        cases, earlier = [], list[Condition]()
+        for entry in sorted(self.open, key=lambda entry: entry.literal.positive):  # few atoms are true, as a rule
+            unknown, args = (
+                _tally(entry, entry.table.unknown)[:2] if entry.literal.some else (entry.table.unknown, entry.args)
+            )
+            cases.append([*earlier, Match(unknown, args)])
+            earlier.append(false := self._is_false(entry, entry.table.true, entry.table.possible))
+            if isinstance(false, Match) and not false.relation.count:
+                break
+        return cases
+
+    def all_false(self) -> list[Condition]:
+        """The conditions on the groundings that `follows_unknowns` leaves out."""
+        return [*self.conditions, *(self._is_false(each, each.table.true, each.table.possible) for each in self.open)]
 
     @property
     def weight_variables(self) -> set[str]:
@@ -266,7 +303,7 @@ class ClauseQuery:
         for literal, table, args in self.open:
             pairs = [(args[axis], atom[axis]) for axis in table.block_axes] if literal.predicate == predicate else None
             if pairs is not None and not any(isinstance(a, int) and a != b for a, b in pairs):
-                tests = [_equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
+                tests = [equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
                 joins = (self.join([*tests, *case], self.domain_of) for case in self.factor.cases())
                 for frame in (frame for join in joins for frame in join.frames(batch=self.batch)):
                     for seen in earlier:
@@ -301,7 +338,7 @@ class ClauseQuery:
                 if true[0].args[axis] != other.args[axis]
             ]
             if not any(isinstance(a, int) and isinstance(b, int) for a, b in same):
-                conditions: list[Condition] = [_equal(a, b) for a, b in same]
+                conditions: list[Condition] = [equal(a, b) for a, b in same]
                 for entry in plain:
                     atom_is_true = any(entry is other for other in true) == entry.literal.positive
                     conditions.append(has_truth(atom_is_true, near.true_atoms[entry.literal.predicate], entry.args))
@@ -312,18 +349,29 @@ class ClauseQuery:
         lits = np.empty((frame.size, self.width), np.int32)
         at = 0
         for entry in self.open:
-            (literal, table, args), width = entry, self.width_of(entry)
-            if literal.some:
-                inner = sorted(literal.some)
-                grid = np.indices([self.wide[name] for name in inner]).reshape(len(inner), -1)
-                columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}
-                spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))
-            else:
-                spread = frame
-            codes = table.literals(spread.of(args), spread.size).reshape(frame.size, width)
-            np.bitwise_xor(codes, np.int32(not literal.positive), out=lits[:, at : at + width])
-            at += width
+            places = self._places(entry)
+            codes = self.atoms_of(entry, frame)[1].reshape(frame.size, places)
+            np.bitwise_xor(codes, np.int32(not entry.literal.positive), out=lits[:, at : at + places])
+            at += places
         return Clauses(np.arange(frame.size + 1) * self.width, lits.reshape(-1))
+
+    def atoms_of(self, entry: PlacedLiteral, frame: Frame) -> tuple[Sequence[Column], np.ndarray]:
+        """The arguments and the codes of a literal's atoms, row after row."""
+        (literal, table, args), places = entry, self._places(entry)
+        if (listed := self._listed_of_wide.get(literal)) is not None and listed.count:
+            first, length, order = listed.ranges(
+                _outer(entry), frame.of([args[at] for at in _outer(entry)]), frame.size
+            )
+            rows = np.minimum(first[:, None] + np.arange(places), listed.count - 1).ravel()
+            atoms = [column[rows if order is None else order[rows]] for column in listed.columns]
+            is_listed = (np.arange(places) < length[:, None]).ravel()
+            return atoms, np.where(is_listed, table.literals(atoms, len(rows)), np.int32(NEVER))
+        if literal.some:
+            inner = sorted(literal.some)
+            grid = np.array(np.unravel_index(np.arange(places), [self.wide[name] for name in inner]))
+            columns = {name: np.repeat(frame.columns[name], places) for name in args if name in frame.columns}
+            frame = Frame(frame.size * places, columns | dict(zip(inner, np.tile(grid, frame.size))))
+        return frame.of(args), table.literals(frame.of(args), frame.size)
 
     def parameters(self, frame: Frame) -> np.ndarray:
         if self.span.axes:
@@ -351,9 +399,21 @@ class ClauseQuery:
         return f" for {', '.join(pairs)}" if pairs else ""
 
 
-def _equal(left: Argument, right: Argument) -> Test:
-    def value(arg: Argument, frame: Frame) -> np.ndarray:
-        return frame.columns[arg] if isinstance(arg, str) else np.full(frame.size, arg)
+def _outer(wide: PlacedLiteral) -> tuple[int, ...]:
+    return tuple(at for at, arg in enumerate(wide.args) if arg not in wide.literal.some)
 
-    solvers = {a: partial(value, b) for a, b in ((left, right), (right, left)) if isinstance(a, str)}
-    return Test(list(solvers), lambda frame: value(left, frame) == value(right, frame), solvers)
+
+def _on_diagonal(wide: PlacedLiteral, atoms: Relation) -> Relation:
+    """Those that agree wherever an existential repeats one of its variables."""
+    agrees = np.ones(atoms.count, bool)
+    for at, arg in enumerate(wide.args):
+        if arg in wide.literal.some:
+            agrees &= atoms.columns[at] == atoms.columns[wide.args.index(arg)]
+    return atoms.select(agrees)
+
+
+def _tally(wide: PlacedLiteral, atoms: Relation) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
+    """Where an existential has some of these atoms: rows of its outer arguments, those arguments, and how many."""
+    atoms, outer = _on_diagonal(wide, atoms), _outer(wide)
+    tally = np.bincount(atoms.lookup(outer).same, minlength=atoms.count)
+    return atoms.projected(outer), tuple(wide.args[at] for at in outer), tally[tally > 0]

@@ -6,9 +6,11 @@ import numpy as np
 
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.join import Test
 from pymln.grounding.missing_values import refuse_missing_constants
 from pymln.grounding.normalise import normalise
 from pymln.grounding.scope import Scope, all_clause_queries
+from pymln.grounding.sums import signed_joins
 from pymln.logic.clauses import clause_form
 
 
@@ -36,8 +38,19 @@ def _add_all_groundings(query: ClauseQuery, constant: np.ndarray) -> None:
             np.add.at(constant, query.parameters(frame), repeats * query.values(frame))
 
 
+def _subtract_false(query: ClauseQuery, constant: np.ndarray) -> None:
+    sizes = {name: len(domain) for name, domain in query.domain_of.items()}
+    needed = [condition for condition in query.all_false() if not (isinstance(condition, Test) and condition.optional)]
+    for case in query.factor.cases():
+        for join, times in signed_joins([*needed, *case], sizes, query.weight_variables):
+            for frame in join.frames():
+                np.subtract.at(constant, query.parameters(frame), times * query.values(frame))
+
+
 def _subtract_uncertain_and_false(query: ClauseQuery, constant: np.ndarray) -> None:
     """`!A` stays in the constant, because `Counts` has it as minus `A`."""
+    if query.follows_unknowns:
+        _subtract_false(query, constant)
     for join in query.joins():
         for frame in join.frames(batch=query.batch):
             result = normalise(query.raw_clauses(frame), query.atoms.var_of, split_units=True)

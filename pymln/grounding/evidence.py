@@ -129,9 +129,7 @@ class Evidence:
 
     def facts(self, name: str) -> Facts:
         if name not in self._facts:
-            sizes = self.shape(name)
-            nothing = Relation([np.empty(0, np.int32)] * len(sizes), sizes, 0)
-            self._facts[name] = Facts(nothing, np.empty(0, np.int8), np.empty(0))
+            self._facts[name] = Facts(Relation.empty(self.shape(name)), np.empty(0, np.int8), np.empty(0))
         return self._facts[name]
 
     def shape(self, name: str) -> tuple[int, ...]:

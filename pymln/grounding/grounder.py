@@ -12,23 +12,22 @@ import numpy as np
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.clause_query import ClauseQuery, Near
 from pymln.grounding.constant import constant_counts
-from pymln.grounding.contradictions import HardClauses
+from pymln.grounding.contradictions import BrokenFormulas, HardClauses, warn_of_broken_data
 from pymln.grounding.grounding import Constant, Grounding
-from pymln.grounding.join import Frame, Join
+from pymln.grounding.join import Join
 from pymln.grounding.missing_values import refuse_missing_values
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.normalise import merge, normalise
+from pymln.grounding.outward import within_reach
 from pymln.grounding.scope import Scope, clause_queries
 from pymln.grounding.simplify import simplify
 from pymln.grounding.size import BYTES_PER_ATOM, MAX_ATOMS, WORTH_ESTIMATING, Account, Size, TooLarge, estimate
-from pymln.support.errors import Place
+from pymln.logic.database import FALSE, UNKNOWN
 from pymln.support.memory import memory_budget, size_text
-from pymln.support.shell import log
 from pymln.support.threads import thread_map
 
 _ROWS_PER_TASK = 1 << 19
 _WORTH_THREADS = 200_000  # rows
-_MOST_REPORTS = 100
 
 
 class _Batch(NamedTuple):
@@ -42,18 +41,22 @@ class Grounder:
     """Grounds a scope within `memory` bytes. Grounding changes nothing here, except that no warning is given twice."""
 
     def __init__(self, scope: Scope, memory: int | None = None, bytes_per_atom: int = BYTES_PER_ATOM) -> None:
-        self.scope, self.memory = scope, memory or memory_budget()
-        open_atoms = scope.open_atoms()
-        self._atom_bytes = sum(open_atoms.values()) * bytes_per_atom
-        if sum(open_atoms.values()) > MAX_ATOMS or self._atom_bytes > self.memory:
-            name = max(open_atoms, key=open_atoms.__getitem__)
+        self.memory, self._broken = memory or memory_budget(), BrokenFormulas(scope)
+        if scope.focus:
+            scope = within_reach(scope, self.memory, bytes_per_atom, self._broken)
+        self.scope, unknown = scope, scope.unknown_atoms()
+        self._atom_bytes = sum(unknown.values()) * bytes_per_atom
+        if sum(unknown.values()) > MAX_ATOMS or self._atom_bytes > self.memory:
+            name = max(unknown, key=unknown.__getitem__)
             raise TooLarge(
-                f"{name} has {open_atoms[name]:,} unknown atoms, too many for {size_text(self.memory)} of"
-                " memory; if its unlisted atoms are false, close it (-cw) or leave it out of the query",
+                f"{name} has {unknown[name]:,} unknown atoms, too many for {size_text(self.memory)} of memory; ask"
+                " about fewer, or limit them by a hard formula such as P(x, y) => Candidate(x, y). If it is not"
+                " queried and its unlisted atoms are false, close it (-cw)",
                 scope.evidence.model.predicates[name].place,
             )
-        self.atoms = Atoms(scope.evidence, scope.knowledge)  # as the evidence leaves them
-        self._reported: set[Place] = set()
+        self.atoms = Atoms(
+            scope.evidence, scope.knowledge, scope.limits, scope.is_partial
+        )  # as the evidence leaves them
 
     def hard_queries(self) -> list[ClauseQuery]:
         return clause_queries(self.atoms, [span for span in self.scope.spans if span.rule.hard])
@@ -67,6 +70,8 @@ class Grounder:
         hard = self._hard(self.hard_queries(), near, account)
         if world is not None:
             hard = self._without_broken(hard, world)
+            if hard.clauses.size and UNKNOWN in world:
+                self._check_hidden_atoms(hard, world)
         if near is None and hard.clauses.size:
             atoms, hard = self._simplified(hard)
         soft = clause_queries(atoms, [span for span in self.scope.spans if not span.rule.hard])
@@ -93,8 +98,20 @@ class Grounder:
         if holds.all():
             return hard
         for place, text in hard.examples(np.flatnonzero(~holds), self.atoms, self.scope.parameters):
-            log.warning(f"{place}: the training data breaks this hard formula: {text} is false, and is ignored")
+            warn_of_broken_data(place, text)
         return hard.select(holds)
+
+    def _check_hidden_atoms(self, hard: HardClauses, world: np.ndarray) -> None:
+        """Through them, the hard clauses might settle or equate atoms against the data, which would then go unseen."""
+        known = np.flatnonzero(world != UNKNOWN)
+        try:
+            simplify(
+                Clauses.join([hard.clauses, Clauses.units(2 * known + (world[known] == FALSE))]), self.atoms.var_start
+            )
+        except Unsatisfiable as problem:
+            culprits = Unsatisfiable(problem.origins[problem.origins < hard.clauses.size])
+            if len(culprits.origins):
+                raise hard.contradiction(culprits, self.atoms, self.scope.parameters) from None
 
     def _simplified(self, hard: HardClauses) -> tuple[Atoms, HardClauses]:
         try:
@@ -130,21 +147,14 @@ class Grounder:
         for frame in join.frames(part, parts, query.batch):
             result = normalise(query.raw_clauses(frame), query.atoms.var_of, split_units)
             parameter = query.parameters(frame)
-            if query.rule.hard and len(result.false_source):
-                self._report_broken(query, frame, int(result.false_source[0]))
+            if query.rule.hard and not self.scope.is_partial:  # the search has reported those of a partial scope
+                self._broken.report(query, frame, result.false_source)
             source = np.concatenate([result.source, result.unit_source])
             value = query.values(frame)[source]
             value[result.clauses.size :] *= 1 - 2 * (result.units & 1)  # `!A` counts as `A` with the other sign
             made += len(source)
             account.spend(Size(result.clauses.size, len(result.clauses.lits), len(result.units)), query.rule, made)
             yield _Batch(result.clauses, parameter[source].astype(np.int32), value, result.units >> 1)
-
-    def _report_broken(self, query: ClauseQuery, frame: Frame, row: int) -> None:
-        place = self.scope.parameters.locate(int(query.parameters(frame)[row]))[1].place
-        if place not in self._reported and len(self._reported) < _MOST_REPORTS:
-            self._reported.add(place)
-            where = query.binding_text(frame, row)
-            log.warning(f"{place}: the evidence breaks this hard formula{where}; such groundings are ignored")
 
 
 def _assemble(batches: list[_Batch], n_atoms: int, n_parameters: int) -> tuple[Clauses, Counts]:

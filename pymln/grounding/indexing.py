@@ -134,6 +134,32 @@ class Relation:
         self._lookups: dict[tuple[int, ...], Lookup] = {}
         self._buckets: dict[tuple[int, ...], tuple[np.ndarray, np.ndarray, int]] = {}
 
+    @staticmethod
+    def empty(sizes: Sequence[int]) -> Relation:
+        return Relation([np.empty(0, np.int32)] * len(sizes), sizes, 0)
+
+    @staticmethod
+    def stacked(parts: Sequence[Relation]) -> Relation:
+        """The rows of each part in turn."""
+        if len(parts) == 1:
+            return parts[0]
+        columns = [np.concatenate(each, dtype=np.int32) for each in zip(*(part.columns for part in parts))]
+        return Relation(columns, parts[0].sizes, sum(part.count for part in parts))
+
+    @staticmethod
+    def union(parts: Sequence[Relation]) -> Relation:
+        """Each row once, even if a part repeats it."""
+        rows = Relation.stacked(parts)
+        return rows._distinct(tuple(range(len(rows.sizes))))
+
+    def projected(self, positions: tuple[int, ...]) -> Relation:
+        """The distinct rows of these columns."""
+        return self if len(positions) == len(self.sizes) and self.unique else self._distinct(positions)
+
+    def _distinct(self, positions: tuple[int, ...]) -> Relation:
+        rows = self.lookup(positions).representatives()
+        return Relation([self.columns[p][rows] for p in positions], [self.sizes[p] for p in positions], len(rows))
+
     def select(self, mask: np.ndarray) -> Relation:
         if mask.all():
             return self

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from operator import itemgetter
 from typing import NamedTuple
@@ -76,6 +76,7 @@ class Test:
     solvers: Mapping[str, Callable[[Frame], np.ndarray]] = field(default_factory=dict)
     optional: bool = False  # it only saves later work
     unequal: tuple[Argument, Argument] | None = None  # if all it asks is that these two differ
+    denies: Match | None = None  # if all it asks is that this does not hold
 
 
 Condition = Match | Test
@@ -85,7 +86,15 @@ def has_truth(wanted: bool, true_atoms: Relation, args: tuple[Argument, ...]) ->
     if wanted:
         return Match(true_atoms, args)
     names = [arg for arg in args if isinstance(arg, str)]
-    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0)
+    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0, denies=Match(true_atoms, args))
+
+
+def equal(left: Argument, right: Argument) -> Test:
+    def value(arg: Argument, frame: Frame) -> np.ndarray:
+        return frame.columns[arg] if isinstance(arg, str) else np.full(frame.size, arg)
+
+    solvers = {a: partial(value, b) for a, b in ((left, right), (right, left)) if isinstance(a, str)}
+    return Test(list(solvers), lambda frame: value(left, frame) == value(right, frame), solvers)
 
 
 class _Step(NamedTuple):
@@ -213,6 +222,13 @@ class Join:
             return self._sum_out(frame, self.last_finished, gone), scale
         kept = prod(size for name, size in self.sizes.items() if name not in (*gone, *self.last_finished))
         return frame, min(scale, max(kept, scale * frame.size * kept / BATCH) / max(frame.size, 1))
+
+    def estimated_rows(self) -> float:
+        """A bound, where that is small, and else an estimate."""
+        if self.empty or self.most <= SAMPLE:
+            return self.most * (not self.empty)
+        frame, scale = self.sample()
+        return frame.size * scale
 
     @staticmethod
     def _expands(step: _Step) -> bool:

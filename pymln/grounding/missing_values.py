@@ -9,15 +9,17 @@ import numpy as np
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.factors import RealAtom
 from pymln.grounding.indexing import Lookup
-from pymln.grounding.join import Frame
+from pymln.grounding.join import Condition, Frame
 from pymln.grounding.normalise import Normalised, normalise
+from pymln.grounding.size import Account, Size
 from pymln.support.errors import MLNError
+from pymln.support.memory import memory_budget
 
 
 def needed_atoms(query: ClauseQuery) -> Iterator[tuple[str, str]]:
     """(predicate, atom): an example for each real-valued atom that lacks a value where the clause is left open."""
     for atom in _with_gaps(query):
-        for frame, result in _not_true(query, atom):
+        for frame, result in _not_true(query, atom, query.unknown_cases()):
             if len(rows := np.append(result.source, result.unit_source)):
                 yield atom.predicate, _text(query, atom, frame, int(rows.min()))
                 break
@@ -33,7 +35,8 @@ def refuse_missing_values(queries: Iterable[ClauseQuery]) -> None:
 def refuse_missing_constants(query: ClauseQuery, is_conjunction: bool) -> None:
     """Log Z also needs them where the evidence makes the formula true. A conjunction's clause is then false."""
     for atom in _with_gaps(query) if not query.factor.is_linear else ():
-        counted = [(frame.take(result.false_source), 1.0) for frame, result in _not_true(query, atom)]
+        Account(memory_budget(), 0).check_plan([query.rule], [Size(query.join([atom.absent]).estimated_rows())])
+        counted = [(frame.take(result.false_source), 1.0) for frame, result in _not_true(query, atom, [[]])]
         if not is_conjunction:
             join, repeats = query.every_grounding([atom.absent])
             counted = [(frame, -1.0) for frame, _ in counted] + [(frame, repeats) for frame in join.frames()]
@@ -47,8 +50,8 @@ def _with_gaps(query: ClauseQuery) -> list[RealAtom]:
     return [atom for atom in query.factor.atoms.values() if atom.has_gaps]
 
 
-def _not_true(query: ClauseQuery, atom: RealAtom) -> Iterator[tuple[Frame, Normalised]]:
-    for frame in query.join([atom.absent]).frames(batch=query.batch):
+def _not_true(query: ClauseQuery, atom: RealAtom, cases: list[list[Condition]]) -> Iterator[tuple[Frame, Normalised]]:
+    for frame in (frame for case in cases for frame in query.join([atom.absent, *case]).frames(batch=query.batch)):
         yield frame, normalise(query.raw_clauses(frame), query.atoms.var_of, split_units=True)
 
 

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.atoms import Atoms, Knowledge
+from pymln.grounding.atoms import Atoms, Knowledge, Limit
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.evidence import Evidence
+from pymln.grounding.join import Argument
 from pymln.logic.clauses import clause_form
 from pymln.logic.database import UNKNOWN
 from pymln.logic.parameters import Parameters, Span
@@ -21,6 +22,9 @@ class Scope(NamedTuple):
     parameters: Parameters
     spans: list[Span]  # the rules to ground
     knowledge: dict[str, Knowledge]  # about each predicate in use
+    limits: Mapping[str, Limit] = {}
+    focus: Sequence[tuple[str, Sequence[Argument]]] = ()  # patterns: if any, only what they can reach is needed
+    is_partial: bool = False  # `knowledge` has only the unknown atoms that a focus has reached
 
     @staticmethod
     def whole(evidence: Evidence, parameters: Parameters, knowledge: Mapping[str, Knowledge]) -> Scope:
@@ -39,6 +43,11 @@ class Scope(NamedTuple):
     def open_atoms(self) -> dict[str, int]:
         """The number of atoms of each open predicate."""
         return {name: prod(self.evidence.shape(name)) for name, k in self.knowledge.items() if k.is_open}
+
+    def unknown_atoms(self) -> dict[str, int]:
+        """The same, and the number listed as unknown for each other predicate."""
+        listed = {name: int(np.count_nonzero(k.facts.state == UNKNOWN)) for name, k in self.knowledge.items()}
+        return listed | self.open_atoms()
 
 
 def _connected(spans: list[Span], uncertain: set[str], wanted: Collection[str]) -> list[Span]:
@@ -65,4 +74,5 @@ def all_clause_queries(atoms: Atoms, span: Span) -> Iterator[ClauseQuery]:
 
 def clause_queries(atoms: Atoms, spans: Collection[Span]) -> list[ClauseQuery]:
     """Leaves out the soft clauses that the evidence settles. A hard one may still have to be reported as broken."""
-    return [query for span in spans for query in all_clause_queries(atoms, span) if query.open or span.rule.hard]
+    queries = (query for span in spans for query in all_clause_queries(atoms, span))
+    return [query for query in queries if query.open or (query.rule.hard and not atoms.is_partial)]

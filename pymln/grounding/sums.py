@@ -6,7 +6,7 @@ leaves a smaller relation with weights. Source: Yannakakis, "Algorithms for acyc
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import TypeVar
 
@@ -63,6 +63,19 @@ def summed_join(conditions: list[Condition], sizes: Mapping[str, int], keep: Col
         conditions.append(_summed_out(ear, sizes, {*keep, *(name for c in conditions for name in c.variables)}))
     used = {*keep, *(name for condition in conditions for name in condition.variables)}
     return Join(conditions, {name: size for name, size in sizes.items() if name in used}, keep), repeats
+
+
+def signed_joins(
+    conditions: list[Condition], sizes: Mapping[str, int], keep: Collection[str]
+) -> Iterator[tuple[Join, float]]:
+    """Like `summed_join`, in parts that add up. "All but a few pairs" is counted as all pairs, less the few."""
+    for denial in (condition for condition in conditions if isinstance(condition, Test)):
+        if denial.denies and len(set(denial.variables)) > 1 and not _within_one_match(denial.variables, conditions):
+            others = [condition for condition in conditions if condition is not denial]
+            yield from signed_joins(others, sizes, keep)
+            yield from ((join, -times) for join, times in signed_joins([*others, denial.denies], sizes, keep))
+            return
+    yield summed_join(conditions, sizes, keep)
 
 
 def _ear(conditions: list[Condition], keep: Collection[str]) -> list[Condition]:

@@ -39,14 +39,20 @@ class Conditionals(NamedTuple):
         return stacked(pending).merged()
 
     def merged(self) -> Conditionals:
+        of_row = self.observed.astype(np.int64)
+        add_digests(of_row, self.counts.feature, [self.counts.parameter, self.counts.value.view(np.int64)])
+        chosen, weight = distinct_variables(owners(self.start), of_row, self.weight)
+        return self.select(chosen)._replace(weight=weight)
+
+    def select(self, variables: np.ndarray) -> Conditionals:
+        """Those in a mask."""
         row, parameter, value, (_, n_parameters) = self.counts
-        variable, of_row = owners(self.start), self.observed.astype(np.int64)
-        add_digests(of_row, row, [parameter, value.view(np.int64)])
-        chosen, weight = distinct_variables(variable, of_row, self.weight)
-        kept = chosen[variable]
+        kept = variables[owners(self.start)]
         entries, number = kept[row], np.cumsum(kept, dtype=np.int32) - np.int32(1)
         counts = Counts(number[row[entries]], parameter[entries], value[entries], (int(kept.sum()), n_parameters))
-        return Conditionals(offsets(np.diff(self.start)[chosen]), counts, self.observed[kept], weight)
+        return Conditionals(
+            offsets(np.diff(self.start)[variables]), counts, self.observed[kept], self.weight[variables]
+        )
 
     def loss(self, theta: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """The loss, its derivative by each row's log-weight, and each row's probability."""

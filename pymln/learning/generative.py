@@ -1,7 +1,7 @@
 """From a training database to its conditionals.
 
-Most rules are summed (`log_odds.py`). The rest are grounded: those with very long clauses, and those about which
-there may be something to report, a broken hard formula or a missing value.
+Most rules are summed (`log_odds.py`). The rest are grounded: those with very long clauses, and those that may
+need a real value that is missing.
 """
 
 from __future__ import annotations
@@ -14,7 +14,9 @@ import numpy as np
 
 from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.clause_query import ClauseQuery, Near
+from pymln.grounding.contradictions import BrokenFormulas, literals_text, statement_place, warn_of_broken_data
 from pymln.grounding.grounder import Grounder
+from pymln.grounding.join import Frame
 from pymln.grounding.scope import Scope, all_clause_queries
 from pymln.grounding.size import Account
 from pymln.learning.alike_atoms import Predicted, conditionals_of
@@ -57,17 +59,26 @@ def conditionals(training: Training) -> Conditionals:
 def _terms(data: Atoms, span: Span, training: Training) -> list[Term] | None:
     """None if the rule has to be grounded."""
     terms: list[Term] = []
+    broken: list[tuple[ClauseQuery, Frame]] = []
     for query in all_clause_queries(data, span):
         if not all(query.domain_of.values()):
             continue
-        if _is_broken(query) or query.factor.may_fail or (more := terms_of(query, training.predicted)) is None:
+        false = next((f for join in query.joins() for f in join.frames()), None) if span.rule.hard else None
+        if query.factor.may_fail or (more := terms_of(query, training.predicted, false is not None)) is None:
             return None
         terms += more
+        broken += [(query, false)] if false else []
+    for query, frame in broken[:1]:
+        _report(query, frame, training)
     return terms
 
 
-def _is_broken(query: ClauseQuery) -> bool:
-    return query.rule.hard and any(frame.size for join in query.joins() for frame in join.frames())
+def _report(query: ClauseQuery, frame: Frame, training: Training) -> None:
+    scope = Scope(training.evidence, training.parameters, [], {})
+    if predicted := [each for each in query.literals if each.literal.predicate in training.predicted]:
+        warn_of_broken_data(statement_place(scope, query, frame, 0), literals_text(query, predicted, frame, 0))
+    else:
+        BrokenFormulas(scope).report(query, frame, np.zeros(1, np.int64))
 
 
 def _grounded_effects(training: Training, data: Atoms, scope: Scope) -> Iterator[Effects]:

@@ -86,16 +86,24 @@ class Term(NamedTuple):
     times: int
 
 
-def terms_of(query: ClauseQuery, predicted: Collection[str]) -> list[Term] | None:
-    """For a query on complete data. None if there would be too many."""
+def terms_of(query: ClauseQuery, predicted: Collection[str], less_false: bool) -> list[Term] | None:
+    """For a query on complete data. None if there would be too many.
+
+    With `less_false`, the groundings that are false in the data are left out.
+    """
     if len(query.literals) > _MOST_LITERALS:
         return None
+    start = {_Product(): -1}  # a false grounding loses the weight
+    if less_false:
+        start[
+            _Product(tuple(_true_count_is(query, each, _count_when_false(query, each)) for each in query.literals))
+        ] = 1
     sizes, terms = {name: len(domain) for name, domain in query.domain_of.items()}, []
     for index, pivot in enumerate(query.literals):
         if pivot.literal.predicate not in predicted:
             continue
         args, own_sizes = _with_own_variables(query, pivot, "pivot")
-        if (products := _multiplied_out(query, index, args)) is None:
+        if (products := _multiplied_out(query, index, args, start)) is None:
             return None
         for product, times in products.items():
             for case in query.factor.cases():
@@ -111,9 +119,10 @@ def terms_of(query: ClauseQuery, predicted: Collection[str]) -> list[Term] | Non
     return terms
 
 
-def _multiplied_out(query: ClauseQuery, pivot: int, atom: tuple[Argument, ...]) -> dict[_Product, int] | None:
+def _multiplied_out(
+    query: ClauseQuery, pivot: int, atom: tuple[Argument, ...], products: dict[_Product, int]
+) -> dict[_Product, int] | None:
     """The terms in which the literal `pivot`, whose arguments are `atom`, is the first to give its d."""
-    products = {_Product(): -1}  # a false grounding loses the weight
     for index, literal in enumerate(query.literals):
         if literal.literal.predicate != query.literals[pivot].literal.predicate:
             choices = [_Choice(1, (_true_count_is(query, literal, _count_when_false(query, literal)),))]
@@ -232,8 +241,7 @@ def effects_of(term: Term, account: Account) -> Iterator[Effects]:
     keep = for_weight.union(arg for arg in args if isinstance(arg, str))
     join, repeats = summed_join(term.conditions, {n: size for n, size in term.sizes.items() if n not in free}, keep)
     if join.most > WORTH_ESTIMATING:
-        sample, scale = join.sample()
-        account.check_plan([query.rule], [Size(sample.size * scale)])
+        account.check_plan([query.rule], [Size(join.estimated_rows())])
     made = 0
     for frame in join.frames():
         made += frame.size

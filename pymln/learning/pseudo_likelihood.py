@@ -61,6 +61,11 @@ class _Descent:
         self.here = self.afresh(np.zeros(len(self.free)))
         self.doubt, self.work_since_refresh = 1.0, inf
 
+    @property
+    def scale(self) -> float:
+        """What gains are measured against: the loss, though where that fades away, no less than a variable's weight."""
+        return max(self.here.loss, float(self.data.weight.min(initial=1.0)))
+
     def theta(self, away: np.ndarray) -> np.ndarray:
         theta = self.mean.copy()
         theta[self.free] += away
@@ -147,7 +152,7 @@ class _Descent:
             there = origin
         for _ in range(_MOST_TRIALS if length == 1 and slope(there) < _STILL_STEEP * steepest else 0):
             further = along(2 * length)
-            if not further.loss < there.loss - _ROUNDING * max(origin.loss, self.data.weight.sum()):
+            if not further.loss < there.loss - _ROUNDING * self.scale:
                 break
             length, there = 2 * length, further
         self.here = self.afresh(there.away) if length * np.abs(shift).max() > _LONG_STEP else there
@@ -168,11 +173,14 @@ def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
     deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
     limit = GENERATIVE_ITERATIONS if options.iterations is None else options.iterations
     min_gain = GENERATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
-    descent = _Descent(data, prior, deadline)
+    is_swayed = np.zeros(len(data.weight), bool)
+    is_swayed[owners(data.start)[data.counts.feature[np.isfinite(prior.precision)[data.counts.parameter]]]] = True
+    is_swayed &= np.diff(data.start) > 1
+    descent = _Descent(data.select(is_swayed), prior, deadline)  # the loss of the others would only hide small gains
     done, stalls, converged = 0, 0, not len(descent.free)
     with progress("learning") as show, np.errstate(over="ignore", invalid="ignore"):
         while done < limit and stalls < _MOST_STALLS and not converged and time.monotonic() < deadline:
-            before, scale = descent.here.loss, max(descent.here.loss, float(data.weight.sum()))
+            before, scale = descent.here.loss, descent.scale
             least = max(min_gain, _ROUNDING) * scale
             step, gain, _ = descent.newton_step(scale, None)
             if gain <= least:
@@ -184,8 +192,13 @@ def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
             done, stalls = done + 1, (stalls + 1) * (not descent.here.loss < before - least)
             show(done / limit, f"loss {descent.here.loss:.6g}")
     loss = descent.afresh(descent.here.away).loss
-    holds_up = loss - descent.here.loss <= _LOST_IN_ROUNDING * max(loss, float(data.weight.sum()))
-    return Fit(descent.theta(descent.here.away), converged and holds_up, done, loss)
+    holds_up = loss - descent.here.loss <= _LOST_IN_ROUNDING * descent.scale
+    return Fit(
+        descent.theta(descent.here.away),
+        converged and holds_up,
+        done,
+        loss + data.select(~is_swayed).loss(prior.mean)[0],
+    )
 
 
 @kernel

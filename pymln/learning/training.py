@@ -15,6 +15,7 @@ from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
 from pymln.grounding.indexing import Relation, flat_index, offsets, owners
+from pymln.grounding.limits import limited
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.scope import Scope
 from pymln.inference.subproblem import no_mentions
@@ -57,7 +58,10 @@ class Training(NamedTuple):
             self.report_empty_blocks(name)
         knowledge = {name: self.knowledge(name) for name in self.predicted}
         scope = Scope.whole(self.evidence, self.parameters, knowledge).bearing_on(self.predicted)
-        return Grounder(scope, self.options.memory)
+        stated = {name: self.evidence.facts(name).relation for name in self.predicted}  # the data may break a limit
+        blocks = [name for name in self.predicted if self.evidence.model.predicates[name].exclusive]
+        complete = blocks if self.options.with_em else self.predicted  # a block's value makes its other atoms false
+        return Grounder(limited(scope, stated, complete), self.options.memory)
 
     def knowledge(self, name: str) -> Knowledge:
         """The predicate's atoms made unknown, except in blocks to which the data gives no value."""
