@@ -13,6 +13,7 @@ from pymln.logic.constants import constant_text
 from pymln.logic.database import Database
 from pymln.logic.formulas import Atom, is_linear, numeric_atoms
 from pymln.logic.model import Model, Rule
+from pymln.logic.slips import model_slips
 from pymln.support.errors import Place, counted
 from pymln.support.memory import size_text
 
@@ -79,6 +80,7 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
         summary.append(f"Evidence: {', '.join(counts) or 'none'}.")
     warnings = [f"{place}: utilities are not supported, so infer would refuse this" for place in model.utilities]
     warnings += _case_slips(constants)
+    warnings += model_slips(model, {kind: set(names) for kind, names in constants.items()}, thorough=True)
     report = Report(summary, warnings)
     if evidence and database is not None and not problem:
         warnings += _without_groundings(model, evidence)

@@ -19,7 +19,9 @@ from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
+from pymln.logic.slips import model_slips
 from pymln.support.errors import MLNError
+from pymln.support.shell import log
 
 MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
@@ -66,6 +68,9 @@ class Problem:
         opened = open_predicates(model, queried, evidence.stated, closed, opened)
         refuse_unknown_numbers(model, queried, "queried")
         refuse_unknown_numbers(model, opened, "open, or has no values in the evidence")
+        if np.isnan(default_weight):  # `check`, which gives one, lists the slips itself
+            for slip in model_slips(model, {kind: domain.index for kind, domain in evidence.domains.items()}):
+                log.warning(slip)
         check_buildable(model, evidence.constants)
         parameters = Parameters(model, evidence.constants)
         theta = parameters.values(default_weight)

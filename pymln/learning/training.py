@@ -24,6 +24,7 @@ from pymln.learning.options import LearningOptions
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
+from pymln.logic.slips import model_slips
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
@@ -40,6 +41,8 @@ def training_evidence(
     for kind in model.constants:
         first, *others = dict.fromkeys(each.domains[kind] for each in evidence)
         constants[kind] = list(dict.fromkeys(chain(first.names, *(d.names for d in others)))) if others else first.names
+    for slip in model_slips(model, {kind: set(names) for kind, names in constants.items()}):
+        log.warning(slip)
     return constants, evidence
 
 

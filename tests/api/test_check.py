@@ -51,3 +51,50 @@ def test_the_size_of_a_grounding_that_would_not_fit():
     assert report.formulas[0].clauses == pytest.approx(500**3, rel=0.05)
     assert report.bytes > 10**9
     assert report.warnings == ["the grounding would not fit in memory; only -m and -a can work without it"]
+
+
+GAUGES = "level = {Low, High}\nGauge(site, level)\nAlarm(site)\nOn(time)\n"
+SITES = 'Gauge(S1, Low) Gauge(S2, High) Gauge(S, "mid") Gauge(S, TOP) On(1) On(2)'
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        (
+            "2 Gauge(s, high) => Alarm(s)",
+            "high is a variable, used once, so it stands for every level; did you mean High?",
+        ),
+        ("2 *Gauge(s, top) => Alarm(s)", "did you mean TOP?"),
+        ("Gauge(s, mid) => Alarm(s).", 'did you mean "mid"?'),
+        ("1 On(t-1) ^ On(t) => Alarm(S1)", "t-1 is a variable of its own, unrelated to t; to subtract, write t - 1"),
+        ("Seen(Level)\n1 Seen(High) => Alarm(x)", "the types level and Level differ only in letter case"),
+    ],
+)
+@pytest.mark.parametrize("command", ["check -e e.db -q", "infer -r out -e e.db -q", "learnwts -o out -t e.db -ne"])
+def test_a_likely_slip_is_reported_once(text, warning, command, write, pymln):
+    write({"m.mln": GAUGES + text, "e.db": SITES})
+    outcome = pymln(f"{command} Alarm -i m.mln")
+    assert outcome.code == 0
+    (line,) = [line for line in outcome.err.splitlines() if warning in line]
+    assert line.startswith("warning: m.mln:5:")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "Gauge(x, high) ^ Gauge(y, high) ^ Alarm(x) => Alarm(y)",
+        "Gauge(x, +high) => Alarm(x)",
+        "EXIST high Gauge(x, high) => Alarm(x)",
+        "On(t - 1) ^ On(t) ^ On(next-day) => Alarm(S1)",
+        "Alarm(s1)",
+    ],
+)
+def test_spellings_that_are_meant(formula):
+    assert MLN.parse(f"{GAUGES}1 {formula}").check(Database.parse(SITES)).warnings == []
+
+
+def test_only_check_suspects_a_variable_of_one_letter(caplog):
+    mln, evidence = MLN.parse(GAUGES + "1 Gauge(s, Low) => Alarm(S1)"), Database.parse(SITES)
+    mln.infer(evidence, "Alarm")
+    assert "did you mean" not in caplog.text
+    assert "did you mean S?" in mln.check(evidence).warnings[0]
