@@ -146,7 +146,7 @@ def _grounder(scope: Scope, problem: Problem, options: Options) -> Grounder:
     try:
         return Grounder(scope, options.memory)
     except TooLarge:
-        return Grounder(scope._replace(focus=problem.query_scope().focus), options.memory)
+        return Grounder(scope._replace(focus=problem.focus), options.memory)
 
 
 def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:

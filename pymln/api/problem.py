@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from math import prod
@@ -12,9 +11,8 @@ import numpy as np
 from pymln.api.question import Question
 from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence, Facts
-from pymln.grounding.indexing import Relation
-from pymln.grounding.limits import limited
-from pymln.grounding.scope import Scope
+from pymln.grounding.limits import limited, named_atoms
+from pymln.grounding.scope import Focus, Scope, matching_atoms
 from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
@@ -97,35 +95,32 @@ class Problem:
         )
 
     def whole_scope(self) -> Scope:
-        return self.limited or limited(
-            Scope.whole(self.evidence, self.parameters, self.knowledge), self._ground_atoms()
-        )
+        return self._scope(if_cheap=False)
 
     def query_scope(self) -> Scope:
         """Enough for this query under these weights, and for no other."""
-        scope = self.whole_scope().bearing_on(self.question.query.predicates(), self.theta)
-        return scope._replace(focus=self._patterns())
+        scope = self._scope(if_cheap=True).bearing_on(self.question.query.predicates(), self.theta)
+        return scope._replace(focus=self.focus)
 
-    def _patterns(self) -> list[tuple[str, list[str | int]]]:
-        """They cover every atom that the query asks about, those of its conjunctions too."""
+    @property
+    def focus(self) -> Focus:
+        """The query's patterns, which cover every atom that it mentions."""
         return list(zip((pattern.predicate for pattern in self.question.query.patterns), self.question.arguments))
 
-    def _ground_atoms(self) -> dict[str, Relation]:
-        """Those that the query names are made even if they are ruled out, to be answered and explained."""
-        rows = defaultdict(list)
-        for name, args in self._patterns():
-            if str not in map(type, args):
-                rows[name].append(args)
-        return {n: Relation(list(np.array(r, np.int32).T), self.evidence.shape(n), len(r)) for n, r in rows.items()}
+    def _scope(self, if_cheap: bool) -> Scope:
+        """The atoms that the query names are made even if they are ruled out, to be answered and explained."""
+        scope = self.limited or Scope.whole(self.evidence, self.parameters, self.knowledge)
+        return limited(scope, named_atoms(self.evidence, self.focus), if_cheap=if_cheap)
 
     def _with_listable_atoms(self) -> Problem:
         """A result leaves out the atoms that hard formulas rule out, where they are too many to list as 0."""
         vast = {name for name in self.opened if prod(self.evidence.shape(name)) > MOST_LISTED_ATOMS}
         if not vast:
             return self
-        scope = self.whole_scope()
+        asked = (matching_atoms(self.evidence.shape(name), args) for name, args in self.focus if name in vast)
+        scope = self._scope(if_cheap=max(asked, default=0) <= MOST_LISTED_ATOMS)
         closed = {name: scope.knowledge[name] for name in scope.limits if name in vast}
-        return replace(self, knowledge={**self.knowledge, **closed}, limited=scope)
+        return replace(self, knowledge={**self.knowledge, **closed}, limited=scope) if closed else self
 
     def given(self, statements: Database) -> Problem:
         """With more evidence. The same predicates stay open."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -84,13 +83,10 @@ class BrokenFormulas:
             where = query.binding_text(frame, 0)
             log.warning(f"{place}: the evidence breaks this hard formula{where}; such groundings are ignored")
 
-    @cached_property
-    def _unlimited(self) -> Outline:
-        originals = {name: limit.original for name, limit in self.scope.limits.items()}
-        return Outline(self.scope.evidence, self.scope.knowledge | originals)
-
     def _refuse_ruled_out(self, query: ClauseQuery, frame: Frame) -> None:
-        query = ClauseQuery(self._unlimited, query.span, query.clause, query.first, query.scale)
+        originals = {name: limit.original for name, limit in self.scope.limits.items()}
+        unlimited = Outline(self.scope.evidence, self.scope.knowledge | originals)
+        query = ClauseQuery(unlimited, query.span, query.clause, query.first, query.scale)
         for first in range(0, frame.size, query.batch):
             part = frame.take(np.arange(first, min(first + query.batch, frame.size)))
             if len(unknown := np.flatnonzero(query.raw_clauses(part).lits >= 0)):

@@ -18,7 +18,7 @@ from pymln.grounding.join import Join
 from pymln.grounding.missing_values import refuse_missing_values
 from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.normalise import merge, normalise
-from pymln.grounding.outward import within_reach
+from pymln.grounding.outward import narrowed
 from pymln.grounding.scope import Scope, clause_queries
 from pymln.grounding.simplify import simplify
 from pymln.grounding.size import BYTES_PER_ATOM, MAX_ATOMS, WORTH_ESTIMATING, Account, Size, TooLarge, estimate
@@ -43,7 +43,7 @@ class Grounder:
     def __init__(self, scope: Scope, memory: int | None = None, bytes_per_atom: int = BYTES_PER_ATOM) -> None:
         self.memory, self._broken = memory or memory_budget(), BrokenFormulas(scope)
         if scope.focus:
-            scope = within_reach(scope, self.memory, bytes_per_atom, self._broken)
+            scope = narrowed(scope, self.memory, bytes_per_atom, self._broken)
         self.scope, unknown = scope, scope.unknown_atoms()
         self._atom_bytes = sum(unknown.values()) * bytes_per_atom
         if sum(unknown.values()) > MAX_ATOMS or self._atom_bytes > self.memory:

@@ -6,6 +6,7 @@ formulas are still grounded on those that are listed.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import product
 from math import prod
@@ -14,11 +15,11 @@ import numpy as np
 
 from pymln.grounding.atoms import Knowledge, Limit
 from pymln.grounding.clause_query import ClauseQuery, PlacedLiteral
-from pymln.grounding.evidence import Facts
+from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.indexing import Relation, flat_index, offsets, owners
 from pymln.grounding.join import Condition, Join, Match, Test, equal, has_truth
 from pymln.grounding.outline import Outline
-from pymln.grounding.scope import Scope, clause_queries
+from pymln.grounding.scope import Focus, Scope, clause_queries
 from pymln.grounding.size import BYTES_PER_UNSAMPLED_ATOM
 from pymln.grounding.sums import renamed
 from pymln.logic.database import FALSE, UNKNOWN
@@ -28,35 +29,55 @@ from pymln.support.memory import memory_budget
 
 WORTH_LIMITING = 50_000  # atoms of a predicate
 MOST_ALLOWED_SHARE = 0.5
+_FEW_ATOMS, _CHEAP_ATOMS_PER_FACT = 100_000, 3
 _MOST_JOINS = 16
 _LEAST_VALUES = 2  # of a block: a lone value would be taken for evidence, and a contradiction for a slip in it
 
 _Way = tuple[list[Condition], dict[str, int]]  # for an atom to be allowed, and the sizes of its further variables
 
 
-def limited(scope: Scope, kept: Mapping[str, Relation], complete: Collection[str] = ()) -> Scope:
+def limited(
+    scope: Scope, kept: Mapping[str, Relation], complete: Collection[str] = (), if_cheap: bool = False
+) -> Scope:
     """With each large open predicate closed around the atoms that hard formulas allow, and those that are `kept`.
 
     Training data makes the other atoms of the `complete` ones false too, so to need one is a slip in that data.
+    With `if_cheap`, a predicate stays open unless the atoms to list are about as few as the facts.
     """
     hard = [span for span in scope.spans if span.rule.hard]
     large = [name for name, count in scope.open_atoms().items() if count > WORTH_LIMITING]
-    for name in large:
+    most = memory_budget() / BYTES_PER_UNSAMPLED_ATOM if large and hard else 0
+    if if_cheap:
+        most = min(most, _FEW_ATOMS + _CHEAP_ATOMS_PER_FACT * scope.n_facts())
+    for name in large if hard else ():
         spans = [span for span in hard if name in span.rule.predicates()]
         used = {other for span in spans for other in span.rule.predicates()}
         atoms = Outline(scope.evidence, {other: scope.knowledge[other] for other in used})
         queries = clause_queries(atoms, spans)
         limiting = [(q.rule, ways) for at, q in enumerate(queries) if (ways := _ways(q, name, str(at))) is not None]
         predicate, given = scope.evidence.model.predicates[name], scope.knowledge[name]
-        allowed = _allowed([ways for _, ways in limiting], predicate, given.facts.relation.sizes) if limiting else None
+        allowed = (
+            _allowed([ways for _, ways in limiting], predicate, given.facts.relation.sizes, most) if limiting else None
+        )
         if allowed is not None:
             closed = _closed_around(
                 Relation.union([allowed, *([kept[name]] if name in kept else [])]), given, predicate
             )
             limit = Limit(given, list(dict.fromkeys(rule for rule, _ in limiting)), name in complete)
             scope = scope._replace(knowledge=scope.knowledge | {name: closed}, limits={**scope.limits, name: limit})
-            return limited(scope, kept, complete)  # it may limit another in its turn
+            return limited(scope, kept, complete, if_cheap)  # it may limit another in its turn
     return scope
+
+
+def named_atoms(evidence: Evidence, patterns: Focus) -> dict[str, Relation]:
+    """Those of the patterns without variables."""
+    rows = defaultdict(list)
+    for name, args in patterns:
+        if str not in map(type, args):
+            rows[name].append(args)
+    return {
+        name: Relation(list(np.array(own, np.int32).T), evidence.shape(name), len(own)) for name, own in rows.items()
+    }
 
 
 def _argument(axis: int) -> str:
@@ -97,7 +118,7 @@ def _denies_any_atom(placed: PlacedLiteral) -> bool:
     return not (literal.positive or literal.some) and len({arg for arg in args if isinstance(arg, str)}) == len(args)
 
 
-def _allowed(clauses: list[list[_Way]], predicate: Predicate, shape: Sequence[int]) -> Relation | None:
+def _allowed(clauses: list[list[_Way]], predicate: Predicate, shape: Sequence[int], most: float) -> Relation | None:
     """The atoms that have a way through each clause. None if they are too many."""
     clauses = sorted(clauses, key=len)
     while len(clauses) > 1 and prod(map(len, clauses)) > _MOST_JOINS:
@@ -109,8 +130,7 @@ def _allowed(clauses: list[list[_Way]], predicate: Predicate, shape: Sequence[in
         joins.append(Join([condition for conditions, _ in ways for condition in conditions], sizes, arguments))
     count = sum(join.estimated_rows() for join in joins)
     count += _LEAST_VALUES * prod(shape[axis] for axis in predicate.block_axes) * bool(predicate.exclusive)
-    too_many = count * BYTES_PER_UNSAMPLED_ATOM > memory_budget()
-    if too_many or count > MOST_ALLOWED_SHARE * prod(shape):
+    if count > min(most, MOST_ALLOWED_SHARE * prod(shape)):
         return None
     found = [Relation(frame.arrays(arguments), shape, frame.size) for join in joins for frame in join.frames()]
     return Relation.stacked([Relation.empty(shape), *found])

@@ -21,9 +21,10 @@ from pymln.grounding.contradictions import BrokenFormulas
 from pymln.grounding.evidence import Facts
 from pymln.grounding.indexing import Relation
 from pymln.grounding.join import Argument, Condition, Frame, Join, Match
+from pymln.grounding.limits import limited, named_atoms
 from pymln.grounding.network import ALWAYS
 from pymln.grounding.outline import Outline
-from pymln.grounding.scope import Scope, clause_queries
+from pymln.grounding.scope import Scope, clause_queries, matching_atoms
 from pymln.grounding.size import BYTES_PER_LITERAL, MAX_ATOMS, TooLarge
 from pymln.logic.database import TRUE, UNKNOWN
 from pymln.support.memory import size_text
@@ -38,7 +39,23 @@ _WORK_PER_FACT = 10  # the most for finding broken hard formulas, where the whol
 FIRST_LEAP = 8  # the round; each later leap comes after twice as many
 
 
-def within_reach(scope: Scope, memory: int, bytes_per_atom: int, broken: BrokenFormulas) -> Scope:
+def narrowed(scope: Scope, memory: int, bytes_per_atom: int, broken: BrokenFormulas) -> Scope:
+    """To its focus, and by any limits that it still lacks. Those are dear to list, so a search is tried without."""
+    refusal = None
+    try:
+        if (reached := _within_reach(scope, memory, bytes_per_atom, broken)).is_partial:
+            return reached
+    except TooLarge as error:
+        refusal = error
+    broken.scope = smaller = limited(scope, named_atoms(scope.evidence, scope.focus))
+    if smaller is not scope:
+        return _within_reach(smaller, memory, bytes_per_atom, broken)
+    if refusal:
+        raise refusal
+    return scope
+
+
+def _within_reach(scope: Scope, memory: int, bytes_per_atom: int, broken: BrokenFormulas) -> Scope:
     """A partial scope with just what its focus can reach, or else the same scope, if that is no dearer."""
     total = sum(scope.unknown_atoms().values())
     most_atoms = min(memory // bytes_per_atom, MAX_ATOMS)
@@ -49,8 +66,12 @@ def within_reach(scope: Scope, memory: int, bytes_per_atom: int, broken: BrokenF
             return scope
         start = _Start(scope, memory)
         start.check_hard_formulas(broken)
-        with suppress(TooLarge):  # a leap may have reached too much
-            return _Search(start, most_atoms, memory / BYTES_PER_LITERAL).from_query(leaps=True).partial_scope()
+        search = _Search(start, most_atoms, memory / BYTES_PER_LITERAL)
+        try:
+            return search.from_query(leaps=True).partial_scope()
+        except TooLarge:
+            if not search.has_leapt:  # or else a leap may be what reached too much
+                raise
         return _Search(start, most_atoms, memory / BYTES_PER_LITERAL).from_query(leaps=False).partial_scope()
     if total < WORTH_SEARCHING or asked > share * total:
         return scope
@@ -74,7 +95,7 @@ def _is_whole(args: Sequence[Argument]) -> bool:
 def _size_of(scope: Scope, name: str, args: Sequence[Argument]) -> float:
     """About how many unknown atoms a pattern matches."""
     (listed, *_), is_open = scope.knowledge[name]
-    matches = prod({arg: size for arg, size in zip(args, listed.sizes) if isinstance(arg, str)}.values())
+    matches = matching_atoms(listed.sizes, args)
     return matches if is_open else matches * listed.count / max(prod(listed.sizes), 1)
 
 
@@ -100,9 +121,11 @@ class _Start:
 
     def check_hard_formulas(self, broken: BrokenFormulas) -> None:
         """Report those that the evidence breaks, as far as that costs no more than reading it did."""
-        facts = sum(given.facts.relation.count for given in self.scope.knowledge.values())
         for query, join in self.demands:
-            if join.estimated_rows() * query.width <= _WORK_PER_FACT * facts + _FREE_JOINS * _WORK_PER_JOIN:
+            if (
+                join.estimated_rows() * query.width
+                <= _WORK_PER_FACT * self.scope.n_facts() + _FREE_JOINS * _WORK_PER_JOIN
+            ):
                 for frame in join.frames(batch=query.batch):
                     _report_broken(query, frame, broken)
 
@@ -118,21 +141,19 @@ class _Search:
     def __init__(self, start: _Start, most_atoms: float, most_work: float) -> None:
         self.start, self.tables, self.most_atoms, self.work_left = start, start.atoms.tables, most_atoms, most_work
         self.found: dict[str, dict[tuple[int, ...], None]] = {n: {} for n, t in self.tables.items() if t.has_unknowns}
-        self.n_found, self.n_joins = 0, 0
+        self.n_found, self.n_joins, self.has_leapt = 0, 0, False
         self._new: dict[str, list[Relation]] = {}
         self._links = [(query, each) for query in start.queries if query.width > 1 for each in query.open]
 
     def from_query(self, leaps: bool) -> _Search:
-        ground: dict[str, list[Sequence[Argument]]] = {}
-        for name, args in self.start.scope.focus:
+        scope = self.start.scope
+        for name, args in scope.focus:
             table = self.tables[name]
-            if not (sizes := {arg: size for arg, size in zip(args, table.shape) if isinstance(arg, str)}):
-                ground.setdefault(name, []).append(args)
-                continue
-            for frame in Join([] if table.is_open else [Match(table.unknown, tuple(args))], sizes, sizes).frames():
-                self._add(name, Relation(frame.arrays(args), table.shape, frame.size))
-        for name, rows in ground.items():
-            self._add(name, Relation(list(np.array(rows, np.int32).T), self.tables[name].shape, len(rows)))
+            if sizes := {arg: size for arg, size in zip(args, table.shape) if isinstance(arg, str)}:
+                for frame in Join([] if table.is_open else [Match(table.unknown, tuple(args))], sizes, sizes).frames():
+                    self._add(name, Relation(frame.arrays(args), table.shape, frame.size))
+        for name, atoms in named_atoms(scope.evidence, scope.focus).items():
+            self._add(name, atoms)
         self._spread(leaps)
         return self
 
@@ -174,12 +195,12 @@ class _Search:
                 next_leap, known_before = 2 * next_leap, known_now
 
     def _leap(self, name: str, begin: int, end: int) -> None:
-        """Follow the atoms found lately, freeing each argument that has new constants, if that costs no more than
-        the joins so far have."""
+        """Follow the atoms found lately, with each argument free that has new constants, for as much work again."""
         earlier = self._relation(name, islice(self.found[name], begin), begin)
         lately = self._relation(name, islice(self.found[name], begin, end), end - begin)
         steady = [axis for axis, column in enumerate(lately.columns) if np.isin(column, earlier.columns[axis]).all()]
         if lately.count:
+            self.has_leapt = True
             self._follow(name, lately, steady, self.n_joins * _WORK_PER_JOIN)
 
     def _follow(self, name: str, atoms: Relation, axes: Sequence[int], most_work: float) -> None:

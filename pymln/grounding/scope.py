@@ -17,13 +17,16 @@ from pymln.logic.database import UNKNOWN
 from pymln.logic.parameters import Parameters, Span
 
 
+Focus = Sequence[tuple[str, Sequence[Argument]]]  # patterns of atoms: a predicate, and its arguments
+
+
 class Scope(NamedTuple):
     evidence: Evidence
     parameters: Parameters
     spans: list[Span]  # the rules to ground
     knowledge: dict[str, Knowledge]  # about each predicate in use
     limits: Mapping[str, Limit] = {}
-    focus: Sequence[tuple[str, Sequence[Argument]]] = ()  # patterns: if any, only what they can reach is needed
+    focus: Focus = ()  # if there is one, only what it can reach is needed
     is_partial: bool = False  # `knowledge` has only the unknown atoms that a focus has reached
 
     @staticmethod
@@ -40,6 +43,9 @@ class Scope(NamedTuple):
         used = {*wanted, *(name for span in spans for name in span.rule.predicates())}
         return self._replace(spans=spans, knowledge={name: k for name, k in self.knowledge.items() if name in used})
 
+    def n_facts(self) -> int:
+        return sum(given.facts.relation.count for given in self.knowledge.values())
+
     def open_atoms(self) -> dict[str, int]:
         """The number of atoms of each open predicate."""
         return {name: prod(self.evidence.shape(name)) for name, k in self.knowledge.items() if k.is_open}
@@ -48,6 +54,10 @@ class Scope(NamedTuple):
         """The same, and the number listed as unknown for each other predicate."""
         listed = {name: int(np.count_nonzero(k.facts.state == UNKNOWN)) for name, k in self.knowledge.items()}
         return listed | self.open_atoms()
+
+
+def matching_atoms(shape: Sequence[int], args: Sequence[Argument]) -> int:
+    return prod({arg: size for arg, size in zip(args, shape) if isinstance(arg, str)}.values())
 
 
 def _connected(spans: list[Span], uncertain: set[str], wanted: Collection[str]) -> list[Span]:

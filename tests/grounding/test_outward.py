@@ -237,6 +237,18 @@ def test_a_far_contradiction_is_found_by_default(far):
         mln.infer(None, "P(1)")
 
 
+def test_a_limit_that_is_dear_to_list_waits_until_the_search_needs_it(monkeypatch):
+    listed, close = [], limits._closed_around
+    monkeypatch.setattr(limits, "_closed_around", lambda *args: listed.append(1) or close(*args))
+    text = "e = {1, ..., 100000}\nOf(e, e)\nLand(e)\nOf(x, n) => Land(n).\n1 Of(x, n)\n"
+    evidence = Database.parse("Land(1) Land(2)")
+    assert dict(MLN.parse(text).infer(evidence, "Of(7, 1); Of(7, 3)")) == {"Of(7,1)": logistic(1), "Of(7,3)": 0}
+    assert not listed
+    linked = MLN.parse(text + "1 Of(x, n) ^ Of(n, m) ^ Of(x, m) ^ x = 7 => Of(7, 1)\n0.001 Of(x, 3) ^ Of(y, 3)")
+    assert linked.infer(evidence, "Of(7, 3)")["Of(7,3)"] == 0
+    assert listed
+
+
 def test_a_query_that_reaches_too_much_is_refused():
     mln = MLN.parse(f"e = {{1, ..., {PEOPLE}}}\nR(e, e)\n1 R(x, y) ^ R(y, z) => R(x, z)")
     with pytest.raises(MLNError, match="<model>:3:1: the query reaches too many ground clauses"):
