@@ -285,7 +285,10 @@ class ClauseQuery:
 
     def join(self, extra: Sequence[Condition], keep: Collection[str] = ()) -> Join:
         """The open groundings that meet further conditions."""
-        keep = {*keep, *self.weight_variables, *(a for entry in self.open for a in entry.args if isinstance(a, str))}
+        # A false hard grounding is a contradiction or not, by which atoms of a limited predicate it has.
+        ruled = [each for each in self.literals if self.rule.hard and each.literal.predicate in self.atoms.limits]
+        arguments = (arg for each in self.open + ruled for arg in each.args if isinstance(arg, str))
+        keep = {*keep, *self.weight_variables, *arguments}
         sizes = {name: len(domain) for name, domain in self.domain_of.items()}
         return Join([*self.conditions, *extra], sizes, keep, witness=self.rule.hard)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from pymln.grounding.atoms import CODE_OF_STATE, PENDING, Atoms, AtomTable, Knowledge
+from pymln.grounding.atoms import CODE_OF_STATE, PENDING, Atoms, AtomTable, Knowledge, Limit
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.indexing import Column
 from pymln.grounding.network import NEVER
@@ -35,8 +35,10 @@ class _OpenOutline(AtomTable):
 class Outline(Atoms):
     """Its tables tell true, false and unknown apart. The number of an unknown atom means nothing."""
 
-    def __init__(self, evidence: Evidence, knowledge: Mapping[str, Knowledge]) -> None:
-        super().__init__(evidence, {name: given for name, given in knowledge.items() if not given.is_open})
+    def __init__(
+        self, evidence: Evidence, knowledge: Mapping[str, Knowledge], limits: Mapping[str, Limit] | None = None
+    ) -> None:
+        super().__init__(evidence, {name: given for name, given in knowledge.items() if not given.is_open}, limits)
         for name, (facts, is_open) in knowledge.items():
             if is_open:
                 self.tables[name] = _OpenOutline(evidence.model.predicates[name], facts)

@@ -103,7 +103,7 @@ class _Start:
     """What searches start from: the clauses, on atoms that have no numbers yet."""
 
     def __init__(self, scope: Scope, memory: int) -> None:
-        self.scope, self.memory, self.atoms = scope, memory, Outline(scope.evidence, scope.knowledge)
+        self.scope, self.memory, self.atoms = scope, memory, Outline(scope.evidence, scope.knowledge, scope.limits)
         self.queries = clause_queries(self.atoms, scope.spans)
 
     def whole_work(self) -> float:

@@ -166,6 +166,12 @@ def test_learning_with_limits_has_the_same_loss(seed, with_em, monkeypatch):
     assert loss() == pytest.approx(whole)
 
 
+@pytest.mark.parametrize("stated", ["A", "C"])
+def test_one_broken_grounding_does_not_hide_a_contradiction(stated, forced):
+    with pytest.raises(MLNError, match=CONTRADICTION):
+        MLN.parse("t = {A, B, C}\nP(t)\nQ(t)\nP(x).\n!P(x).").infer(Database.parse(f"!P({stated})"), "Q(A)", open="P")
+
+
 def test_data_that_hard_formulas_contradict_through_a_hidden_atom_is_an_error():
     mln = MLN.parse("P(t)\nQ(t)\nP(x) => Q(x).\n!Q(A).")
     with pytest.raises(MLNError, match=CONTRADICTION):

@@ -59,7 +59,7 @@ def crowded_training_set(seed):
         else:
             facts += [(Atom(name, row), draw.random() < density) for row in rows]
     model = Model(TYPES, {name: tuple(kinds) for name, kinds in PREDICATES.items()}, [rule(), rule()], BLOCKS)
-    return model, Evidence(facts), [name for name in PREDICATES if name != "E" and draw.random() < 0.85]
+    return model, Evidence(facts), [name for name in PREDICATES if name != "E" and draw.random() < 0.85] or ["L"]
 
 
 def without_broken_rules(model, training, predicted):
