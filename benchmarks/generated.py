@@ -155,6 +155,18 @@ def links(folder: Path, pages: int) -> str:
     return "Link,Class"
 
 
+def births(folder: Path, people: int) -> str:
+    """One atom is asked of a predicate over all pairs of entities."""
+    everyone, cities = np.arange(people), np.arange(100)
+    declarations = [f"{name}(entity, entity)" for name in ("BornIn", "CityOf", "Nationality")]
+    _write(
+        folder,
+        model_mln=[*declarations, "2 BornIn(x, c) ^ CityOf(c, n) => Nationality(x, n)"],
+        evidence_db=[*_facts("BornIn", "PC", everyone, everyone % 100), *_facts("CityOf", "CN", cities, cities % 10)],
+    )
+    return "Nationality(P0,N0)"
+
+
 def colouring(folder: Path, nodes: int) -> str:
     """Four colours on a sparse graph, with hard clauses against equal neighbours."""
     random = np.random.default_rng(8)

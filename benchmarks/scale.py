@@ -20,6 +20,8 @@ from measure import Engine, Outcome, find_alchemy, find_pymln, read_result
 INFER = "infer -i model.mln -e evidence.db -q {query} -r out"
 JOBS: list[tuple[Callable[[Path, int], str], int, tuple[str, ...]]] = [
     (generated.smokers, 1_000_000, (INFER, "learnwts -g -i model.mln -t train.db -ne {query} -o out")),
+    (generated.births, 1_000_000, (INFER,)),
+    (generated.links, 100_000, ("learnwts -g -i model.mln -t train.db -ne {query} -o out",)),
     (generated.entities, 2000, (f"{INFER} -m",)),
     (generated.chain, 100_000, (INFER, "learnwts -i model.mln -t train.db -ne {query} -o out")),
     (generated.components, 100_000, (INFER, "learnwts -i model.mln -t train.db -ne {query} -o out")),

@@ -10,12 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.atoms import Atoms, AtomTable
+from pymln.grounding.atoms import Atoms
 from pymln.grounding.builtins import Builtins
+from pymln.grounding.copies import ROW, Copies
 from pymln.grounding.evidence import Domain
 from pymln.grounding.factors import Factor, RealAtom
 from pymln.grounding.indexing import Column, Relation, flat_index
 from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, equal, has_truth
+from pymln.grounding.literals import PlacedLiteral, on_diagonal, outer_axes, tally_of
 from pymln.grounding.network import NEVER, Clauses
 from pymln.logic.clauses import Clause, Literal, type_of
 from pymln.logic.formulas import (
@@ -34,7 +36,6 @@ from pymln.logic.parameters import Span
 from pymln.logic.variables import internal_variable, is_constant_slot, is_internal, name_in_rule
 from pymln.support.errors import MLNError
 
-_ROW = internal_variable("row")
 _MOST_SPLIT_LITERALS = 4
 _MOST_SEARCHED_LITERALS = 64
 WORTH_SPLITTING = 10_000  # groundings
@@ -48,39 +49,6 @@ class Near(NamedTuple):
 
     true_atoms: Mapping[str, Relation]
     one_change: bool
-
-
-class PlacedLiteral(NamedTuple):
-    """A literal with its predicate's atoms, and its arguments as a join knows them."""
-
-    literal: Literal
-    table: AtomTable
-    args: tuple[Argument, ...]
-
-
-class _Copies(NamedTuple):
-    """Which constants in a rule's slots make a copy of it."""
-
-    span: Span
-    domains: list[Domain]
-    axis_numbers: list[np.ndarray]  # per `+` slot, each constant's place among the weights
-    conditions: list[Match]
-
-    @staticmethod
-    def of(span: Span, domains: list[Domain]) -> _Copies:
-        rule, axis_numbers, conditions = span.rule, [], []
-        for slot, domain, axis in zip(rule.slots, domains, span.axes):
-            numbers = np.full(len(domain), -1)
-            numbers[domain.numbers_of(axis)] = np.arange(len(axis))
-            axis_numbers.append(numbers)
-            if len(axis) < len(numbers):  # constants that learning never met have no weight
-                conditions.append(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
-        if not rule.plus and len(rule.rows) > 1:
-            names = zip(*(row.constants for row in rule.rows))
-            columns = [domain.numbers_of(column) for domain, column in zip(domains, names)]
-            rows = Relation(columns, list(map(len, domains)), len(rule.rows), unique=False)
-            conditions.append(Match(rows, rule.slots, _ROW))
-        return _Copies(span, domains, axis_numbers, conditions)
 
 
 class ClauseQuery:
@@ -128,7 +96,7 @@ class ClauseQuery:
         domains = [self.domain_of[slot] for slot in slots]
         copies = self.evidence.memo.get(self.rule)  # many small databases must not each pay for all the copies
         if not (copies and copies.span is self.span and copies.domains == domains):
-            copies = self.evidence.memo[self.rule] = _Copies.of(self.span, domains)
+            copies = self.evidence.memo[self.rule] = Copies.of(self.span, domains)
         self._axis_numbers = copies.axis_numbers
         for condition in copies.conditions:
             self._require(condition)
@@ -205,7 +173,7 @@ class ClauseQuery:
             self.open.append(placed)
             if literal.some:
                 if not table.is_open:
-                    self._listed_of_wide[literal] = _on_diagonal(placed, table.listed)
+                    self._listed_of_wide[literal] = on_diagonal(placed, table.listed)
                 return
             if not (table.is_open or literal.positive):
                 self.conditions.append(Match(table.listed, args))
@@ -223,7 +191,7 @@ class ClauseQuery:
         literal, _, args = placed
         if not literal.some:
             return has_truth(not literal.positive, possible if literal.positive else true, args)
-        keys, outer, tally = _tally(placed, possible if literal.positive else true)
+        keys, outer, tally = tally_of(placed, possible if literal.positive else true)
         return has_truth(
             not literal.positive, keys if literal.positive else keys.select(tally == self.width_of(placed)), outer
         )
@@ -231,7 +199,7 @@ class ClauseQuery:
     def tally(self, wide: PlacedLiteral) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
         """Where an existential over a closed predicate has true atoms, as rows of its outer arguments, and how many."""
         if wide.literal not in self._tallies:
-            self._tallies[wide.literal] = _tally(wide, wide.table.listed)
+            self._tallies[wide.literal] = tally_of(wide, wide.table.listed)
         return self._tallies[wide.literal]
 
     def width_of(self, entry: PlacedLiteral) -> int:
@@ -244,7 +212,7 @@ class ClauseQuery:
         return (
             self.width_of(entry)
             if listed is None
-            else min(self.width_of(entry), listed.largest_group(_outer(entry)) + 1)
+            else min(self.width_of(entry), listed.largest_group(outer_axes(entry)) + 1)
         )
 
     def joins(self, near: Near | None = None) -> Iterator[Join]:
@@ -266,7 +234,7 @@ class ClauseQuery:
         cases, earlier = [], list[Condition]()
         for entry in sorted(self.open, key=lambda entry: entry.literal.positive):  # few atoms are true, as a rule
             unknown, args = (
-                _tally(entry, entry.table.unknown)[:2] if entry.literal.some else (entry.table.unknown, entry.args)
+                tally_of(entry, entry.table.unknown)[:2] if entry.literal.some else (entry.table.unknown, entry.args)
             )
             cases.append([*earlier, Match(unknown, args)])
             earlier.append(false := self._is_false(entry, entry.table.true, entry.table.possible))
@@ -363,7 +331,7 @@ class ClauseQuery:
         (literal, table, args), places = entry, self._places(entry)
         if (listed := self._listed_of_wide.get(literal)) is not None and listed.count:
             first, length, order = listed.ranges(
-                _outer(entry), frame.of([args[at] for at in _outer(entry)]), frame.size
+                outer_axes(entry), frame.of([args[at] for at in outer_axes(entry)]), frame.size
             )
             rows = np.minimum(first[:, None] + np.arange(places), listed.count - 1).ravel()
             atoms = [column[rows if order is None else order[rows]] for column in listed.columns]
@@ -380,7 +348,7 @@ class ClauseQuery:
         if self.span.axes:
             columns = [numbers[frame.columns[slot]] for slot, numbers in zip(self.rule.slots, self._axis_numbers)]
             return self.first + flat_index(columns, self.span.shape[1:], frame.size)
-        return self.first + frame.columns[_ROW] if _ROW in frame.columns else np.full(frame.size, self.first)
+        return self.first + frame.columns[ROW] if ROW in frame.columns else np.full(frame.size, self.first)
 
     def values(self, frame: Frame) -> np.ndarray:
         values = np.full(frame.size, self.scale) if frame.weight is None else frame.weight * self.scale
@@ -400,23 +368,3 @@ class ClauseQuery:
         binding = self.binding(frame, row)
         pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
         return f" for {', '.join(pairs)}" if pairs else ""
-
-
-def _outer(wide: PlacedLiteral) -> tuple[int, ...]:
-    return tuple(at for at, arg in enumerate(wide.args) if arg not in wide.literal.some)
-
-
-def _on_diagonal(wide: PlacedLiteral, atoms: Relation) -> Relation:
-    """Those that agree wherever an existential repeats one of its variables."""
-    agrees = np.ones(atoms.count, bool)
-    for at, arg in enumerate(wide.args):
-        if arg in wide.literal.some:
-            agrees &= atoms.columns[at] == atoms.columns[wide.args.index(arg)]
-    return atoms.select(agrees)
-
-
-def _tally(wide: PlacedLiteral, atoms: Relation) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
-    """Where an existential has some of these atoms: rows of its outer arguments, those arguments, and how many."""
-    atoms, outer = _on_diagonal(wide, atoms), _outer(wide)
-    tally = np.bincount(atoms.lookup(outer).same, minlength=atoms.count)
-    return atoms.projected(outer), tuple(wide.args[at] for at in outer), tally[tally > 0]

@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, Limit
-from pymln.grounding.clause_query import ClauseQuery, PlacedLiteral
+from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.join import Frame
+from pymln.grounding.literals import PlacedLiteral
 from pymln.grounding.network import Clauses, Unsatisfiable
 from pymln.grounding.outline import Outline
 from pymln.grounding.scope import Scope

@@ -14,10 +14,11 @@ from math import prod
 import numpy as np
 
 from pymln.grounding.atoms import Knowledge, Limit
-from pymln.grounding.clause_query import ClauseQuery, PlacedLiteral
+from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.indexing import Relation, flat_index, offsets, owners
 from pymln.grounding.join import Condition, Join, Match, Test, equal, has_truth
+from pymln.grounding.literals import PlacedLiteral
 from pymln.grounding.outline import Outline
 from pymln.grounding.scope import Focus, Scope, clause_queries
 from pymln.grounding.size import BYTES_PER_UNSAMPLED_ATOM

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.clause_query import ClauseQuery, PlacedLiteral
+from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.indexing import Relation
 from pymln.grounding.join import Argument, Condition, Frame, Match, Test, has_truth
+from pymln.grounding.literals import PlacedLiteral
 from pymln.grounding.size import WORTH_ESTIMATING, Account, Size
 from pymln.grounding.sums import Renaming, renamed, renamed_args, summed_join, with_old_names
 from pymln.logic.variables import internal_variable
