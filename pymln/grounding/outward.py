@@ -229,6 +229,14 @@ class _Search:
             message = f"the query reaches too many ground clauses of this formula for {size_text(self.start.memory)}"
             raise TooLarge(f"{message} of memory", query.rule.place)
 
+    def _check_atoms(self, name: str, atoms: float) -> None:
+        if atoms > self.most_atoms:
+            raise TooLarge(
+                f"the query reaches some {atoms:,.0f} unknown atoms or more, many of them of {name}, too many for"
+                f" {size_text(self.start.memory)} of memory",
+                self.start.scope.evidence.model.predicates[name].place,
+            )
+
     def _add_atoms_of(self, query: ClauseQuery, frame: Frame) -> None:
         frame = frame.where((query.raw_clauses(frame).lits.reshape(frame.size, query.width) != ALWAYS).all(axis=1))
         for each in query.open if frame.size else ():
@@ -246,7 +254,9 @@ class _Search:
             args = tuple(map(str, range(len(table.shape))))
             conditions: list[Condition] = [Match(new.projected(table.block_axes), tuple(map(str, table.block_axes)))]
             conditions += [] if table.is_open else [Match(table.unknown, args)]
-            for frame in Join(conditions, dict(zip(args, table.shape)), args).frames():
+            blocks = Join(conditions, dict(zip(args, table.shape)), args)
+            self._check_atoms(name, blocks.estimated_rows())
+            for frame in blocks.frames():
                 self._new_among(name, Relation(frame.arrays(args), table.shape, frame.size))
 
     def _new_among(self, name: str, atoms: Relation) -> Relation:
@@ -257,12 +267,7 @@ class _Search:
         new = atoms.select(np.array([row not in found for row in rows], bool))
         found.update(dict.fromkeys(rows))
         self.n_found += new.count
-        if self.n_found > self.most_atoms:
-            raise TooLarge(
-                f"the query reaches over {self.n_found:,} unknown atoms, many of them of {name}, too many for"
-                f" {size_text(self.start.memory)} of memory",
-                self.start.scope.evidence.model.predicates[name].place,
-            )
+        self._check_atoms(name, self.n_found)
         if new.count:
             self._new.setdefault(name, []).append(new)
         return new

@@ -23,6 +23,7 @@ from pymln.support.shell import progress
 
 _ROUNDING = 4 * np.finfo(float).eps
 _CLEARLY_MORE = 2  # times the rounding error
+_SAFE_EXPONENT, _MOST_EXPONENT = 150, 1000  # of 2
 _LEAST_DOUBT = 1e-6
 _ROUGHEST = 0.1  # of a solve: the share of the gradient's squared length that may be left
 _MOST_PRODUCTS, _MOST_PRODUCTS_PER_WEIGHT = 200, 20  # of a solve; the last one may take the second as well
@@ -56,7 +57,9 @@ class _Descent:
         moves = np.isfinite(prior.precision)[parameter]
         self.free, counts = compact(Counts(row[moves], parameter[moves], value[moves], shape))
         self.whole, self.mean, self.deadline = whole, prior.mean, deadline
-        self.data, self.precision = whole._replace(counts=counts), prior.precision[self.free]
+        self.unit = _units(counts, prior.precision[self.free])
+        self.data = whole._replace(counts=counts._replace(value=counts.value * self.unit[counts.parameter]))
+        self.precision = prior.precision[self.free] * self.unit * self.unit
         self.whitening, self.variable = Whitening(self.data), owners(whole.start)
         self.here = self.afresh(np.zeros(len(self.free)))
         self.doubt, self.work_since_refresh = 1.0, inf
@@ -68,7 +71,7 @@ class _Descent:
 
     def theta(self, away: np.ndarray) -> np.ndarray:
         theta = self.mean.copy()
-        theta[self.free] += away
+        theta[self.free] += away * self.unit
         return theta
 
     def afresh(self, away: np.ndarray) -> _Point:
@@ -120,7 +123,7 @@ class _Descent:
             image = counts @ direction
             curvature = _covary(data.start, chance, data.observed, data.weight, image)
             curvature += _dot(precision * direction, direction)
-            if curvature <= RESOLUTION**2 * _dot(diagonal * direction, direction):
+            if not curvature > RESOLUTION**2 * _dot(diagonal * direction, direction):
                 break
             step += size / curvature * direction
             residual -= size / curvature * (counts.totals(image) + precision * direction)
@@ -157,6 +160,14 @@ class _Descent:
             length, there = 2 * length, further
         self.here = self.afresh(there.away) if length * np.abs(shift).max() > _LONG_STEP else there
         self.doubt = min(1.0, self.doubt / length) if length < 1 else max(_LEAST_DOUBT, self.doubt / 10)
+
+
+def _units(counts: Counts, precision: np.ndarray) -> np.ndarray:
+    """1 for each weight, except where the squares of its counts would leave the range of a float."""
+    largest = np.sqrt(precision)
+    np.maximum.at(largest, counts.parameter, np.abs(counts.value))
+    exponent = np.frexp(largest)[1]
+    return np.ldexp(1.0, -np.clip(exponent, -_MOST_EXPONENT, None) * (np.abs(exponent) > _SAFE_EXPONENT))
 
 
 def _errors_along(directions: Counts, error: np.ndarray) -> np.ndarray:

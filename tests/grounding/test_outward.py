@@ -255,6 +255,11 @@ def test_a_limit_that_is_dear_to_list_waits_until_the_search_needs_it(monkeypatc
     assert listed
 
 
+def test_blocks_that_would_not_fit_are_refused_before_they_are_listed():
+    with pytest.raises(MLNError, match=r"<model>:2:1: the query reaches some [\d,]{14} unknown atoms"):
+        MLN.parse("e = {1, ..., 110000}\nN(e, e!)\nN(x, n) => !N(n, x).").infer(None, "N(1, 2)")
+
+
 def test_a_query_that_reaches_too_much_is_refused():
     mln = MLN.parse(f"e = {{1, ..., {PEOPLE}}}\nR(e, e)\n1 R(x, y) ^ R(y, z) => R(x, z)")
     with pytest.raises(MLNError, match="<model>:3:1: the query reaches too many ground clauses"):

@@ -97,6 +97,16 @@ def test_a_difference_in_the_last_digits_is_not_passed_over_in_silence(prior):
     assert not converged or excess < 1e-2
 
 
+@pytest.mark.parametrize(("unit", "prior"), [(1e200, True), (1e200, False), (1e-200, False)])
+def test_values_whose_squares_are_out_of_range(unit, prior):
+    def learning(unit):
+        data = Database.from_tables({"Y": [0, 2], "V": [(0, unit), (1, 2 * unit), (2, 4 * unit)]})
+        return MLN.parse("Y(o)\nV(o)\nY(o) * V(o)").learn(data, generative=True, prior=prior).learning
+
+    assert learning(unit).converged
+    assert learning(unit).loss == pytest.approx(learning(1e6).loss)
+
+
 @pytest.mark.parametrize("start", [1, -1e-3])
 def test_a_start_at_which_every_atom_is_certain(start):
     assert learned(*timestamps("four"), prior=False, prior_mean=start) == (True, pytest.approx(0, abs=1e-5))
