@@ -143,6 +143,30 @@ def blocks(folder: Path, pages: int) -> str:
     return "Class"
 
 
+def links(folder: Path, pages: int) -> str:
+    """Every pair of pages is predicted, by a clause with two positive literals. Five classes, and five links each."""
+    random, everyone = np.random.default_rng(11), np.arange(pages)
+    linked = _facts("Link", "PP", np.repeat(everyone, 5), random.integers(pages, size=5 * pages))
+    _write(
+        folder,
+        model_mln=["Link(page, page)", "Class(page, class)", "Link(a, b) v Link(b, a) v !Class(a, c)"],
+        train_db=[*linked, *_facts("Class", "PC", everyone, random.integers(5, size=pages))],
+    )
+    return "Link,Class"
+
+
+def births(folder: Path, people: int) -> str:
+    """One atom is asked of a predicate over all pairs of entities."""
+    everyone, cities = np.arange(people), np.arange(100)
+    declarations = [f"{name}(entity, entity)" for name in ("BornIn", "CityOf", "Nationality")]
+    _write(
+        folder,
+        model_mln=[*declarations, "2 BornIn(x, c) ^ CityOf(c, n) => Nationality(x, n)"],
+        evidence_db=[*_facts("BornIn", "PC", everyone, everyone % 100), *_facts("CityOf", "CN", cities, cities % 10)],
+    )
+    return "Nationality(P0,N0)"
+
+
 def colouring(folder: Path, nodes: int) -> str:
     """Four colours on a sparse graph, with hard clauses against equal neighbours."""
     random = np.random.default_rng(8)

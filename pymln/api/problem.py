@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import prod
 
 import numpy as np
@@ -11,12 +11,17 @@ import numpy as np
 from pymln.api.question import Question
 from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence, Facts
-from pymln.grounding.scope import Scope
+from pymln.grounding.limits import limited, named_atoms
+from pymln.grounding.scope import Focus, Scope, matching_atoms
 from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
+from pymln.logic.slips import model_slips
 from pymln.support.errors import MLNError
+from pymln.support.shell import log
+
+MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
@@ -43,6 +48,7 @@ class Problem:
     knowledge: Mapping[str, Knowledge]  # about the predicates that can be queried; the others are closed
     question: Question
     assumed: Database = field(default_factory=Database)  # the last part of the evidence, which `given` added
+    limited: Scope | None = None  # the whole scope, if `knowledge` has had to take over some of its limits
 
     @staticmethod
     def pose(
@@ -60,12 +66,15 @@ class Problem:
         opened = open_predicates(model, queried, evidence.stated, closed, opened)
         refuse_unknown_numbers(model, queried, "queried")
         refuse_unknown_numbers(model, opened, "open, or has no values in the evidence")
+        if np.isnan(default_weight):  # `check`, which gives one, lists the slips itself
+            for slip in model_slips(model, {kind: domain.index for kind, domain in evidence.domains.items()}):
+                log.warning(slip)
         check_buildable(model, evidence.constants)
         parameters = Parameters(model, evidence.constants)
         theta = parameters.values(default_weight)
         knowledge = {name: _as_listed(evidence, name) for name in queried if query_evidence}
         knowledge |= {name: _as_open(evidence, name) for name in opened if name not in knowledge}
-        return Problem(evidence, parameters, theta, knowledge, question)
+        return Problem(evidence, parameters, theta, knowledge, question)._with_listable_atoms()
 
     @staticmethod
     def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> Problem:
@@ -78,25 +87,53 @@ class Problem:
     def model(self) -> Model:
         return self.evidence.model
 
+    @property
+    def opened(self) -> set[str]:
+        """The predicates whose unlisted atoms are unknown, unless hard formulas rule them out."""
+        return {name for name, given in self.knowledge.items() if given.is_open}.union(
+            self.limited.limits if self.limited else ()
+        )
+
     def whole_scope(self) -> Scope:
-        return Scope.whole(self.evidence, self.parameters, self.knowledge)
+        return self._scope(if_cheap=False)
 
     def query_scope(self) -> Scope:
         """Enough for this query under these weights, and for no other."""
-        return self.whole_scope().bearing_on(self.question.query.predicates(), self.theta)
+        scope = self._scope(if_cheap=True).bearing_on(self.question.query.predicates(), self.theta)
+        return scope._replace(focus=self.focus)
+
+    @property
+    def focus(self) -> Focus:
+        """The query's patterns, which cover every atom that it mentions."""
+        return list(zip((pattern.predicate for pattern in self.question.query.patterns), self.question.arguments))
+
+    def _scope(self, if_cheap: bool) -> Scope:
+        """The atoms that the query names are made even if they are ruled out, to be answered and explained."""
+        scope = self.limited or Scope.whole(self.evidence, self.parameters, self.knowledge)
+        return limited(scope, named_atoms(self.evidence, self.focus), if_cheap=if_cheap)
+
+    def _with_listable_atoms(self) -> Problem:
+        """A result leaves out the atoms that hard formulas rule out, where they are too many to list as 0."""
+        vast = {name for name in self.opened if prod(self.evidence.shape(name)) > MOST_LISTED_ATOMS}
+        if not vast:
+            return self
+        asked = (matching_atoms(self.evidence.shape(name), args) for name, args in self.focus if name in vast)
+        scope = self._scope(if_cheap=max(asked, default=0) <= MOST_LISTED_ATOMS)
+        closed = {name: scope.knowledge[name] for name in scope.limits if name in vast}
+        return replace(self, knowledge={**self.knowledge, **closed}, limited=scope) if closed else self
 
     def given(self, statements: Database) -> Problem:
         """With more evidence. The same predicates stay open."""
         evidence, assumed = Evidence(self.model, self.evidence.database + statements), self.assumed + statements
         knowledge = {
-            name: _as_open(evidence, name) if is_open else _as_listed(evidence, name, assumed)
-            for name, (_, is_open) in self.knowledge.items()
+            name: _as_open(evidence, name) if name in self.opened else _as_listed(evidence, name, assumed)
+            for name in self.knowledge
         }
         parameters = self.parameters
         if evidence.constants != self.evidence.constants:  # `+` may have further copies
             parameters = Parameters(self.model, evidence.constants)
         question = Question(evidence, self.question.query)
-        return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)
+        return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)._with_listable_atoms()
 
 
 def _as_open(evidence: Evidence, name: str) -> Knowledge:

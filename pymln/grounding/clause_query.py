@@ -4,19 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import partial
-from itertools import combinations
+from itertools import combinations, product
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.atoms import Atoms, AtomTable
+from pymln.grounding.atoms import Atoms
 from pymln.grounding.builtins import Builtins
+from pymln.grounding.copies import ROW, Copies
 from pymln.grounding.evidence import Domain
 from pymln.grounding.factors import Factor, RealAtom
-from pymln.grounding.indexing import Relation, flat_index
-from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, has_truth
-from pymln.grounding.network import Clauses
+from pymln.grounding.indexing import Column, Relation, flat_index
+from pymln.grounding.join import BATCH, Argument, Condition, Frame, Join, Match, Test, equal, has_truth
+from pymln.grounding.literals import PlacedLiteral, on_diagonal, outer_axes, tally_of
+from pymln.grounding.network import NEVER, Clauses
 from pymln.logic.clauses import Clause, Literal, type_of
 from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
@@ -34,8 +36,9 @@ from pymln.logic.parameters import Span
 from pymln.logic.variables import internal_variable, is_constant_slot, is_internal, name_in_rule
 from pymln.support.errors import MLNError
 
-_ROW = internal_variable("row")
 _MOST_SPLIT_LITERALS = 4
+_MOST_SEARCHED_LITERALS = 64
+WORTH_SPLITTING = 10_000  # groundings
 
 
 class Near(NamedTuple):
@@ -48,39 +51,6 @@ class Near(NamedTuple):
     one_change: bool
 
 
-class _Open(NamedTuple):
-    """A literal that may be unknown."""
-
-    literal: Literal
-    table: AtomTable
-    args: tuple[Argument, ...]
-
-
-class _Copies(NamedTuple):
-    """Which constants in a rule's slots make a copy of it."""
-
-    span: Span
-    domains: list[Domain]
-    axis_numbers: list[np.ndarray]  # per `+` slot, each constant's place among the weights
-    conditions: list[Match]
-
-    @staticmethod
-    def of(span: Span, domains: list[Domain]) -> _Copies:
-        rule, axis_numbers, conditions = span.rule, [], []
-        for slot, domain, axis in zip(rule.slots, domains, span.axes):
-            numbers = np.full(len(domain), -1)
-            numbers[domain.numbers_of(axis)] = np.arange(len(axis))
-            axis_numbers.append(numbers)
-            if len(axis) < len(numbers):  # constants that learning never met have no weight
-                conditions.append(Match(Relation([np.flatnonzero(numbers >= 0)], [len(numbers)], len(axis)), (slot,)))
-        if not rule.plus and len(rule.rows) > 1:
-            names = zip(*(row.constants for row in rule.rows))
-            columns = [domain.numbers_of(column) for domain, column in zip(domains, names)]
-            rows = Relation(columns, list(map(len, domains)), len(rule.rows), unique=False)
-            conditions.append(Match(rows, rule.slots, _ROW))
-        return _Copies(span, domains, axis_numbers, conditions)
-
-
 class ClauseQuery:
     """`scale` is the clause's part of the weight at `first`, or of its copy's weight if copies have their own."""
 
@@ -91,19 +61,24 @@ class ClauseQuery:
         self.builtins = Builtins(self.domain_of, self.rule.place)
         self.conditions: list[Condition] = []
         self._existence: list[Condition] = []  # those that say which groundings there are, whether true or false
-        self.open: list[_Open] = []
+        self.guards: list[Condition] = []  # the conditions that do not come from `literals`
+        self.literals: list[PlacedLiteral] = []  # all but the built-in ones
+        self.open: list[PlacedLiteral] = []  # those that may be unknown
+        self._tallies: dict[Literal, tuple[Relation, tuple[Argument, ...], np.ndarray]] = {}
         self._results: dict[tuple[Term, Domain], str] = {}
-        self._wide: dict[str, int] = {}
+        self.wide: dict[str, int] = {}
+        self._listed_of_wide: dict[Literal, Relation] = {}
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
         real_atoms = dict.fromkeys(numeric_atoms(self.rule.feature))
         self.factor = Factor(self.rule.feature, {atom: self._real_atom(atom, at) for at, atom in enumerate(real_atoms)})
-        self.width = sum(self._width(entry) for entry in self.open)
+        self.width = sum(map(self._places, self.open))
         self.batch = max(1, 8 * BATCH // max(8, self.width))
 
     def _require(self, condition: Condition) -> None:
         self.conditions.append(condition)
+        self.guards.append(condition)
         self._existence.append(condition)
 
     def _real_atom(self, atom: Apply, number: int) -> RealAtom:
@@ -121,7 +96,7 @@ class ClauseQuery:
         domains = [self.domain_of[slot] for slot in slots]
         copies = self.evidence.memo.get(self.rule)  # many small databases must not each pay for all the copies
         if not (copies and copies.span is self.span and copies.domains == domains):
-            copies = self.evidence.memo[self.rule] = _Copies.of(self.span, domains)
+            copies = self.evidence.memo[self.rule] = Copies.of(self.span, domains)
         self._axis_numbers = copies.axis_numbers
         for condition in copies.conditions:
             self._require(condition)
@@ -172,10 +147,18 @@ class ClauseQuery:
                     table = Relation([results, every], sizes, len(every)).select(results >= 0)
                     return Match(table, (target.name, inputs[0]))
         holds = partial(self.builtins.has_truth, wanted, predicate, args)
-        return Test(variables_in(*args), holds, solvers)
+        unequal = self._comparable(*args) if predicate == EQUALS and not wanted else None
+        return Test(variables_in(*args), holds, solvers, unequal=unequal)
+
+    def _comparable(self, left: Term, right: Term) -> tuple[Argument, Argument] | None:
+        """The two, if they are equal just when their numbers are."""
+        if isinstance(left, Var) and isinstance(right, Var) and self.domain_of[left.name] is self.domain_of[right.name]:
+            return left.name, right.name
+        return None
 
     def _add_builtin(self, literal: Literal) -> None:
         self.conditions.append(self._builtin_has_truth(not literal.positive, literal.predicate, literal.args))
+        self.guards.append(self.conditions[-1])
         for arg in map(self._without_functions, literal.args):
             if isinstance(arg, Apply):
                 self._existence.append(Test(variables_in(arg), partial(self.builtins.is_defined, arg)))
@@ -184,10 +167,13 @@ class ClauseQuery:
         if literal.predicate in BUILTIN_PREDICATES:
             return self._add_builtin(literal)
         table, args = self.atoms.tables[literal.predicate], self._arguments(literal.predicate, literal.args)
-        self._wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
+        self.wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
+        self.literals.append(placed := PlacedLiteral(literal, table, args))
         if table.has_unknowns or table.is_open:
-            self.open.append(_Open(literal, table, args))
+            self.open.append(placed)
             if literal.some:
+                if not table.is_open:
+                    self._listed_of_wide[literal] = on_diagonal(placed, table.listed)
                 return
             if not (table.is_open or literal.positive):
                 self.conditions.append(Match(table.listed, args))
@@ -197,30 +183,68 @@ class ClauseQuery:
                 self.conditions.append(
                     Test(names, lambda frame: table.literals(frame.of(args), frame.size) != satisfied, optional=True)
                 )
-        elif literal.some:
-            self.conditions.append(self._wide_is_false(literal, table.listed, args))
         else:
-            self.conditions.append(has_truth(not literal.positive, table.listed, args))
+            self.conditions.append(self._is_false(placed, table.listed, table.listed))
 
-    def _wide_is_false(self, literal: Literal, true_atoms: Relation, args: tuple[Argument, ...]) -> Condition:
-        """`EXIST y P(x, y)` is false if x has no true atom; `EXIST y !P(x, y)` if it has them all."""
-        outer = [index for index, arg in enumerate(args) if arg not in literal.some]
-        diagonal = np.ones(true_atoms.count, bool)
-        for index, arg in enumerate(args):
-            if arg in literal.some:
-                diagonal &= true_atoms.columns[index] == true_atoms.columns[args.index(arg)]
-        true_atoms = true_atoms.select(diagonal)
-        tally = np.bincount(true_atoms.lookup(tuple(outer)).same, minlength=true_atoms.count)
-        rows = np.flatnonzero(tally >= (1 if literal.positive else prod(self._wide[name] for name in literal.some)))
-        keys = Relation([true_atoms.columns[i][rows] for i in outer], [true_atoms.sizes[i] for i in outer], len(rows))
-        return has_truth(not literal.positive, keys, tuple(args[index] for index in outer))
+    def _is_false(self, placed: PlacedLiteral, true: Relation, possible: Relation) -> Condition:
+        """`EXIST y P(x, y)` is false if x has no possible atom; `EXIST y !P(x, y)` if all its atoms are true."""
+        literal, _, args = placed
+        if not literal.some:
+            return has_truth(not literal.positive, possible if literal.positive else true, args)
+        keys, outer, tally = tally_of(placed, possible if literal.positive else true)
+        return has_truth(
+            not literal.positive, keys if literal.positive else keys.select(tally == self.width_of(placed)), outer
+        )
 
-    def _width(self, entry: _Open) -> int:
-        return prod(self._wide[name] for name in entry.literal.some)
+    def tally(self, wide: PlacedLiteral) -> tuple[Relation, tuple[Argument, ...], np.ndarray]:
+        """Where an existential over a closed predicate has true atoms, as rows of its outer arguments, and how many."""
+        if wide.literal not in self._tallies:
+            self._tallies[wide.literal] = tally_of(wide, wide.table.listed)
+        return self._tallies[wide.literal]
+
+    def width_of(self, entry: PlacedLiteral) -> int:
+        """The number of atoms that a literal stands for."""
+        return prod(self.wide[name] for name in entry.literal.some)
+
+    def _places(self, entry: PlacedLiteral) -> int:
+        """In a raw clause. Of an existential's unlisted atoms, which are all false, one stands for the rest."""
+        listed = self._listed_of_wide.get(entry.literal)
+        return (
+            self.width_of(entry)
+            if listed is None
+            else min(self.width_of(entry), listed.largest_group(outer_axes(entry)) + 1)
+        )
 
     def joins(self, near: Near | None = None) -> Iterator[Join]:
-        for extra in self._near_cases(near) if near else [[]]:
-            yield from (self.join(extra + case) for case in self.factor.cases())
+        """Disjoint parts of the groundings that the evidence leaves open, with some that it makes false."""
+        for cases in product(self._near_cases(near) if near else [[]], self.unknown_cases(), self.factor.cases()):
+            yield self.join([condition for case in cases for condition in case])
+
+    @property
+    def follows_unknowns(self) -> bool:
+        """Whether `joins` leaves out every false grounding, as it can where all the unknown atoms are listed."""
+        is_listed = 0 < len(self.open) <= _MOST_SEARCHED_LITERALS and not any(each.table.is_open for each in self.open)
+        needs_false_ones = self.rule.hard and not self.atoms.is_partial  # to report them
+        return is_listed and not needs_false_ones and prod(map(len, self.domain_of.values())) > WORTH_SPLITTING
+
+    def unknown_cases(self) -> list[list[Condition]]:
+        """Split the groundings by their first unknown literal, so that each join starts from the unknown atoms."""
+        if not self.follows_unknowns:
+            return [[]]
+        cases, earlier = [], list[Condition]()
+        for entry in sorted(self.open, key=lambda entry: entry.literal.positive):  # few atoms are true, as a rule
+            unknown, args = (
+                tally_of(entry, entry.table.unknown)[:2] if entry.literal.some else (entry.table.unknown, entry.args)
+            )
+            cases.append([*earlier, Match(unknown, args)])
+            earlier.append(false := self._is_false(entry, entry.table.true, entry.table.possible))
+            if isinstance(false, Match) and not false.relation.count:
+                break
+        return cases
+
+    def all_false(self) -> list[Condition]:
+        """The conditions on the groundings that `follows_unknowns` leaves out."""
+        return [*self.conditions, *(self._is_false(each, each.table.true, each.table.possible) for each in self.open)]
 
     @property
     def weight_variables(self) -> set[str]:
@@ -229,7 +253,10 @@ class ClauseQuery:
 
     def join(self, extra: Sequence[Condition], keep: Collection[str] = ()) -> Join:
         """The open groundings that meet further conditions."""
-        keep = {*keep, *self.weight_variables, *(a for entry in self.open for a in entry.args if isinstance(a, str))}
+        # A false hard grounding is a contradiction or not, by which atoms of a limited predicate it has.
+        ruled = [each for each in self.literals if self.rule.hard and each.literal.predicate in self.atoms.limits]
+        arguments = (arg for each in self.open + ruled for arg in each.args if isinstance(arg, str))
+        keep = {*keep, *self.weight_variables, *arguments}
         sizes = {name: len(domain) for name, domain in self.domain_of.items()}
         return Join([*self.conditions, *extra], sizes, keep, witness=self.rule.hard)
 
@@ -247,7 +274,7 @@ class ClauseQuery:
         for literal, table, args in self.open:
             pairs = [(args[axis], atom[axis]) for axis in table.block_axes] if literal.predicate == predicate else None
             if pairs is not None and not any(isinstance(a, int) and a != b for a, b in pairs):
-                tests = [_equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
+                tests = [equal(a, b) for a, b in pairs if isinstance(a, str) and a not in literal.some]
                 joins = (self.join([*tests, *case], self.domain_of) for case in self.factor.cases())
                 for frame in (frame for join in joins for frame in join.frames(batch=self.batch)):
                     for seen in earlier:
@@ -265,10 +292,10 @@ class ClauseQuery:
     def _near_cases(self, near: Near) -> Iterator[list[Condition]]:
         """Split the groundings by which literals are true in the world: none, or some that share a variable."""
         plain = [entry for entry in self.open if not entry.literal.some]
-        cases: list[tuple[_Open, ...]] = [()]
+        cases: list[tuple[PlacedLiteral, ...]] = [()]
         if near.one_change:
             plain = sorted(plain, key=lambda entry: entry.literal.positive)
-            by_predicate: dict[str, list[_Open]] = {}
+            by_predicate: dict[str, list[PlacedLiteral]] = {}
             for entry in plain:
                 by_predicate.setdefault(entry.literal.predicate, []).append(entry)
             groups = [group[:_MOST_SPLIT_LITERALS] for group in by_predicate.values()]
@@ -282,7 +309,7 @@ class ClauseQuery:
                 if true[0].args[axis] != other.args[axis]
             ]
             if not any(isinstance(a, int) and isinstance(b, int) for a, b in same):
-                conditions: list[Condition] = [_equal(a, b) for a, b in same]
+                conditions: list[Condition] = [equal(a, b) for a, b in same]
                 for entry in plain:
                     atom_is_true = any(entry is other for other in true) == entry.literal.positive
                     conditions.append(has_truth(atom_is_true, near.true_atoms[entry.literal.predicate], entry.args))
@@ -293,24 +320,35 @@ class ClauseQuery:
         lits = np.empty((frame.size, self.width), np.int32)
         at = 0
         for entry in self.open:
-            (literal, table, args), width = entry, self._width(entry)
-            if literal.some:
-                inner = sorted(literal.some)
-                grid = np.indices([self._wide[name] for name in inner]).reshape(len(inner), -1)
-                columns = {name: np.repeat(frame.columns[name], width) for name in args if name in frame.columns}
-                spread = Frame(frame.size * width, columns | dict(zip(inner, np.tile(grid, frame.size))))
-            else:
-                spread = frame
-            codes = table.literals(spread.of(args), spread.size).reshape(frame.size, width)
-            np.bitwise_xor(codes, np.int32(not literal.positive), out=lits[:, at : at + width])
-            at += width
+            places = self._places(entry)
+            codes = self.atoms_of(entry, frame)[1].reshape(frame.size, places)
+            np.bitwise_xor(codes, np.int32(not entry.literal.positive), out=lits[:, at : at + places])
+            at += places
         return Clauses(np.arange(frame.size + 1) * self.width, lits.reshape(-1))
+
+    def atoms_of(self, entry: PlacedLiteral, frame: Frame) -> tuple[Sequence[Column], np.ndarray]:
+        """The arguments and the codes of a literal's atoms, row after row."""
+        (literal, table, args), places = entry, self._places(entry)
+        if (listed := self._listed_of_wide.get(literal)) is not None and listed.count:
+            first, length, order = listed.ranges(
+                outer_axes(entry), frame.of([args[at] for at in outer_axes(entry)]), frame.size
+            )
+            rows = np.minimum(first[:, None] + np.arange(places), listed.count - 1).ravel()
+            atoms = [column[rows if order is None else order[rows]] for column in listed.columns]
+            is_listed = (np.arange(places) < length[:, None]).ravel()
+            return atoms, np.where(is_listed, table.literals(atoms, len(rows)), np.int32(NEVER))
+        if literal.some:
+            inner = sorted(literal.some)
+            grid = np.array(np.unravel_index(np.arange(places), [self.wide[name] for name in inner]))
+            columns = {name: np.repeat(frame.columns[name], places) for name in args if name in frame.columns}
+            frame = Frame(frame.size * places, columns | dict(zip(inner, np.tile(grid, frame.size))))
+        return frame.of(args), table.literals(frame.of(args), frame.size)
 
     def parameters(self, frame: Frame) -> np.ndarray:
         if self.span.axes:
             columns = [numbers[frame.columns[slot]] for slot, numbers in zip(self.rule.slots, self._axis_numbers)]
             return self.first + flat_index(columns, self.span.shape[1:], frame.size)
-        return self.first + frame.columns[_ROW] if _ROW in frame.columns else np.full(frame.size, self.first)
+        return self.first + frame.columns[ROW] if ROW in frame.columns else np.full(frame.size, self.first)
 
     def values(self, frame: Frame) -> np.ndarray:
         values = np.full(frame.size, self.scale) if frame.weight is None else frame.weight * self.scale
@@ -330,11 +368,3 @@ class ClauseQuery:
         binding = self.binding(frame, row)
         pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
         return f" for {', '.join(pairs)}" if pairs else ""
-
-
-def _equal(left: Argument, right: Argument) -> Test:
-    def value(arg: Argument, frame: Frame) -> np.ndarray:
-        return frame.columns[arg] if isinstance(arg, str) else np.full(frame.size, arg)
-
-    solvers = {a: partial(value, b) for a, b in ((left, right), (right, left)) if isinstance(a, str)}
-    return Test(list(solvers), lambda frame: value(left, frame) == value(right, frame), solvers)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from math import prod
 from operator import itemgetter
 from typing import NamedTuple
@@ -42,6 +42,9 @@ class Frame(NamedTuple):
     def of(self, args: Collection[Argument]) -> list[Column]:
         return [self.columns[arg] if isinstance(arg, str) else arg for arg in args]
 
+    def arrays(self, args: Collection[Argument]) -> list[np.ndarray]:
+        return [self.columns[arg] if isinstance(arg, str) else np.full(self.size, arg) for arg in args]
+
     def take(self, rows: np.ndarray) -> Frame:
         columns = {name: column[rows] for name, column in self.columns.items()}
         return Frame(len(rows), columns, None if self.weight is None else self.weight[rows])
@@ -57,6 +60,7 @@ class Match:
     relation: Relation
     args: tuple[Argument, ...]
     row: str | None = None
+    weight: np.ndarray | None = None  # float64[row]: how many times each counts
 
     @cached_property
     def variables(self) -> list[str]:
@@ -71,6 +75,8 @@ class Test:
     holds: Callable[[Frame], np.ndarray]
     solvers: Mapping[str, Callable[[Frame], np.ndarray]] = field(default_factory=dict)
     optional: bool = False  # it only saves later work
+    unequal: tuple[Argument, Argument] | None = None  # if all it asks is that these two differ
+    denies: Match | None = None  # if all it asks is that this does not hold
 
 
 Condition = Match | Test
@@ -80,7 +86,15 @@ def has_truth(wanted: bool, true_atoms: Relation, args: tuple[Argument, ...]) ->
     if wanted:
         return Match(true_atoms, args)
     names = [arg for arg in args if isinstance(arg, str)]
-    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0)
+    return Test(names, lambda frame: true_atoms.find(frame.of(args), frame.size) < 0, denies=Match(true_atoms, args))
+
+
+def equal(left: Argument, right: Argument) -> Test:
+    def value(arg: Argument, frame: Frame) -> np.ndarray:
+        return frame.columns[arg] if isinstance(arg, str) else np.full(frame.size, arg)
+
+    solvers = {a: partial(value, b) for a, b in ((left, right), (right, left)) if isinstance(a, str)}
+    return Test(list(solvers), lambda frame: value(left, frame) == value(right, frame), solvers)
 
 
 class _Step(NamedTuple):
@@ -209,6 +223,13 @@ class Join:
         kept = prod(size for name, size in self.sizes.items() if name not in (*gone, *self.last_finished))
         return frame, min(scale, max(kept, scale * frame.size * kept / BATCH) / max(frame.size, 1))
 
+    def estimated_rows(self) -> float:
+        """A bound, where that is small, and else an estimate."""
+        if self.empty or self.most <= SAMPLE:
+            return self.most * (not self.empty)
+        frame, scale = self.sample()
+        return frame.size * scale
+
     @staticmethod
     def _expands(step: _Step) -> bool:
         if isinstance(step.condition, Match):
@@ -230,6 +251,7 @@ class Join:
         condition = step.condition
         if isinstance(condition, Match):
             name, found = condition.row, condition.relation.find(frame.of(condition.args), frame.size)
+            frame = frame if condition.weight is None else frame.times(condition.weight[found])
         elif step.binds:
             name, found = step.binds[0], condition.solvers[step.binds[0]](frame)  # type: ignore[union-attr]
         else:
@@ -250,6 +272,8 @@ class Join:
             frame.columns[step.binds[0]] = entry
             return frame
         rows = entry if order is None else order[entry]
+        if match.weight is not None:
+            frame = frame.times(match.weight[rows])
         if match.row:
             frame.columns[match.row] = rows
         agrees = None

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.atoms import Atoms, Knowledge
+from pymln.grounding.atoms import Atoms, Knowledge, Limit
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.evidence import Evidence
+from pymln.grounding.join import Argument
 from pymln.logic.clauses import clause_form
 from pymln.logic.database import UNKNOWN
 from pymln.logic.parameters import Parameters, Span
+
+
+Focus = Sequence[tuple[str, Sequence[Argument]]]  # patterns of atoms: a predicate, and its arguments
 
 
 class Scope(NamedTuple):
@@ -21,6 +25,9 @@ class Scope(NamedTuple):
     parameters: Parameters
     spans: list[Span]  # the rules to ground
     knowledge: dict[str, Knowledge]  # about each predicate in use
+    limits: Mapping[str, Limit] = {}
+    focus: Focus = ()  # if there is one, only what it can reach is needed
+    is_partial: bool = False  # `knowledge` has only the unknown atoms that a focus has reached
 
     @staticmethod
     def whole(evidence: Evidence, parameters: Parameters, knowledge: Mapping[str, Knowledge]) -> Scope:
@@ -36,9 +43,21 @@ class Scope(NamedTuple):
         used = {*wanted, *(name for span in spans for name in span.rule.predicates())}
         return self._replace(spans=spans, knowledge={name: k for name, k in self.knowledge.items() if name in used})
 
+    def n_facts(self) -> int:
+        return sum(given.facts.relation.count for given in self.knowledge.values())
+
     def open_atoms(self) -> dict[str, int]:
         """The number of atoms of each open predicate."""
         return {name: prod(self.evidence.shape(name)) for name, k in self.knowledge.items() if k.is_open}
+
+    def unknown_atoms(self) -> dict[str, int]:
+        """The same, and the number listed as unknown for each other predicate."""
+        listed = {name: int(np.count_nonzero(k.facts.state == UNKNOWN)) for name, k in self.knowledge.items()}
+        return listed | self.open_atoms()
+
+
+def matching_atoms(shape: Sequence[int], args: Sequence[Argument]) -> int:
+    return prod({arg: size for arg, size in zip(args, shape) if isinstance(arg, str)}.values())
 
 
 def _connected(spans: list[Span], uncertain: set[str], wanted: Collection[str]) -> list[Span]:
@@ -65,4 +84,5 @@ def all_clause_queries(atoms: Atoms, span: Span) -> Iterator[ClauseQuery]:
 
 def clause_queries(atoms: Atoms, spans: Collection[Span]) -> list[ClauseQuery]:
     """Leaves out the soft clauses that the evidence settles. A hard one may still have to be reported as broken."""
-    return [query for span in spans for query in all_clause_queries(atoms, span) if query.open or span.rule.hard]
+    queries = (query for span in spans for query in all_clause_queries(atoms, span))
+    return [query for query in queries if query.open or (query.rule.hard and not atoms.is_partial)]
