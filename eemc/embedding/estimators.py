@@ -110,6 +110,4 @@ class ProNE(Embedding):
     def _embed(self, graph: Graph) -> np.ndarray:
         with serial_blas():
             factors = prone.factorise(graph.adjacency, self.dimensions, self.random_state)
-            return (
-                prone.propagate(graph.adjacency, factors, thread_count(self.n_jobs)) if self.propagate else factors
-            )
+            return prone.propagate(graph.adjacency, factors, thread_count(self.n_jobs)) if self.propagate else factors

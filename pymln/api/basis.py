@@ -66,6 +66,5 @@ class Basis(NamedTuple):
 
 def closed_predicates(problem: Problem) -> list[str]:
     """Those whose atoms are false unless the evidence lists them. Functions and numbers have no false atoms."""
-    opened = {name for name, knowledge in problem.knowledge.items() if knowledge.is_open}
-    others = opened | problem.evidence.real_valued
+    others = problem.opened | problem.evidence.real_valued
     return [name for name, each in problem.model.predicates.items() if not (name in others or each.is_function)]

@@ -12,7 +12,7 @@ from pymln.api.keywords import InferenceKeywords, LearningKeywords, LikelihoodKe
 from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database, has_soft_evidence
-from pymln.logic.model import LOG_FACTORS_PREFIX, Model
+from pymln.logic.model import Model
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
@@ -146,7 +146,7 @@ class MLN:
 
         closed, opened = _closed_and_open(keywords)
         listed, asked = keywords.pop("query_evidence", False), as_query(query)
-        model, database = with_soft_evidence(self.model, as_database(db), asked.predicates() if listed else ())
+        model, database = with_soft_evidence(self.model, as_database(db), asked.opens(closed) if listed else ())
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
         return Problem.pose(model, database, asked, closed, opened, listed, **more)
@@ -220,9 +220,7 @@ class MLN:
         # Without a query these decide nothing, but may be misspelt.
         for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
             model.predicate(name)
-        report = check(model, None if db is None else database, problem, Options.of(keywords))
-        # The tables that soft evidence becomes have gaps by design.
-        return report._replace(warnings=[text for text in report.warnings if f": {LOG_FACTORS_PREFIX}" not in text])
+        return check(model, None if db is None else database, problem, Options.of(keywords))
 
     @listing(LearningKeywords)
     def learn(self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LearningKeywords]) -> MLN:

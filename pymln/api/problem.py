@@ -9,6 +9,7 @@ from math import prod
 import numpy as np
 
 from pymln.api.question import Question
+from pymln.api.soft_evidence import as_unknown, with_soft_evidence
 from pymln.grounding.atoms import Knowledge
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.limits import limited, named_atoms
@@ -62,7 +63,7 @@ class Problem:
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
         evidence = Evidence(model, database)
-        question, queried = Question(evidence, query), query.predicates()
+        question, queried = Question(evidence, query), query.opens(closed)
         opened = open_predicates(model, queried, evidence.stated, closed, opened)
         refuse_unknown_numbers(model, queried, "queried")
         refuse_unknown_numbers(model, opened, "open, or has no values in the evidence")
@@ -124,14 +125,16 @@ class Problem:
 
     def given(self, statements: Database) -> Problem:
         """With more evidence. The same predicates stay open."""
-        evidence, assumed = Evidence(self.model, self.evidence.database + statements), self.assumed + statements
+        listed = [name for name in self.knowledge if name not in self.opened]
+        model, database = with_soft_evidence(self.model, self.evidence.database + statements, listed)
+        evidence, assumed = Evidence(model, database), self.assumed + as_unknown(model, statements)[1]
         knowledge = {
             name: _as_open(evidence, name) if name in self.opened else _as_listed(evidence, name, assumed)
             for name in self.knowledge
         }
         parameters = self.parameters
-        if evidence.constants != self.evidence.constants:  # `+` may have further copies
-            parameters = Parameters(self.model, evidence.constants)
+        if model is not self.model or evidence.constants != self.evidence.constants:  # there may be further rules
+            parameters = Parameters(model, evidence.constants)
         question = Question(evidence, self.question.query)
         return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)._with_listable_atoms()
 

@@ -73,7 +73,7 @@ FLAGS = [
         "-q",
         TEXT,
         INFER,
-        "queries: predicates, atoms with or without variables, or conjunctions of ground literals",
+        "queries: predicates, atoms with or without variables, or formulas",
         repeats=True,
     ),
     Flag("-f", "FILE", INFER, "a file of queries"),

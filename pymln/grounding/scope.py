@@ -16,7 +16,6 @@ from pymln.logic.clauses import clause_form
 from pymln.logic.database import UNKNOWN
 from pymln.logic.parameters import Parameters, Span
 
-
 Focus = Sequence[tuple[str, Sequence[Argument]]]  # patterns of atoms: a predicate, and its arguments
 
 

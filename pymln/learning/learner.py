@@ -11,9 +11,9 @@ import numpy as np
 
 from pymln.learning.fragility import shrunk_if_fragile
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.restarts import best_of_starts
 from pymln.learning.objective import Fit, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
+from pymln.learning.restarts import best_of_starts
 from pymln.learning.training import Training, likelihood, training_evidence
 from pymln.logic.database import Database
 from pymln.logic.model import Model

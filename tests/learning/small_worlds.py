@@ -76,7 +76,9 @@ def camps(random, hidden_share=0.0, size=12):
         a, b = np.nonzero(np.triu(random.random((size, size)) < np.where(camp[:, None] == camp, 0.95, 0.15), 1))
         table = np.column_stack([agreements(worlds[:, a], worlds[:, b]).sum(axis=1), worlds @ clue, worlds.sum(axis=1)])
         text = "".join(f"Friends({x},{y})\n" for x, y in zip(a, b)) + statements("Clue({})", clue)
-        samples.append(Sample(text + statements("Votes({})", votes, is_hidden), table, table[fitting(worlds, votes, is_hidden)]))
+        samples.append(
+            Sample(text + statements("Votes({})", votes, is_hidden), table, table[fitting(worlds, votes, is_hidden)])
+        )
     formulas = ["[Friends(x,y) => (Votes(x) <=> Votes(y))]", "Clue(x) ^ Votes(x)", "Votes(x)"]
     return Task("Friends(p,p)\nClue(p)\nVotes(p)", formulas, ["Votes"], samples)
 
@@ -128,7 +130,9 @@ def relay(random):
 def hidden_leader(random, size=9):
     """Each follower copies a leader who is never seen, so the modes differ in all their atoms."""
     worlds, samples = all_worlds(size + 1), []
-    table = np.column_stack([agreements(worlds[:, 1:], worlds[:, :1]).sum(axis=1), worlds[:, 0], worlds[:, 1:].sum(axis=1)])
+    table = np.column_stack(
+        [agreements(worlds[:, 1:], worlds[:, :1]).sum(axis=1), worlds[:, 0], worlds[:, 1:].sum(axis=1)]
+    )
     for _ in range(8):
         follows = (random.random() < 0.3) ^ (random.random(size) < 0.04)
         text = "?Leads(0)\n" + statements("Follows({})", follows)

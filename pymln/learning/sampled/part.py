@@ -122,7 +122,9 @@ class SampledPart:
         mixture = self._mixture(context._replace(regions=guide.regions), guide.need)
         if weighed is None:
             steps = self._steps_per_sample(mixture)
-            return mixture, Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, self._options.min_burn_in)
+            return mixture, Draws(
+                lambda word: mixture.steps(word, steps), steps * mixture.cost, self._options.min_burn_in
+            )
         (pool, samples), randoms = weighed, chains.random.spawn(len(chains.state))
         redrawn = np.flatnonzero(samples[pool.owner] > 0)
 

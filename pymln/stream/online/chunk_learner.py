@@ -15,8 +15,8 @@ from pymln.grounding.evidence import Evidence
 from pymln.grounding.network import Counts
 from pymln.learning.fragility import safe_share, without_links
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.optimisers.newton import minimise
 from pymln.learning.objective import Prior, Sum
+from pymln.learning.optimisers.newton import minimise
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
