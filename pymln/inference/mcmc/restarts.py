@@ -19,7 +19,7 @@ _FEWEST_KEPT = 0.25
 
 
 def restart_outliers(mixture: Mixture) -> np.ndarray:
-    """Replace the chains that are far below the leaders by copies of others. Returns them, as bool[component, chain]."""
+    """Replace the chains far below the leaders by copies of others. Returns them, as bool[component, chain]."""
     chains, scores = mixture.chains, Scores(mixture.chains.network, mixture.weights)
     weight, most = _masses(mixture, scores, STEPS)
     leaders = np.quantile(weight, 1 - _FEWEST_KEPT, axis=1)
