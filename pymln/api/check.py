@@ -119,7 +119,7 @@ def _needed_missing_values(grounder: Grounder) -> Iterator[str]:
     from pymln.grounding.missing_values import needed_atoms, refuse_missing_values
     from pymln.grounding.scope import clause_queries
 
-    spans = [span for span in grounder.scope.spans if span.rule.feature]
+    spans = [span for span in grounder.scope.spans if span.rule.feature and not span.rule.is_soft_evidence]
     queries = clause_queries(grounder.atoms, spans)
     if any(any(needed_atoms(query)) for query in queries if not query.factor.is_linear):
         # The hard formulas may yet settle those groundings.

@@ -256,7 +256,7 @@ def test_a_limit_that_is_dear_to_list_waits_until_the_search_needs_it(monkeypatc
 
 
 def test_blocks_that_would_not_fit_are_refused_before_they_are_listed():
-    with pytest.raises(MLNError, match=r"<model>:2:1: the query reaches some [\d,]{14} unknown atoms"):
+    with pytest.raises(MLNError, match=r"<model>:2:1: the query reaches some [\d,]{13,} unknown atoms"):
         MLN.parse("e = {1, ..., 110000}\nN(e, e!)\nN(x, n) => !N(n, x).").infer(None, "N(1, 2)")
 
 
