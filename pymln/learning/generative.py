@@ -30,7 +30,7 @@ from pymln.support.memory import memory_budget
 
 
 def conditionals(training: Training) -> Conditionals:
-    evidence, parameters, predicted, options = training
+    evidence, parameters, predicted, options, _ = training
     spans = [span for span in parameters.spans if span.rule.hard or not span.rule.predicates().isdisjoint(predicted)]
     used = {*predicted}.union(*(span.rule.predicates() for span in spans))
     closed = {name: Knowledge(evidence.facts(name), False) for name in evidence.model.predicates if name in used}

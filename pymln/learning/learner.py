@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from pymln.grounding.network import Counts
 from pymln.learning.fragility import shrunk_if_fragile
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Fit, Prior, Sum
@@ -58,12 +59,13 @@ class Learner:
         count = min(len(self.trainings), _MOST_SHARDS, max(2, sum(self._sizes) // _STATEMENTS_PER_SHARD))
         return [self.trainings[index::count] for index in range(count)]
 
-    def objective(self, client: Any = None) -> Sum:
+    def objective(self, client: Any = None, basis: Counts | None = None) -> Sum:
+        shards = [[training._replace(basis=basis) for training in shard] for shard in self.shards()]
         if client is None:
-            return Sum([likelihood(shard, index) for index, shard in enumerate(self.shards())])
+            return Sum([likelihood(shard, index) for index, shard in enumerate(shards)])
         from pymln.learning.distributed import RemoteSum
 
-        return RemoteSum(client, self.shards())
+        return RemoteSum(client, shards)
 
     def _client(self) -> AbstractContextManager[Any]:
         return nullcontext() if self.options.scheduler is None else client_for(self.options.scheduler)
@@ -78,25 +80,34 @@ class Learner:
     def log_likelihood(self) -> tuple[float, float]:
         """Of the data under the model's own weights, and its standard error."""
         theta = self.parameters.values()
+        has_hard = any(span.rule.hard for span in self.parameters.spans)
+        if has_hard and any(training.breaks_a_hard_formula() for training in self.trainings):
+            return -np.inf, 0.0
         with self._client() as client:
             objective = self.objective(client)
             losses, errors = zip(*objective.ask(Likelihood.measure, theta[objective.parameters]))
         return -sum(losses), float(np.linalg.norm(errors))
 
     def _discriminative(self, client: Any) -> Fit:
-        objective, prior, options = self.objective(client), self.prior(), self.options
-        deadline, fit = options.deadline(), best_of_starts(objective, prior, options)
-        if disputed := sum(objective.ask(_disputed_atoms, fit.theta[objective.parameters])):
-            log.warning(f"chains disagree on {counted(disputed, 'training atom')}, so the weights may be off")
-        if options.asks_for_the_optimum or not fit.converged:
-            return fit
-        return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
+        objective, prior = self.objective(client), self.prior()
+        if self.options.has_fixed_rate or not self.parameters.model.real_valued():
+            return _predictive_fit(objective, prior, self.options)
+        from pymln.learning.collinear import Coordinates, fit_real_values
+
+        def fit_in(coordinates: Coordinates | None, options: LearningOptions) -> Fit:
+            if coordinates is None:
+                return _predictive_fit(objective, prior, options)
+            basis, turned_prior, start = coordinates
+            return _predictive_fit(self.objective(client, basis), turned_prior, options, start)
+
+        return fit_real_values(objective, prior, self.options, fit_in)
 
     def _generative(self, client: Any) -> Fit:
         from pymln.learning import pseudo_likelihood
+        from pymln.learning.conditionals import Conditionals
 
         if client is None:
-            parts = [training.conditionals() for training in self.trainings]
+            parts: Iterable[Conditionals] = (training.conditionals() for training in self.trainings)
         else:
             from pymln.learning.distributed import repeat_warnings, with_warnings
 
@@ -104,7 +115,16 @@ class Learner:
                 list, zip(*on_cluster(client, with_warnings, [t.conditionals for t in self.trainings]))
             )
             repeat_warnings(warnings)
-        return pseudo_likelihood.minimise(pseudo_likelihood.Conditionals.join(parts), self.prior(), self.options)
+        return pseudo_likelihood.minimise(Conditionals.join(parts), self.prior(), self.options)
+
+
+def _predictive_fit(objective: Sum, prior: Prior, options: LearningOptions, start: np.ndarray | None = None) -> Fit:
+    deadline, fit = options.deadline(), best_of_starts(objective, prior, options, start)
+    if disputed := sum(objective.ask(_disputed_atoms, fit.theta[objective.parameters])):
+        log.warning(f"chains disagree on {counted(disputed, 'training atom')}, so the weights may be off")
+    if options.asks_for_the_optimum or not fit.converged:
+        return fit
+    return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
 
 
 def _disputed_atoms(part: Likelihood, theta: np.ndarray) -> int:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from functools import cached_property, partial
-from math import hypot
+from math import hypot, prod
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pymln.grounding.conditioning import condition
 from pymln.grounding.network import Clauses, Counts, Network
 from pymln.inference.subproblem import Mentions, no_mentions, renumbered_mentions
 from pymln.learning.normaliser import Normaliser
-from pymln.learning.objective import LossAtPoint, compact
+from pymln.learning.objective import LossAtPoint, compact, summed
 from pymln.learning.options import LearningOptions
 from pymln.learning.pivots import local_counts, pivots
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
@@ -96,6 +96,8 @@ class Likelihood:
         """The pseudo-likelihood is the likelihood of independent variables, each with its neighbours' pull."""
         network, everything = self.network, np.ones(self.network.n_atoms, bool)
         counts = local_counts(pivots(network, self.observed == TRUE)[0], self.counts, everything)
+        if prod(counts.shape) < len(counts.value):
+            counts = summed(counts)
         apart = network._replace(clauses=Clauses.join([]), origin=network.origin[:0])
         return Likelihood(apart, counts, self.observed, LearningOptions(), keep_parameters=True)
 
@@ -114,6 +116,7 @@ class Likelihood:
             lambda vector: free.times_hessian(vector) - _HIDDEN_CURVATURE * hidden.times_hessian(vector),
             np.sum(noises, axis=0) if noises else None,
             lambda vector: free.times_hessian(vector) - hidden.times_hessian(vector),
+            free.work + hidden.work,
         )
 
     def measure(self, theta: np.ndarray, work: float | None = None) -> tuple[float, float]:

@@ -82,6 +82,7 @@ class Normaliser:
             np.sum([point.diagonal for point in points], axis=0),
             lambda vector: np.sum([point.times_hessian(vector) for point in points], axis=0),
             np.sum([point.noise for point in points if point.noise is not None], axis=0),
+            work=sum(point.work for point in points),
         )
 
     def measure(self, theta: np.ndarray, work: float | None) -> tuple[float, float]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
@@ -21,6 +22,7 @@ class LossAtPoint(NamedTuple):
     times_hessian: Callable[[np.ndarray], np.ndarray]
     noise: np.ndarray | None = None  # where it is sampled: one draw of the gradient's error
     times_true_hessian: Callable[[np.ndarray], np.ndarray] | None = None  # where hidden atoms make the other a bound
+    work: float = 0.0  # of sampling it
 
 
 class Prior(NamedTuple):
@@ -68,6 +70,11 @@ class Fit(NamedTuple):
     link_share: float = 1.0  # what is left of the optimum's linking weights, if they were shrunk to predict better
 
 
+def dot(a: np.ndarray, b: np.ndarray) -> float:
+    """BLAS would start threads, which cost more than they save here and make sums depend on their number."""
+    return float(np.einsum("i,i", a, b))
+
+
 def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
     """The parameters that have entries, and the counts over just those."""
     used = np.zeros(counts.shape[1], bool)
@@ -76,6 +83,16 @@ def compact(counts: Counts) -> tuple[np.ndarray, Counts]:
     number = np.empty(len(used), np.int32)
     number[parameters] = np.arange(len(parameters), dtype=np.int32)
     return parameters, counts._replace(parameter=number[counts.parameter], shape=(counts.shape[0], len(parameters)))
+
+
+def summed(counts: Counts) -> Counts:
+    """With the entries at each place added up."""
+    place = np.ravel_multi_index((counts.feature, counts.parameter), counts.shape)
+    is_dense = prod(counts.shape) <= len(place)
+    places, number = (np.arange(prod(counts.shape)), place) if is_dense else np.unique(place, return_inverse=True)
+    sums = np.bincount(number, counts.value, len(places))
+    feature, parameter = np.array(np.unravel_index(places[sums != 0], counts.shape), np.int32)
+    return Counts(feature, parameter, sums[sums != 0], counts.shape)
 
 
 def counts_of(counts: Counts, features: np.ndarray) -> Counts:
@@ -128,7 +145,7 @@ class Sum:
     def _add(
         self, points: Sequence[LossAtPoint], products: Callable[[bool, np.ndarray], Sequence[np.ndarray]]
     ) -> LossAtPoint:
-        value, gradient, diagonal, _, noise, true_hessians = zip(*points)
+        value, gradient, diagonal, _, noise, true_hessians, work = zip(*points)
         return LossAtPoint(
             sum(value),
             self.total(gradient),
@@ -136,6 +153,7 @@ class Sum:
             lambda vector: self.total(products(False, vector)),
             None if all(draw is None for draw in noise) else self.total(noise),
             (lambda vector: self.total(products(True, vector))) if any(true_hessians) else None,
+            sum(work),
         )
 
     def undo(self) -> None:

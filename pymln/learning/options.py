@@ -43,6 +43,10 @@ class LearningOptions(Options):
         named = (self.optimiser, self.prior_mean, self.prior_stddev)
         return self.use_map or not self.prior or any(choice is not None for choice in named)
 
+    @property
+    def has_fixed_rate(self) -> bool:
+        return self.use_map or (self.optimiser == "perceptron" and self.learning_rate is not None)
+
     def deadline(self) -> float:
         """By `time.monotonic`, for a run that starts now."""
         return time.monotonic() + (inf if self.time_limit is None else self.time_limit)

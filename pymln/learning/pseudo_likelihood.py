@@ -15,7 +15,7 @@ import numpy as np
 from pymln.grounding.indexing import owners
 from pymln.grounding.network import Counts
 from pymln.learning.conditionals import Conditionals
-from pymln.learning.objective import Fit, Prior, compact
+from pymln.learning.objective import Fit, Prior, compact, dot
 from pymln.learning.options import GENERATIVE_ITERATIONS, GENERATIVE_MIN_GAIN, LearningOptions
 from pymln.learning.whitening import RESOLUTION, Whitening
 from pymln.support.jit import kernel
@@ -33,10 +33,6 @@ _SHORT_STEP, _LONG_STEP = 0.1, 1.0  # in log-odds
 _NO_GAIN = 1e-9  # of the least gain that counts
 _PRODUCT_OVERHEAD = 10_000  # in visits to an entry
 _LOST_IN_ROUNDING = 1e-5  # of the loss
-
-
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    return float(np.einsum("i,i", a, b))  # BLAS would make the sum depend on its number of threads
 
 
 class _Point(NamedTuple):
@@ -79,7 +75,7 @@ class _Descent:
 
     def at(self, away: np.ndarray, logit: np.ndarray) -> _Point:
         loss, slope, chance = self.data.loss_at(logit)
-        return _Point(away, logit, loss + _dot(self.precision * away, away) / 2, slope, chance)
+        return _Point(away, logit, loss + dot(self.precision * away, away) / 2, slope, chance)
 
     def _hedged_chances(self) -> np.ndarray:
         """A variable that is sure and wrong has a slope but no curvature, so it is taken as a little less sure."""
@@ -117,13 +113,13 @@ class _Descent:
         variance = 1 / precision if certain_within is not None and precision.all() else None
         solved = False
         for _ in range(_MOST_PRODUCTS + _MOST_PRODUCTS_PER_WEIGHT * len(step) * (certain_within is not None)):
-            solved = size <= enough or (variance is not None and _dot(variance * residual, residual) <= certain_within)  # type: ignore[operator]
+            solved = size <= enough or (variance is not None and dot(variance * residual, residual) <= certain_within)  # type: ignore[operator]
             if solved or time.monotonic() > self.deadline:
                 break
             image = counts @ direction
             curvature = _covary(data.start, chance, data.observed, data.weight, image)
-            curvature += _dot(precision * direction, direction)
-            if not curvature > RESOLUTION**2 * _dot(diagonal * direction, direction):
+            curvature += dot(precision * direction, direction)
+            if not curvature > RESOLUTION**2 * dot(diagonal * direction, direction):
                 break
             step += size / curvature * direction
             residual -= size / curvature * (counts.totals(image) + precision * direction)
@@ -133,7 +129,7 @@ class _Descent:
         if solved and certain_within is not None:
             left_out = self.whitening.unresolved
             solved = not (left_out.totals(gradient) ** 2 > _CLEARLY_MORE**2 * _errors_along(left_out, error)).any()
-        return step, -_dot(gradient, step) / 2, solved
+        return step, -dot(gradient, step) / 2, solved
 
     def advance(self, step: np.ndarray, shift: np.ndarray) -> None:
         """Go some way along a step, which changes the log-weights by `shift`."""
@@ -143,7 +139,7 @@ class _Descent:
             return self.at(origin.away + length * step, origin.logit + length * shift)
 
         def slope(point: _Point) -> float:
-            return _dot(point.slope, shift) + _dot(self.precision * point.away, step)
+            return dot(point.slope, shift) + dot(self.precision * point.away, step)
 
         length, there, steepest = 1.0, along(1.0), slope(origin)
         for _ in range(_MOST_TRIALS):  # the loss is convex, so it has fallen wherever it is still falling
@@ -177,11 +173,11 @@ def _errors_along(directions: Counts, error: np.ndarray) -> np.ndarray:
 
 def _preconditioned(basis: Counts, residual: np.ndarray) -> tuple[np.ndarray, float]:
     whitened = basis.totals(residual)
-    return basis @ whitened, _dot(whitened, whitened)
+    return basis @ whitened, dot(whitened, whitened)
 
 
 def minimise(data: Conditionals, prior: Prior, options: LearningOptions) -> Fit:
-    deadline = time.monotonic() + (inf if options.time_limit is None else options.time_limit)
+    deadline = options.deadline()
     limit = GENERATIVE_ITERATIONS if options.iterations is None else options.iterations
     min_gain = GENERATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
     is_swayed = np.zeros(len(data.weight), bool)

@@ -20,9 +20,9 @@ _BETTER, _SIGMAS_BETTER = 1e-3, 2  # nats. Equal optima are many, and the first 
 _MEASURING_WORK, _SWEEPS_TO_MEASURE = 2e8, 4000
 
 
-def best_of_starts(objective: Sum, prior: Prior, options: LearningOptions) -> Fit:
-    """From the prior's mean; then, with hidden atoms, from random weights as often as is cheap."""
-    deadline, best = options.deadline(), minimise(objective, prior, options)
+def best_of_starts(objective: Sum, prior: Prior, options: LearningOptions, first: np.ndarray | None) -> Fit:
+    """From `first`, or the prior's mean; then, with hidden atoms, from random weights as often as is cheap."""
+    deadline, best = options.deadline(), minimise(objective, prior, options, start=first)
     posterior, theta = Posterior(objective, prior), best.theta[objective.parameters]
     if not (best.converged and any(objective.ask(_has_hidden_atoms, theta))):
         return best

@@ -20,6 +20,7 @@ from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
 from pymln.grounding.scope import Scope
 from pymln.inference.subproblem import no_mentions
 from pymln.learning.likelihood import Likelihood, observed_literals
+from pymln.learning.objective import summed
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
 from pymln.logic.model import Model
@@ -55,6 +56,7 @@ class Training(NamedTuple):
     parameters: Parameters
     predicted: Collection[str]
     options: LearningOptions
+    basis: Counts | None = None  # weight x coordinate, if the likelihood is wanted in other coordinates
 
     def grounder(self) -> Grounder:
         for name in self.predicted:
@@ -124,6 +126,11 @@ class Training(NamedTuple):
         observed[decided[atoms.var_of] & (observed == UNKNOWN)] = FALSE
         return observed
 
+    def breaks_a_hard_formula(self) -> bool:
+        grounder = self.grounder()
+        hard = grounder.ground_as_is(grounder.hard_queries()).network.clauses
+        return not hard.truth(self.observed(grounder.atoms)).all()
+
     def conditionals(self) -> Conditionals:
         from pymln.learning.generative import conditionals
 
@@ -146,6 +153,8 @@ def likelihood(trainings: Sequence[Training], part: int = 0) -> Likelihood:
         return np.concatenate([v + first for v, first in zip(variables, first_variable)]), np.concatenate(constants)
 
     network, counts = _side_by_side([(grounding.network, grounding.counts) for grounding in groundings])
+    if basis := trainings[0].basis:
+        counts = summed(counts.times(basis))
     return Likelihood(network, counts, np.concatenate(observed), trainings[0].options, mentions, part)
 
 

@@ -1,4 +1,4 @@
-"""Coordinates in which pseudo-likelihood curves about equally in all directions.
+"""Coordinates in which a loss curves about equally in all directions.
 
 Most weights only need scaling. Those of real values can be so nearly collinear, as two timestamps are, that the
 Hessian cannot hold the difference: it squares their condition. Such columns are grouped, and each group is whitened by
@@ -7,6 +7,7 @@ a QR factorisation of the columns themselves, made row by row with Givens rotati
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from math import sqrt
 from typing import NamedTuple
 
@@ -81,6 +82,12 @@ class Whitening:
         weight, coordinate, value, unresolved = map(np.concatenate, zip(*blocks))
         self._blocks = Counts(weight, coordinate, value, self._blocks.shape)
         self.unresolved = self._blocks._replace(value=unresolved)
+
+    def groups(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Each one's weights, and its square block of T."""
+        sizes, cells = self._groups.size, self._groups.first_cell
+        for first, size, cell in zip(offsets(sizes).tolist(), sizes.tolist(), cells.tolist()):
+            yield self._members[first : first + size], self._blocks.value[cell : cell + size**2].reshape(size, size)
 
     def basis(self, diagonal: np.ndarray) -> Counts:
         """The other weights are scaled by the Hessian's `diagonal`."""

@@ -6,38 +6,36 @@ Damping is in proportion to the gradient: far from the optimum it bounds each we
 from __future__ import annotations
 
 import time
+from dataclasses import dataclass
 from math import isnan
 
 import numpy as np
 
-from pymln.learning.objective import LossAtPoint
+from pymln.learning.objective import LossAtPoint, dot
 from pymln.learning.optimisers.perceptron import gradient_divisors
-from pymln.learning.optimisers.posterior import Posterior, dot
+from pymln.learning.optimisers.posterior import Posterior
 from pymln.learning.options import DISCRIMINATIVE_MIN_GAIN, LearningOptions
 from pymln.support.shell import progress
 
 _FIRST_DAMPING, _MOST_DAMPING = 0.25, 1e8
 
 
+@dataclass
 class Descent:
-    """`here` is the loss at `theta`, found with this `effort`. `inner` caps the Hessian products per step."""
+    posterior: Posterior
+    theta: np.ndarray
+    here: LossAtPoint  # the loss at `theta`
+    effort: int
+    options: LearningOptions
+    inner: int  # the most Hessian products per step
 
     accuracy = 0.05  # of each step's equations
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        theta: np.ndarray,
-        here: LossAtPoint,
-        effort: int,
-        options: LearningOptions,
-        inner: int,
-    ) -> None:
-        self.posterior, self.theta, self.here, self.effort = posterior, theta, here, effort
-        self.options, self.inner = options, inner
+    def __post_init__(self) -> None:
+        options, is_perceptron = self.options, self.options.optimiser == "perceptron"
         self.min_gain = DISCRIMINATIVE_MIN_GAIN if options.min_gain is None else options.min_gain
-        self._scale = gradient_divisors(posterior.objective, options) if options.optimiser == "perceptron" else None
-        self._last_step, self._damping = np.zeros(len(theta)), _FIRST_DAMPING
+        self._scale = gradient_divisors(self.posterior.objective, options) if is_perceptron else None
+        self._last_step, self._damping = np.zeros(len(self.theta)), _FIRST_DAMPING
         self.done, self.converged = 0, False
 
     @property

@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pymln.learning.optimisers.posterior import dot
+from pymln.learning.objective import dot
 
 SMOOTH_SPAN = 4.0  # nats: if the slope changes by less along a step, any kink on it is close enough to show
 _POINTS_KEPT, _PASSES = 12, 100

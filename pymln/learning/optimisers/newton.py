@@ -27,7 +27,7 @@ def minimise(
 ) -> Fit:
     """From `start`, or else the prior's mean. `inner` caps the Hessian products per step."""
     posterior, deadline, full = Posterior(objective, prior), options.deadline(), prior.mean.copy()
-    if options.use_map or (options.optimiser == "perceptron" and options.learning_rate is not None):
+    if options.has_fixed_rate:
         theta, converged, done = perceptron(posterior, options, deadline)
         full[objective.parameters] = theta if options.use_map else _no_worse_than_mean(posterior, theta, options)
         return Fit(full, converged, done, np.nan)

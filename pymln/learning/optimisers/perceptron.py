@@ -6,8 +6,8 @@ import time
 
 import numpy as np
 
-from pymln.learning.objective import Objective
-from pymln.learning.optimisers.posterior import Posterior, dot
+from pymln.learning.objective import Objective, dot
+from pymln.learning.optimisers.posterior import Posterior
 from pymln.learning.options import DISCRIMINATIVE_MIN_GAIN, LearningOptions
 from pymln.support.shell import progress
 

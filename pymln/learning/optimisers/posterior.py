@@ -4,12 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.learning.objective import LossAtPoint, Objective, Prior
-
-
-def dot(a: np.ndarray, b: np.ndarray) -> float:
-    """BLAS would start threads, which cost more than they save here and make sums depend on their number."""
-    return float(np.einsum("i,i", a, b))
+from pymln.learning.objective import LossAtPoint, Objective, Prior, dot
 
 
 class Posterior:

@@ -10,8 +10,8 @@ from math import isnan
 
 import numpy as np
 
+from pymln.learning.objective import dot
 from pymln.learning.optimisers.descent import Descent
-from pymln.learning.optimisers.posterior import dot
 
 _DIMENSIONS = 24
 _EXACTLY_FLAT, _NOISILY_FLAT = 1e-5, 0.05  # curvature, as a share of the diagonal's

@@ -8,15 +8,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.learning.objective import LossAtPoint
+from pymln.learning.objective import dot
 from pymln.learning.optimisers.descent import Descent
 from pymln.learning.optimisers.kinks import SMOOTH_SPAN, Kinks
-from pymln.learning.optimisers.posterior import Posterior, dot
-from pymln.learning.options import LearningOptions
 
 FIRST_EFFORT, _MOST_EFFORT = 2, 256
 _NOISE_FLOOR, _NOISE_PER_WEIGHT = 0.01, 5e-4  # nats; the weights' own statistical error is 0.5 each
 _LEAST_ENOUGH, _ENOUGH, _LOUDEST, _NEAR = 1.5, 4, 20, 50  # in units of that noise
+_CHEAP_WORK, _MOST_GIVEN = 1e8, 5
 _PATIENCE = 6  # failed steps, before the chains are suspected
 _CONFIRMING = 1.5  # times the gain that is enough, since a second sample has noise of its own
 _HALVINGS = 8
@@ -25,19 +24,16 @@ _HALVINGS = 8
 class SampledDescent(Descent):
     accuracy = 0.01
 
-    def __init__(
-        self,
-        posterior: Posterior,
-        theta: np.ndarray,
-        here: LossAtPoint,
-        effort: int,
-        options: LearningOptions,
-        inner: int,
-    ) -> None:
-        super().__init__(posterior, theta, here, effort, options, inner)
-        self._quiet = max(_NOISE_FLOOR, _NOISE_PER_WEIGHT * posterior.free.sum())
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._kinks, self._is_too_noisy = Kinks(), False
         self._has_been_near, self._failures_left, self._patience = False, _PATIENCE, _PATIENCE
+
+    @property
+    def _quiet(self) -> float:
+        """The noise, in nats, that is small enough. It gives way where samples are dear."""
+        floor = _NOISE_FLOOR * np.clip(self.here.work / _CHEAP_WORK, 1, _MOST_GIVEN)
+        return float(max(floor, _NOISE_PER_WEIGHT * self.posterior.free.sum()))
 
     @property
     def is_stalled(self) -> bool:

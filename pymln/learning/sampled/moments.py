@@ -60,7 +60,8 @@ class Moments:
             steps = range(first, min(first + per_slice, n_samples))
             chains.each(draw, len(steps) * cost)
         by_chain = totals.transpose(1, 0, 2).reshape(n_used, n_words * LANES) / n_samples
-        return self._summary(by_chain, samples.transpose(2, 0, 1, 3).reshape(n_used, n_words * kept * LANES))
+        point = self._summary(by_chain, samples.transpose(2, 0, 1, 3).reshape(n_used, n_words * kept * LANES))
+        return point._replace(work=(draws.burn_in + n_samples) * cost)
 
     def _summary(self, by_chain: np.ndarray, samples: np.ndarray) -> LossAtPoint:
         mean = by_chain.mean(axis=1)

@@ -106,13 +106,13 @@ class SampledPart:
         self._cost_of_step = mixture.cost
         # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
         send_outliers_home(mixture, self._home, _SETTLING)
-        steps = self._steps_per_sample(mixture)
-        burn_in = max(self._options.min_burn_in, 1 + n_samples // 2 - _SETTLING)
-        return mixture, Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, burn_in)
+        return mixture, self._stepping(mixture, 1 + n_samples // 2 - _SETTLING)
 
-    def _steps_per_sample(self, mixture: Mixture) -> int:
-        """As many as cost about what counting does, with its calls from Python."""
-        return max(1, (self._moments.cost + _COST_OF_CALLS) // mixture.cost)
+    def _stepping(self, mixture: Mixture, burn_in: int) -> Draws:
+        """The steps between two samples cost about what counting one does, with its calls from Python."""
+        steps = max(1, (self._moments.cost + _COST_OF_CALLS) // mixture.cost)
+        burn_in = max(burn_in, self._options.min_burn_in)
+        return Draws(lambda word: mixture.steps(word, steps), steps * mixture.cost, burn_in)
 
     def _weighed_draws(self, context: Context) -> tuple[Mixture, Draws]:
         """Components that jumps connect go on from the explorers. The others are drawn by weight for each sample."""
@@ -121,10 +121,7 @@ class SampledPart:
         chains.state[:] = np.resize(scouting.states, chains.state.shape)
         mixture = self._mixture(context._replace(regions=guide.regions), guide.need)
         if weighed is None:
-            steps = self._steps_per_sample(mixture)
-            return mixture, Draws(
-                lambda word: mixture.steps(word, steps), steps * mixture.cost, self._options.min_burn_in
-            )
+            return mixture, self._stepping(mixture, 0)
         (pool, samples), randoms = weighed, chains.random.spawn(len(chains.state))
         redrawn = np.flatnonzero(samples[pool.owner] > 0)
 
