@@ -73,13 +73,14 @@ class Grounder:
             if hard.clauses.size and UNKNOWN in world:
                 self._check_hidden_atoms(hard, world)
         if near is None and hard.clauses.size:
-            atoms, hard = self._simplified(hard)
+            atoms, hard = self._simplified(atoms, hard)
         soft = clause_queries(atoms, [span for span in self.scope.spans if not span.rule.hard])
         return self._grounding(atoms, self._run(soft, near, account, split_units=True), hard)
 
     def settled_atoms(self) -> Atoms:
         """The atoms as the hard clauses leave them."""
-        return self._simplified(self._hard(self.hard_queries(), None, Account(self.memory, self._atom_bytes)))[0]
+        hard = self._hard(self.hard_queries(), None, Account(self.memory, self._atom_bytes))
+        return self._simplified(self.atoms, hard)[0]
 
     def ground_as_is(self, queries: list[ClauseQuery], near: Near | None = None) -> Grounding:
         """Only these clauses, with atoms keeping their numbers. With `near`, even those on one atom stay clauses."""
@@ -113,12 +114,12 @@ class Grounder:
             if len(culprits.origins):
                 raise hard.contradiction(culprits, self.atoms, self.scope.parameters) from None
 
-    def _simplified(self, hard: HardClauses) -> tuple[Atoms, HardClauses]:
+    def _simplified(self, atoms: Atoms, hard: HardClauses) -> tuple[Atoms, HardClauses]:
         try:
-            literal_of, var_start, simpler, source = simplify(hard.clauses, self.atoms.var_start)
+            literal_of, var_start, simpler, source = simplify(hard.clauses, atoms.var_start)
         except Unsatisfiable as problem:
-            raise hard.contradiction(problem, self.atoms, self.scope.parameters) from None
-        return self.atoms.renumbered(literal_of, var_start), HardClauses(simpler, hard.statement[source])
+            raise hard.contradiction(problem, atoms, self.scope.parameters) from None
+        return atoms.renumbered(literal_of, var_start), HardClauses(simpler, hard.statement[source])
 
     def _grounding(self, atoms: Atoms, batches: list[_Batch], hard: HardClauses) -> Grounding:
         soft, counts = _assemble(batches, len(atoms.var_of), self.scope.parameters.size)

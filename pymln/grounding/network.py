@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import bucket, offsets, owners
+from pymln.grounding.terms import Crowds, Triangles
 from pymln.support.jit import as_int, helper, kernel
 
 NEVER, ALWAYS = -2, -1
@@ -35,6 +36,11 @@ class Clauses(NamedTuple):
     @staticmethod
     def units(literals: np.ndarray) -> Clauses:
         return Clauses(np.arange(len(literals) + 1), literals.astype(np.int32))
+
+    @staticmethod
+    def of_columns(literals: np.ndarray) -> Clauses:
+        """From int[place in the clause, clause]."""
+        return Clauses(np.arange(0, literals.size + 1, len(literals)), literals.T.astype(np.int32).ravel())
 
     @property
     def size(self) -> int:
@@ -71,6 +77,13 @@ class Network(NamedTuple):
     var_of: np.ndarray  # int32[atom]
     clauses: Clauses  # the soft ones, then the hard ones
     origin: np.ndarray  # int64[hard clause]: its number among the hard clauses of the whole grounding
+    triangles: Triangles | None = None
+    crowds: Crowds | None = None
+
+    @property
+    def terms(self) -> list[Triangles | Crowds]:
+        """The implicit ones. Only sampling for marginals knows of them, and only its grounding makes any."""
+        return [term for term in (self.triangles, self.crowds) if term]
 
     @property
     def n_vars(self) -> int:
@@ -114,7 +127,8 @@ class Network(NamedTuple):
     def components(self) -> tuple[np.ndarray, int]:
         """The connected component of each variable, and their number."""
         label = np.arange(self.n_vars, dtype=np.int32)
-        return label, _label_components(*self.clauses, self.var_of, label) if self.clauses.size else self.n_vars
+        ties = Clauses.join([self.clauses, *(Clauses.of_columns(2 * term.ties()) for term in self.terms)])
+        return label, _label_components(*ties, self.var_of, label) if ties.size else self.n_vars
 
     def restrict(self, keep: np.ndarray) -> tuple[Network, np.ndarray | slice]:
         """The network of the variables in `keep`, which are whole components, and where its features came from."""
@@ -122,10 +136,26 @@ class Network(NamedTuple):
             return self, slice(None)
         atoms, kept = keep[self.var_of], keep[self.clause_variable()]
         start, lits = self.clauses.select(kept)
-        renumbered = (np.cumsum(atoms, dtype=np.int32) - 1)[lits >> 1] << 1 | lits & 1
-        var_start = offsets(np.diff(self.var_start)[keep])
-        part = Network(var_start, owners(var_start), Clauses(start, renumbered), self.origin[kept[self.n_soft :]])
+        number, var_start = np.cumsum(atoms, dtype=np.int32) - 1, offsets(np.diff(self.var_start)[keep])
+        part = Network(
+            var_start,
+            owners(var_start),
+            Clauses(start, number[lits >> 1] << 1 | lits & 1),
+            self.origin[kept[self.n_soft :]],
+            self.triangles.restrict(atoms, number) if self.triangles else None,
+            self.crowds.restrict(atoms, number) if self.crowds else None,
+        )
         return part, np.flatnonzero(np.concatenate([atoms, kept[: self.n_soft]]))
+
+
+def connected(count: int, *edges: np.ndarray) -> tuple[np.ndarray, int]:
+    """The component of each node, and their number. Each array is int[node of an edge, edge], with any number of ends.
+
+    The network's own search does the work, which spares SciPy's import.
+    """
+    parts = [Clauses.of_columns(2 * ends) for ends in edges]
+    nodes = Network(np.arange(count + 1), np.arange(count, dtype=np.int32), Clauses.join(parts), np.empty(0, np.int64))
+    return nodes.components()
 
 
 class Counts(NamedTuple):

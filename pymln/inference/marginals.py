@@ -8,8 +8,9 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.exact.elimination import Exact
+from pymln.inference.findings import Findings
 from pymln.inference.options import Options
-from pymln.inference.subproblem import Mentions, Subproblem, relevant_part
+from pymln.inference.subproblem import Mentions, Subproblem, reached_by, relevant_part
 
 # Only what is certain gets 0 or 1.
 _ALMOST_NEVER, _ALMOST_SURELY = 1e-300, np.nextafter(1.0, 0.0)
@@ -42,9 +43,12 @@ class MarginalPlan:
 
     def __init__(self, network: Network, wanted: np.ndarray, mentions: Mentions, width: int) -> None:
         self._n_features = network.n_features
-        keep = relevant_part(network, wanted[: network.n_atoms])
+        keep, has_terms = relevant_part(network, wanted[: network.n_atoms]), reached_by(network, network.terms)
         unweighted = np.broadcast_to(0.0, network.n_features)
-        part = Subproblem.whole(network, unweighted, wanted, mentions).within(keep)
+        whole = Subproblem.whole(network, unweighted, wanted, mentions)
+        self._with_terms = whole.within(keep & has_terms) if (keep & has_terms).any() else None
+        keep &= ~has_terms
+        part = whole.within(keep)
         exact = Exact(part.network, width)
         self._exact = exact if exact.solved.any() else None
         self._exact_features = slice(None) if keep.all() else part.features
@@ -55,9 +59,15 @@ class MarginalPlan:
         mean, error, disagree = (np.zeros(self._n_features, kind) for kind in (float, float, bool))
         if self._exact:
             mean[self._exact_features] = self._exact.expectations(weights[self._exact_features])[0]
+        beliefs = Beliefs(mean, error, disagree)
+        if self._with_terms:
+            from pymln.inference.escalation.with_terms import approximate_with_terms
+
+            part = _weighted(self._with_terms, weights)
+            beliefs = _taking(beliefs, part, approximate_with_terms(part, options))
         if not self._rest:
-            return Beliefs(mean, error, disagree)
-        rest = self._weighted_rest(weights)
+            return beliefs
+        rest = _weighted(self._rest, weights)
         if options.sampler == "bp":
             from pymln.inference.belief_propagation import propagate
 
@@ -66,11 +76,7 @@ class MarginalPlan:
             return Beliefs(mean, error, disagree, steps, settled)
         from pymln.inference.escalation.probabilities import approximate
 
-        found, features = approximate(rest, options), rest.features[rest.wanted]
-        is_exact = found.error == 0
-        mean[features] = np.where(is_exact, found.mean, short_of_certainty(found.mean))
-        error[features], disagree[features] = found.error, found.doubted
-        return Beliefs(mean, error, disagree, 0 if is_exact.all() else found.steps)
+        return _taking(beliefs, rest, approximate(rest, options))
 
     def log_z(self, weights: np.ndarray, options: Options) -> tuple[float, float]:
         """Of the components that the plan covers, and its standard error."""
@@ -79,10 +85,17 @@ class MarginalPlan:
             return solved, 0.0
         from pymln.inference.escalation.log_z import approximate_log_z
 
-        value, error = approximate_log_z(self._weighted_rest(weights), options)
+        value, error = approximate_log_z(_weighted(self._rest, weights), options)
         return solved + value, error
 
-    def _weighted_rest(self, weights: np.ndarray) -> Subproblem:
-        assert self._rest
-        is_whole = len(self._rest.features) == len(weights)
-        return self._rest._replace(weights=weights if is_whole else weights[self._rest.features])
+
+def _weighted(part: Subproblem, weights: np.ndarray) -> Subproblem:
+    return part._replace(weights=weights if len(part.features) == len(weights) else weights[part.features])
+
+
+def _taking(beliefs: Beliefs, part: Subproblem, found: Findings) -> Beliefs:
+    """The arrays are changed in place."""
+    features, is_exact = part.features[part.wanted], found.error == 0
+    beliefs.mean[features] = np.where(is_exact, found.mean, short_of_certainty(found.mean))
+    beliefs.error[features], beliefs.disagree[features] = found.error, found.doubted
+    return beliefs if is_exact.all() else beliefs._replace(steps=max(beliefs.steps, found.steps))

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from pymln.grounding.network import Network
+from pymln.grounding.terms import Crowds, Triangles
 
 _SIZE_PER_PART, _MOST_PARTS = 400_000, 32  # size counts literals, and ten per atom
 
@@ -82,6 +83,15 @@ def relevant_part(network: Network, wanted_atoms: np.ndarray) -> np.ndarray:
     relevant[component[network.var_of[wanted_atoms]]] = True
     relevant[component[network.clause_variable()[network.n_soft :]]] = True
     return relevant[component]
+
+
+def reached_by(network: Network, terms: Sequence[Triangles | Crowds | None]) -> np.ndarray:
+    """The variables of the components that have any of these implicit terms."""
+    anchors = [term.anchor for term in terms if term]
+    if not anchors:
+        return np.zeros(network.n_vars, bool)
+    component = network.components()[0]
+    return np.isin(component, component[network.var_of[np.concatenate(anchors)]], kind="table")
 
 
 def split(task: Subproblem) -> list[Subproblem]:

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import Lookup
-from pymln.grounding.network import Network, boolean_atoms
-from pymln.inference.constraints.graphs import Rows, adjacency, connected
+from pymln.grounding.network import Network, boolean_atoms, connected
+from pymln.inference.constraints.graphs import Rows, adjacency
 
 
 class Palette(NamedTuple):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.network import Clauses
 
 
 class Rows(NamedTuple):
@@ -25,16 +25,6 @@ class Rows(NamedTuple):
 
     def select(self, mask: np.ndarray) -> Rows:
         return self if mask.all() else Rows(self.clause[mask], self.lits.compress(mask, axis=1))
-
-
-def connected(count: int, *edges: np.ndarray) -> tuple[np.ndarray, int]:
-    """The component of each node, and their number. Each array is int[node of an edge, edge], with any number of ends.
-
-    The network's own search does the work, which spares SciPy's import.
-    """
-    parts = [Clauses(np.arange(0, ends.size + 1, len(ends)), 2 * ends.T.astype(np.int32).ravel()) for ends in edges]
-    nodes = Network(np.arange(count + 1), np.arange(count, dtype=np.int32), Clauses.join(parts), np.empty(0, np.int64))
-    return nodes.components()
 
 
 def adjacency(count: int, ends: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import Lookup, bucket, offsets
-from pymln.grounding.network import Network, Unsatisfiable, boolean_atoms
-from pymln.inference.constraints.graphs import Rows, connected
+from pymln.grounding.network import Network, Unsatisfiable, boolean_atoms, connected
+from pymln.inference.constraints.graphs import Rows
 
 _SHORTEST, _LONGEST = 3, 16  # simplification has dealt with shorter ones
 _MOST_ATOMS = 4096  # in one system, since elimination is cubic

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Network
-from pymln.inference.constraints.graphs import Rows, connected
+from pymln.grounding.network import Network, connected
+from pymln.inference.constraints.graphs import Rows
 
 WIDEST = 256  # values of a block that is not wide; two wider ones have far more pairs than a search may try
 

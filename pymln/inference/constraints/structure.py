@@ -12,25 +12,33 @@ from pymln.inference.constraints.graphs import Rows
 from pymln.inference.constraints.one_to_one import OneToOne, find_one_to_one
 from pymln.inference.constraints.parity import Parities, find_parities
 from pymln.inference.constraints.shared_values import SharedValues, find_shared_values
-from pymln.inference.constraints.transitivity import Relations, find_relations
+from pymln.inference.constraints.transitivity import Relations, find_relations, implicit_relations
 from pymln.inference.subproblem import Mentions
 
 
 class Structure:
     """A property is None if the network has no such thing."""
 
-    def __init__(self, network: Network, mentions: Mentions) -> None:
+    def __init__(self, network: Network, mentions: Mentions, weights: np.ndarray) -> None:
         self.network, self._mentions = network, mentions
+        self._implicit = implicit_relations(network, weights) if network.triangles else None
 
     @cached_property
     def hard_relations(self) -> Relations | None:
-        return find_relations(self.network, self._mentions, hard_only=True)
+        """Those of implicit triangles count even if they are soft, as their moves are cheap beside a sweep."""
+        return (
+            self._implicit if self.network.triangles else find_relations(self.network, self._mentions, hard_only=True)
+        )
 
     @cached_property
     def loose_relations(self) -> Relations | None:
         """Transitive relations, hard or soft, provided that some are not partitions."""
         has_soft_triples = (np.diff(self.network.clauses.start[: self.network.n_soft + 1]) == 3).any()
-        found = find_relations(self.network, self._mentions, False) if has_soft_triples else self.hard_relations
+        found = (
+            find_relations(self.network, self._mentions, False)
+            if has_soft_triples and not self.network.triangles
+            else self.hard_relations
+        )
         return None if found is None or found.links.is_partition.all() else found
 
     @cached_property

@@ -12,11 +12,13 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.indexing import Lookup
-from pymln.grounding.network import Network, boolean_atoms
-from pymln.inference.constraints.graphs import Rows, adjacency, connected, pairs_among, random_tags
+from pymln.grounding.network import ALWAYS, NEVER, Network, boolean_atoms, connected
+from pymln.inference.constraints.graphs import Rows, adjacency, pairs_among, random_tags
 from pymln.inference.subproblem import Mentions
 
 _LEAST_RECURSIVE = 0.3  # the share of a relation's atoms in triangles that must be both a premise and a conclusion
+_FIRM = 30.0  # the weight that proposals give to a link which is known
+_MOST_PAIRS_PER_RECORD = 50  # on average, beyond which moves use only the plausible pairs of a soft relation
 _LOW_HALF = np.uint64(2**32 - 1)
 
 
@@ -26,6 +28,7 @@ class Links(NamedTuple):
     start: np.ndarray  # int64[record + 1]
     neighbour: np.ndarray  # int32[entry]
     literal: np.ndarray  # int32[entry]: true if they are linked
+    is_known: np.ndarray  # bool[entry]: the evidence links them, and the literal denies the spare atom
     outgoing: np.ndarray  # bool[entry]: whether the record is the atom's first argument
     is_partition: np.ndarray  # bool[record]: hard clauses make its relation a set of cliques
     is_directed: np.ndarray  # bool[record]: its relation has two links on some pair
@@ -36,11 +39,12 @@ class Links(NamedTuple):
 
     def totals(self, per_atom: np.ndarray) -> np.ndarray:
         """Per record, the sum over its links."""
-        return np.add.reduceat(per_atom[self.literal >> 1], self.start[:-1])
+        return np.add.reduceat(np.append(per_atom, 0)[self.literal >> 1], self.start[:-1])
 
     def weights(self, weights: np.ndarray) -> np.ndarray:
         """Per entry, what its atom's own weight gains by the link."""
-        return weights[self.literal >> 1] * (1.0 - 2 * (self.literal & 1))
+        own = weights.take(self.literal >> 1, mode="clip") * (1.0 - 2 * (self.literal & 1))
+        return np.where(self.is_known, _FIRM, own)
 
 
 class Relations(NamedTuple):
@@ -76,7 +80,6 @@ def find_relations(network: Network, mentions: Mentions, hard_only: bool) -> Rel
     if not len(atoms):
         return None
     literal = (2 * atoms + negated[relation[atoms]]).astype(np.int32)
-    start, neighbour, place = adjacency(len(of_record), ends)
     pairs = Lookup(list(np.sort(ends, axis=0)), [len(of_record)] * 2, len(atoms))
     is_directed = np.bincount(relation[atoms], pairs.same != np.arange(len(atoms)), count) > 0
 
@@ -85,13 +88,57 @@ def find_relations(network: Network, mentions: Mentions, hard_only: bool) -> Rel
     closing = np.append(_closing_triangles(triangles, ends_of, network.n_soft), _open_wedges(wedges, ends_of, pairs))
     owner = relation[network.clauses.lits[network.clauses.start[closing]] >> 1]
     # Clauses are distinct, and each of these is about one pair of links that meet. So all such pairs have theirs if:
-    is_complete = np.bincount(owner, minlength=count) == np.bincount(of_record, pairs_among(np.diff(start)), count)
-    is_partition = is_complete & ~is_directed
-    outgoing = place < len(atoms)
-    links = Links(
-        start, neighbour, literal[place % len(atoms)], outgoing, is_partition[of_record], is_directed[of_record]
+    is_complete = np.bincount(owner, minlength=count) == np.bincount(
+        of_record, pairs_among(np.bincount(ends.ravel())), count
     )
+    is_partition = is_complete & ~is_directed
+    links = _links(network, ends, literal, is_partition[of_record], is_directed[of_record])
     return Relations(links, of_record, closing, closing[is_partition[owner]])
+
+
+def _links(
+    network: Network, ends: np.ndarray, literal: np.ndarray, is_partition: np.ndarray, is_directed: np.ndarray
+) -> Links:
+    start, neighbour, place = adjacency(len(is_partition), ends)
+    literal, outgoing = literal[place % len(literal)], place < len(literal)
+    is_known = literal == ALWAYS
+    literal[is_known] = 2 * network.n_atoms + 1
+    return Links(start, neighbour, literal, is_known, outgoing, is_partition, is_directed)
+
+
+def implicit_relations(network: Network, weights: np.ndarray) -> Relations | None:
+    """Those of a network's `triangles`. None if no pair is plausible."""
+    assert network.triangles
+    ends, (forth, back), weight, is_guarded, anchor = network.triangles
+    is_directed = network.triangles.is_directed()
+    is_plausible = plausible_pairs(network, weights)
+    has_forth, has_back = is_plausible & (forth != NEVER), is_plausible & (back != NEVER) & is_directed[ends[0]]
+    ends, literal = np.hstack([ends[:, has_forth], ends[::-1, has_back]]), np.append(forth[has_forth], back[has_back])
+    if not len(literal):
+        return None
+    is_used = np.bincount(ends.ravel(), minlength=len(weight)) > 0
+    is_partition = (weight == np.inf) & ~is_guarded & ~is_directed
+    links = _links(network, (np.cumsum(is_used) - 1)[ends], literal, is_partition[is_used], is_directed[is_used])
+    return Relations(links, anchor[is_used], *np.empty((2, 0), np.int64))
+
+
+def plausible_pairs(network: Network, weights: np.ndarray) -> np.ndarray:
+    """bool[pair of the triangles]. Where soft ones have very many, those in the same cluster of links that may gain.
+
+    A link may gain if its own weight and all its clauses that could favour it add up to 0 or more.
+    """
+    assert network.triangles
+    ends, literals, weight, *_ = network.triangles
+    is_hard = weight[ends[0]] == np.inf
+    if np.count_nonzero(~is_hard) <= _MOST_PAIRS_PER_RECORD * np.count_nonzero(weight < np.inf):
+        return np.ones(len(is_hard), bool)
+    start, lits = network.clauses
+    of_clause = np.repeat(np.append(weights[network.n_atoms :], np.full(network.n_hard, np.inf)), np.diff(start))
+    gain = np.bincount(lits ^ (of_clause < 0), np.abs(of_clause), 2 * network.n_atoms).astype(np.float64)
+    gain += np.outer(weights[: network.n_atoms], [1, -1]).ravel()
+    may_gain = np.append(gain >= 0, [False, True])[literals].any(axis=0)  # NEVER and ALWAYS read the last two
+    cluster = connected(len(weight), ends[:, may_gain])[0]
+    return is_hard | (cluster[ends[0]] == cluster[ends[1]])
 
 
 def _negations(rows: Rows) -> np.ndarray:

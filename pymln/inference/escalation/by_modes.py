@@ -20,10 +20,11 @@ _STREAM = 1 << 20  # of random numbers, which no sampler uses
 
 def explore(job: Job, budget: Budget) -> Explorers:
     task, best, search_work = job.part.on_its_own(), None, _BEST_WORLD_SHARE * budget.work
-    with suppress(Unsatisfiable):  # the chains may yet find a world
-        options = replace(budget.timed(job.options), prove=False)
-        best = best_world(task.network, task.weights, task.mentions, options, most_work=search_work).world
-    budget.spend(search_work)
+    if not task.network.terms:
+        with suppress(Unsatisfiable):  # the chains may yet find a world
+            options = replace(budget.timed(job.options), prove=False)
+            best = best_world(task.network, task.weights, task.mentions, options, most_work=search_work).world
+        budget.spend(search_work)
     with budget.watching("looking for modes", job.check_cancelled) as check:
         explorers = Explorers(
             task, best, (job.options.seed, job.number, _STREAM), _EXPLORING_SHARE * budget.work, check

@@ -44,7 +44,9 @@ class HarderTry:
         is_disputed = np.isin(self._component, explorers.scores.owner[explorers.survey.slow])
         if is_disputed.any():
             self._sample(is_patient=False)
-        if (is_disputed & self._findings.troubled).any() and not self._keeper.needs_worlds:
+        if (is_disputed & self._findings.troubled).any() and not (
+            self._keeper.needs_worlds or self._task.network.terms
+        ):
             self._sample_mini_buckets()
         if (is_disputed & self._findings.troubled).any():
             self._weigh(is_disputed & self._findings.troubled)

@@ -32,7 +32,7 @@ _LEAST_SHARE = 0.25  # of the whole budget, for the later steps
 def approximate(task: Subproblem, options: Options, keeper: Keeper = KEEPS_NOTHING) -> Findings:
     budget = Budget.for_marginals(options)
     allowed = budget.work
-    findings = _in_jobs(partial(keeper.sample, spare_work=allowed), task, split(task), Findings.none(task), options)
+    findings = in_jobs(partial(keeper.sample, spare_work=allowed), task, split(task), Findings.none(task), options)
     budget.spend(findings.work)
     if not findings.troubled.any():
         return findings
@@ -42,14 +42,27 @@ def approximate(task: Subproblem, options: Options, keeper: Keeper = KEEPS_NOTHI
             if solution := solve_exactly(part, _EXACT_SHARE * budget.work / n_left, budget, options, keeper):
                 mean = solution[0][part.wanted]
                 findings = findings.taking(rows_of(part, task), Findings.settled(mean, np.zeros(len(mean))))
-        if findings.troubled.any():
-            parts = split(troubled_part(task, findings))
-            work = max(budget.work, _LEAST_SHARE * allowed) / len(parts)
-            findings = _in_jobs(partial(_try_harder, work, keeper), task, parts, findings, budget.timed(options))
+        findings = try_harder(task, findings, allowed, budget, options, keeper)
     return findings
 
 
-def _in_jobs(
+def try_harder(
+    task: Subproblem,
+    findings: Findings,
+    allowed: float,
+    budget: Budget,
+    options: Options,
+    keeper: Keeper = KEEPS_NOTHING,
+) -> Findings:
+    """Steps 3 to 5, for the components that are still troubled. The budget had `allowed` at first."""
+    if not findings.troubled.any():
+        return findings
+    parts = split(troubled_part(task, findings))
+    work = max(budget.work, _LEAST_SHARE * allowed) / len(parts)
+    return in_jobs(partial(_try_harder, work, keeper), task, parts, findings, budget.timed(options))
+
+
+def in_jobs(
     method: Callable[[Job], Findings], task: Subproblem, parts: list[Subproblem], findings: Findings, options: Options
 ) -> Findings:
     for part, found in zip(parts, sample_parts(method, parts, options)):

@@ -10,6 +10,8 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.implicit.sizes import gains, members_cost, members_of
+from pymln.inference.mcmc.implicit.wedges import Wedges, add_losses, graph_of, wedges_cost
 from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, NONE, false_in
 from pymln.support.jit import kernel
 from pymln.support.threads import thread_map
@@ -132,11 +134,19 @@ class Scores:
         self._flip = (value > 0) * ALL  # count what is lost, which keeps sums small
         self.offset = np.bincount(owner[: len(weights)], np.maximum(weights, 0), self.count)
         self._entries = np.arange(len(owner), dtype=np.int32), owner, np.abs(value)
+        self._graph, self._members = graph_of(network), members_of(network)
         self.cost = len(network.clauses.lits) + 2 * len(owner)
+        self.cost += wedges_cost(self._graph, weights[: network.n_atoms]) + members_cost(self._members)
 
     def __call__(self, state: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sums = np.zeros((2 * self.count, LANES))
         lane_sums(truth_words(self.network.clauses, state) ^ self._flip, *self._entries, sums)
+        triangles, crowds = self.network.triangles, self.network.crowds
+        if triangles and self._graph:
+            target = self.owner[triangles.anchor] + self.count * (triangles.weight == np.inf)
+            add_losses(Wedges.on(self._graph), state, target, sums)
+        if crowds and self._members:
+            np.subtract.at(sums, self.owner[crowds.anchor], gains(self._members, state))
         return -sums[: self.count], sums[self.count :]
 
     def per_atom(self, flags: np.ndarray) -> np.ndarray:

@@ -50,7 +50,7 @@ class _Forecast(NamedTuple):
 
 
 class Sampling:
-    def __init__(self, job: Job, spare_work: float, guide: Guide | None = None) -> None:
+    def __init__(self, job: Job, spare_work: float, guide: Guide | None = None, most_work: float = inf) -> None:
         self.spare_work, self.guide = spare_work, guide
         task, options = job.part.on_its_own(), job.options
         self.job, self.task, self.options = job, task, options
@@ -67,11 +67,11 @@ class Sampling:
         self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
         self._start(options.sampler or "gibbs")
-        self._set_budget(self.runs[0])
+        self._set_budget(self.runs[0], most_work)
 
-    def _set_budget(self, first: Run) -> None:
+    def _set_budget(self, first: Run, most_work: float) -> None:
         options, sweep = self.options, first.mixture.gibbs.cost
-        self.bound = self.usual_bound = options.effort * max(_BOUND, _BOUND_IN_SWEEPS * sweep)
+        self.bound = self.usual_bound = options.effort * min(max(_BOUND, _BOUND_IN_SWEEPS * sweep), most_work)
         if options.max_seconds is not None or (options.max_steps and not options.precision):
             self.bound = inf
         if options.precision <= DEFAULT_PRECISION:
@@ -79,7 +79,8 @@ class Sampling:
             self.min_steps = max(options.min_steps, free)
         self.gives_up = sweep > _LARGE_SWEEP and options.effort == 1 and self.bound < inf
         trial = (BURN_IN + 2 * FIRST_ROUND) * sweep
-        self.untried = [] if options.sampler else [(sampler, trial * sweeps) for sampler, sweeps in _FALLBACKS]
+        fallbacks = () if options.sampler or self.task.network.terms else _FALLBACKS
+        self.untried = [(sampler, trial * sweeps) for sampler, sweeps in fallbacks]
 
     @property
     def steps(self) -> int:

@@ -63,6 +63,10 @@ class Guide(NamedTuple):
 def fresh_start(chains: Chains, weights: np.ndarray, gibbs: Gibbs) -> Guide:
     """Far apart, and in any modes that a quick search finds. Whole batches start in those, so that they show."""
     chains.start_apart()
+    if gibbs.graph:
+        from pymln.inference.mcmc.implicit.clusterings import feasible_clusters
+
+        return Guide(chains.state, feasible_clusters(chains, gibbs, weights))
     places = [(word, batch) for batch in _BATCHES_FOR_FINDS for word in range(len(chains.state))]
     if found := find_modes(chains.network, weights, gibbs, chains.seeds[0], _SEARCH_WORK, len(places)):
         for (word, batch), world in zip(places, found.worlds):

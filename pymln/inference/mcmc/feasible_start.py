@@ -31,8 +31,26 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
     if not network.n_hard:
         return np.full(network.n_vars, LANES * len(chains.state))
     scores = Scores(network, np.zeros(network.n_features))
+    _solve_parities(chains, scores)
+    broken = repair(chains, gibbs, scores, beta)
+    for search in (_retreat, _backtrack, _walk):
+        if broken.any():
+            search(chains, scores)
+            broken = _broken(chains, scores)
+    if (hopeless := np.logical_and.reduce(broken, axis=1)).any():
+        part, features = network.restrict(hopeless[scores.component])
+        world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
+        world[atoms] = _prove(part, world[atoms])
+        chains.set_world(0, 0, world)
+        broken = _broken(chains, scores)
+    chains.replace(broken, scores.owner)
+    return (~broken).sum(axis=1)[scores.component]
 
-    def repair(word: int) -> None:
+
+def repair(chains: Chains, gibbs: Gibbs, scores: Scores, beta: float = 0.0) -> np.ndarray:
+    """By sweeps alone. Returns what is still broken, as bool[component, chain]."""
+
+    def mend(word: int) -> None:
         state, seed = chains.state[word], chains.seeds[word]
         broken = scores(state)[1]
         for annealing, greedy in _ATTEMPTS:
@@ -46,21 +64,8 @@ def satisfy(chains: Chains, gibbs: Gibbs, beta: float = 0.0) -> np.ndarray:
             state ^= (state ^ trial) & scores.per_atom((left <= broken) & (broken > 0))
             broken = np.minimum(broken, left)
 
-    _solve_parities(chains, scores)
-    chains.each(repair, 10 * gibbs.cost)
-    broken = _broken(chains, scores)
-    for search in (_retreat, _backtrack, _walk):
-        if broken.any():
-            search(chains, scores)
-            broken = _broken(chains, scores)
-    if (hopeless := np.logical_and.reduce(broken, axis=1)).any():
-        part, features = network.restrict(hopeless[scores.component])
-        world, atoms = chains.world(0, 0), np.arange(network.n_features)[features][: part.n_atoms]
-        world[atoms] = _prove(part, world[atoms])
-        chains.set_world(0, 0, world)
-        broken = _broken(chains, scores)
-    chains.replace(broken, scores.owner)
-    return (~broken).sum(axis=1)[scores.component]
+    chains.each(mend, 10 * gibbs.cost)
+    return _broken(chains, scores)
 
 
 def _broken(chains: Chains, scores: Scores) -> np.ndarray:

@@ -20,7 +20,7 @@ class Mixture:
         self.moves: dict[str, Move] = {}
         if sampler in MOVES:
             self._add(sampler, context)
-        if self.chains.network.n_hard:
+        if self.chains.network.n_hard or self.chains.network.triangles:
             self.add_moves(Occasion.HARD_CLAUSES)
         if context.regions:
             self.add_moves(Occasion.KNOWN_MODES)

@@ -16,6 +16,8 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.implicit.sizes import Sizes, count_in, members_cost, members_of, recount, with_crowds
+from pymln.inference.mcmc.implicit.wedges import Wedges, graph_of, note, refresh, wedges_cost, with_wedges
 from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES, NONE, false_in
 from pymln.inference.mcmc.wiring import HARD, LONG, RUNS, SHORT, SOFT, Entries, wire
 from pymln.support.jit import helper, kernel
@@ -62,7 +64,9 @@ class Gibbs:
         self._plain = network.var_start, network.var_of, tuple(self.wiring.entries), tuple(self.wiring.long)
         self._n_long, self._n_long_literals = self.wiring.long.size, len(self.wiring.long.lits)
         literals = len(network.clauses.lits) + _EXTRA_COST_OF_LONG_LITERAL * self._n_long_literals
-        self.cost = _COST_OF_ATOM * network.n_atoms + literals
+        self.graph, self._members = graph_of(network), members_of(network)
+        terms = wedges_cost(self.graph, weights[: network.n_atoms]) + members_cost(self._members)
+        self.cost = _COST_OF_ATOM * network.n_atoms + literals + terms
         self._largest_block = int(np.diff(network.var_start).max(initial=1))
 
     def sweep(
@@ -90,7 +94,9 @@ class Gibbs:
         earlier, later = np.empty(self._n_long, np.uint64), np.empty(self._n_long_literals, np.uint64)
         tables = np.empty((len(BlockScratch._fields), self._largest_block, LANES), kind)
         settings = float(beta), float(penalty), move, held
-        _sweep(self._plain, bias, settings, count, state, seed, tally, earlier, later, tables)
+        wedges = Wedges.on(self.graph) if self.graph else None
+        sizes = Sizes.on(self._members) if self._members else None
+        _sweep(self._plain, bias, settings, count, state, seed, tally, earlier, later, tables, wedges, sizes)
 
 
 @kernel
@@ -105,6 +111,8 @@ def _sweep(
     earlier: np.ndarray,
     later: np.ndarray,
     tables: np.ndarray,
+    wedges: Wedges | None,
+    sizes: Sizes | None,
 ) -> None:
     """Draw each variable in turn, `count` times over.
 
@@ -115,24 +123,32 @@ def _sweep(
     tally           in and out  float32[atom, batch], or NO_TALLY
     earlier, later  scratch     as in Products
     tables          scratch     [field of BlockScratch, atom of a block, lane]
+    wedges, sizes   scratch     for the implicit terms; where they are None, their code is not compiled in
     """
     var_start, var_of, plain_entries, plain_long = wiring
     entries, long = Entries(*plain_entries), Clauses(*plain_long)
     settings, products = Settings(*plain_settings), Products(earlier, later)
     scratch = BlockScratch(soft=tables[0], hard=tables[1], odds=tables[2])
+    recount(sizes, state)
     for _ in range(count):
         _start_products(long, var_of, state, products)
+        refresh(wedges, state)
         for variable in range(len(var_start) - 1):
             first, end = var_start[variable], var_start[variable + 1]
+            count_in(sizes, first, end, state, -1.0)
             if end - first == 1:
                 soft, hard = _fields(entries, bias, first, state, products)
+                soft, hard = with_wedges(wedges, first, state, soft, hard)
+                soft = with_crowds(sizes, first, soft, bias)
                 _draw_boolean(variable, first, soft, hard, settings, state, seed, tally)
+                note(wedges, first, state)
             else:
                 for atom in range(first, end):
                     soft, hard = _fields(entries, bias, atom, state, products)
-                    lanes.store(scratch.soft, atom - first, soft)
+                    lanes.store(scratch.soft, atom - first, with_crowds(sizes, atom, soft, bias))
                     lanes.store(scratch.hard, atom - first, hard)
                 _draw_block(variable, first, end - first, scratch, settings, state, seed, tally)
+            count_in(sizes, first, end, state, 1.0)
             if len(long.lits):
                 _advance_products(entries, long.lits, first, end, state, earlier)
 

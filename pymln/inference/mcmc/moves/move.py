@@ -59,7 +59,7 @@ class Context(NamedTuple):
     def structure(self) -> Structure:
         """It lasts as long as the chains stay on their network, so new weights do not repeat the search."""
         if self.chains not in _structures or _structures[self.chains].network is not self.chains.network:
-            _structures[self.chains] = Structure(self.chains.network, self.mentions)
+            _structures[self.chains] = Structure(self.chains.network, self.mentions, self.weights)
         return _structures[self.chains]
 
     def for_chains(self, chains: Chains) -> Context:
@@ -121,7 +121,13 @@ SUITS: dict[str, Callable[[Context], object]] = {
 }
 
 
+_ON_TRIANGLES = ("partition", "shatter", "groups")  # the only moves that weigh an implicit term
+
+
 def offer(name: str, context: Context) -> Move | None:
+    network = context.chains.network
+    if network.terms and not (network.triangles and name in _ON_TRIANGLES):
+        return None
     if name in SUITS and not SUITS[name](context):
         return None
     return import_module(f"{__package__}.{name}").offer(context)

@@ -60,6 +60,8 @@ def offer(context: Context) -> PartitionMoves:
 class PartitionMoves(ProposingMove):
     """A step has a proposal for each record: it draws its cluster, and then a random pair tries a split or a merge."""
 
+    keeps_partitions = True
+
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links = links = relations.links
         self._weight = links.weights(context.weights)

@@ -19,6 +19,17 @@ from pymln.grounding.indexing import offsets
 from pymln.grounding.network import Clauses, Network
 from pymln.inference.constraints.structure import Structure
 from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.implicit.wedges import (
+    Graph,
+    Wedges,
+    forget_row,
+    mended,
+    note,
+    refresh_wedges,
+    weight_of,
+    without_partitions,
+    work_of,
+)
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
 from pymln.inference.mcmc.moves.move import Context
 from pymln.support.jit import as_int, helper, kernel
@@ -58,12 +69,14 @@ class Proposal(NamedTuple):
     gain: np.ndarray  # float64[lane]: the log of the ratio that Metropolis' test takes
     rounded: np.ndarray  # float32[1, lane]: scratch
     work: np.ndarray  # int64[1]: a running total
+    wedges: Wedges | None  # for the implicit triangles that the move may change; never zeros
 
     @staticmethod
-    def empty(n_atoms: int) -> Proposal:
+    def empty(n_atoms: int, graph: Graph | None = None) -> Proposal:
         size, work = np.zeros((2, LANES), np.int64)[:, :1]  # a cache line apart from those of other threads
-        flips, atoms = np.zeros(n_atoms + 1, np.uint64), np.zeros(n_atoms, np.int32)
-        return Proposal(flips, atoms, size, np.zeros(LANES), np.zeros((1, LANES), np.float32), work)
+        flips, atoms = np.zeros(n_atoms + 1, np.uint64), np.zeros(n_atoms + 1, np.int32)
+        wedges = Wedges.on(graph) if graph else None
+        return Proposal(flips, atoms, size, np.zeros(LANES), np.zeros((1, LANES), np.float32), work, wedges)
 
 
 class ProposingMove:
@@ -71,6 +84,8 @@ class ProposingMove:
 
     The work of a proposal depends on the chains' states, so `cost` follows what the last few steps took.
     """
+
+    keeps_partitions = False  # whether it never breaks those of implicit triangles
 
     def __init__(self, context: Context, kept: np.ndarray, proposals: int, likely_cost: float) -> None:
         self.chains, self.kept, self.proposals = context.chains, kept, proposals
@@ -82,6 +97,9 @@ class ProposingMove:
         self.judge = Judge(
             *wirings[type(self)], network.clauses, weights[: network.n_atoms], weights[network.n_atoms :]
         )
+        self._graph = context.gibbs.graph
+        if self._graph and self.keeps_partitions:
+            self._graph = without_partitions(self._graph)
         self.expect(likely_cost)
         self._scratch: dict[int, tuple[Proposal, Any]] = {}  # by word, as each may have its own thread
 
@@ -94,9 +112,11 @@ class ProposingMove:
 
     def step(self, word: int) -> None:
         if word not in self._scratch:
-            self._scratch[word] = Proposal.empty(self.chains.network.n_atoms), self.new_scratch()
+            self._scratch[word] = Proposal.empty(self.chains.network.n_atoms, self._graph), self.new_scratch()
         proposal, scratch = self._scratch[word]
         proposal.work[0], per_call = 0, 1 + int(self.proposals * _WORK_PER_CALL / (1 + self._work[word]))
+        if proposal.wedges:
+            refresh_wedges(proposal.wedges, self.chains.state[word])
         for first in range(0, self.proposals, per_call):
             end = min(first + per_call, self.proposals)
             self.propose(self.chains.state[word], self.chains.seeds[word], first, end, proposal, scratch)
@@ -153,7 +173,7 @@ def flip(proposal: Proposal, atom: int, chains: np.uint64) -> None:
 def weigh_atoms(judge: Judge, proposal: Proposal, state: np.ndarray) -> None:
     """Add the atoms' own weights to the gain, for a move that has not counted them."""
     for atom in proposal.atoms[: proposal.size[0]]:
-        if judge.atom_weight[atom] != 0:
+        if atom < len(judge.atom_weight) and judge.atom_weight[atom] != 0:
             flips = proposal.flips[atom]
             _add_gain(proposal, flips & ~state[atom], flips & state[atom], judge.atom_weight[atom])
 
@@ -167,13 +187,46 @@ def decide(
     A proposal skips the first test `dearness` times less often. That number may not depend on the state.
     """
     proposal.work[0] += _WORK_OF_DECISION + _WORK_OF_ATOM * proposal.size[0]
-    if len(judge.entries):
+    chains &= ~proposal.flips[-1]  # the spare atom stands for links that are known
+    if len(judge.entries) or proposal.wedges is not None:
         if random_below(seed, _UNSCREENED_ONE_IN * dearness):
             chains &= _metropolis(proposal, _SCREENED_SHARE, seed)
         for atom in proposal.atoms[: proposal.size[0]]:
             if proposal.flips[atom] & chains:
                 chains = _weigh_clauses(judge, proposal, state, atom, chains)
+        chains = _weigh_wedges(proposal.wedges, proposal, state, chains)
     return chains & _metropolis(proposal, 1.0, seed)
+
+
+@helper
+def _weigh_wedges(wedges: Wedges | None, proposal: Proposal, state: np.ndarray, chains: np.uint64) -> np.uint64:
+    """Add the change in the soft triangles to the gain. Returns the chains that end with no hard one broken.
+
+    The links are flipped one after another, and then back.
+    """
+    if wedges is None:
+        return chains
+    if not chains:
+        return NONE
+    atoms, gain = proposal.atoms[: proposal.size[0]], proposal.gain.reshape(1, LANES)
+    soft, hard = lanes.load(gain, 0), lanes.spread_like(gain, 0.0)
+    for atom in atoms:
+        flips, weight = proposal.flips[atom] & chains, weight_of(wedges, atom)
+        if flips and weight:
+            fewer = mended(wedges, atom, state)
+            fewer = lanes.choose(state[atom], lanes.multiply(fewer, -1.0), fewer)
+            if weight == np.inf:
+                hard = lanes.add_where(hard, flips, fewer)
+            else:
+                soft = lanes.add_where(soft, flips, lanes.multiply(fewer, weight))
+            state[atom] ^= flips
+            note(wedges, atom, state)
+            proposal.work[0] += work_of(wedges, atom)
+    forget_row(wedges, state)
+    for atom in atoms:
+        state[atom] ^= proposal.flips[atom] & chains if weight_of(wedges, atom) else NONE
+    lanes.store(gain, 0, soft)
+    return chains & ~lanes.below(hard, 0.0)
 
 
 @helper

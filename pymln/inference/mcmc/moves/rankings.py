@@ -24,7 +24,7 @@ def restart_rankings(context: Context, links: Links) -> int:
         return 0
     chains, scores = context.chains, Scores(context.chains.network, context.weights)
     is_directed = np.zeros((scores.count, 1), bool)
-    is_directed[scores.owner[links.literal[links.start[:-1][links.is_directed]] >> 1]] = True
+    is_directed[scores.owner[links.literal[links.is_directed[links.neighbour] & ~links.is_known] >> 1]] = True
 
     def free_atoms(word: int) -> np.ndarray:
         """Per component and chain. Each may be worth a whole bit more."""

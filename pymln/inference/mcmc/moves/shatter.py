@@ -86,6 +86,8 @@ def _large_clusters(context: Context, relations: Relations) -> Cores | None:
 class Shattering(ProposingMove):
     """A proposal is for one core of each relation."""
 
+    keeps_partitions = True
+
     def __init__(self, context: Context, relations: Relations, cores: Cores) -> None:
         self._links, self._cores, self._weight = relations.links, cores, relations.links.weights(context.weights)
         entries = np.diff(relations.links.start)[cores.records].sum() / CORES

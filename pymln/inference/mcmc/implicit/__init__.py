@@ -1,0 +1,1 @@
+"""What sweeps, moves and scores need to know of implicit terms."""

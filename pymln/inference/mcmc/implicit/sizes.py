@@ -1,0 +1,104 @@
+"""The sizes of the crowds of all-pairs formulas, in 64 chains at a time.
+
+A couple adds its weight times its two sizes to the log-weight. So with a variable's own atoms taken out of the sizes,
+what each of them gains by being true is its share times the size of the other crowd, and its part of the product with
+itself.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymln.grounding.indexing import Lookup, bucket
+from pymln.grounding.network import Network
+from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.lanes import LANES
+from pymln.support.jit import helper, kernel
+
+_COST_OF_MEMBER = 15
+
+
+class Members(NamedTuple):
+    """Those of `Crowds`, by atom."""
+
+    start: np.ndarray  # int64[atom + 1]
+    crowd: np.ndarray
+    share: np.ndarray
+    base: np.ndarray
+    weight: np.ndarray
+    with_itself: np.ndarray  # float64[atom]: what it gains by being in both crowds of some couples
+
+
+class Sizes(NamedTuple):
+    members: Members
+    size: np.ndarray  # float64[crowd, lane], of one word
+
+    @staticmethod
+    def on(members: Members) -> Sizes:
+        return Sizes(members, np.empty((len(members.base), LANES)))
+
+
+def members_of(network: Network) -> Members | None:
+    if network.crowds is None:
+        return None
+    atom, crowd, share, base, weight = network.crowds
+    same = Lookup([atom, crowd >> 1], [network.n_atoms, len(weight)], len(atom)).same
+    left, right = (np.bincount(same, share * (crowd & 1 == side), len(atom)) for side in (0, 1))
+    with_itself = np.bincount(atom, left * right * weight[crowd >> 1], network.n_atoms)
+    start, order = bucket(atom, network.n_atoms)
+    return Members(start, crowd[order], share[order], base, weight, with_itself)
+
+
+def members_cost(members: Members | None) -> int:
+    return _COST_OF_MEMBER * len(members.crowd) if members else 0
+
+
+@helper
+def recount(sizes: Sizes | None, state: np.ndarray) -> None:
+    if sizes is not None:
+        for crowd in range(len(sizes.size)):
+            lanes.store(sizes.size, crowd, sizes.members.base[crowd])
+        count_in(sizes, 0, len(state) - 1, state, 1.0)
+
+
+@helper
+def count_in(sizes: Sizes | None, first: int, end: int, state: np.ndarray, sign: float) -> None:
+    """Add the atoms first:end to the sizes, or with a sign of -1 take them out."""
+    if sizes is not None:
+        members, size = sizes
+        for atom in range(first, end):
+            if state[atom]:
+                for at in range(members.start[atom], members.start[atom + 1]):
+                    crowd = members.crowd[at]
+                    lanes.store(
+                        size, crowd, lanes.add_where(lanes.load(size, crowd), state[atom], sign * members.share[at])
+                    )
+
+
+@helper
+def with_crowds(sizes: Sizes | None, atom: int, soft: Any, bias: np.ndarray) -> Any:
+    """An atom's soft field, with what it gains in the crowds. Its variable must have been taken out of the sizes."""
+    if sizes is None:
+        return soft
+    members, size = sizes
+    gain = lanes.spread_like(size, members.with_itself[atom])
+    for at in range(members.start[atom], members.start[atom + 1]):
+        crowd = members.crowd[at]
+        gain = lanes.add(
+            gain, lanes.multiply(lanes.load(size, crowd ^ 1), members.share[at] * members.weight[crowd >> 1])
+        )
+    return lanes.add(soft, lanes.spread_like(bias, gain))  # rounded only now, as its parts may cancel
+
+
+@kernel
+def _measure(sizes: Sizes, state: np.ndarray) -> None:
+    recount(sizes, state)
+
+
+def gains(members: Members, state: np.ndarray) -> np.ndarray:
+    """float64[couple, lane]: its part of the log-weight."""
+    sizes = Sizes.on(members)
+    _measure(sizes, state)
+    return members.weight[:, None] * sizes.size[::2] * sizes.size[1::2]

@@ -1,0 +1,238 @@
+"""Counting the open wedges of implicit transitivity, in 64 chains at a time.
+
+A link from a to c closes the wedges a -> b -> c. It opens a -> c -> b unless a links to b, and b -> a -> c unless b
+links to c. So one record's links are spread out in a row, and the other's are read against it. Of these, only the ones
+that are true in some chain are read, so all the pairs of many records cost little while clusters are small.
+"""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pymln.grounding.network import Network
+from pymln.inference.constraints.graphs import adjacency
+from pymln.inference.mcmc import lanes
+from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
+from pymln.support.jit import as_int, helper, kernel
+
+_NOBODY = -1
+_OUT, _IN, _PAIRED = range(3)  # of a row: the chains with a link to that record, with one from it; ALL if it is listed
+_WORK_OF_LINK, _WORK_OF_WEDGE = 15, 2
+_ENTRY = np.dtype([(name, np.int32) for name in ("neighbour", "forth", "back", "mirror")], align=True)
+
+
+class Graph(NamedTuple):
+    """Each pair of `Triangles` has an entry at both ends. The spare atom stands in for settled literals."""
+
+    start: np.ndarray  # int64[record + 1]
+    entries: np.ndarray  # _ENTRY[entry]: the literals of the links `forth` to it and `back`, and its entry there
+    entry_of: np.ndarray  # int32[atom + 1]: one whose `forth` it is, or _NOBODY
+    weight: np.ndarray  # float64[record]: inf if hard; 0 if it need not be looked at
+    is_guarded: np.ndarray  # bool[record]
+    is_directed: np.ndarray  # bool[record]
+
+
+class Wedges(NamedTuple):
+    """A graph, and what is kept in step with one word of chains. `refresh` must follow any change from outside."""
+
+    graph: Graph
+    live: np.ndarray  # int32[entry]: record r has start[r]:live_end[r], among them all that are true in some chain
+    live_end: np.ndarray  # int64[record]
+    is_live: np.ndarray  # bool[entry]
+    row: np.ndarray  # uint64[record, 3]: the links of the record that is `spread`, and zeros elsewhere
+    n_in: np.ndarray  # float32[1, lane]: how many link to it
+    spread: np.ndarray  # int64[1]: a record, or _NOBODY
+
+    @staticmethod
+    def on(graph: Graph) -> Wedges:
+        size, start = len(graph.entries), graph.start
+        live, is_live, row = np.empty(size, np.int32), np.zeros(size, bool), np.zeros((len(start), 3), np.uint64)
+        return Wedges(
+            graph, live, start[:-1].copy(), is_live, row, np.zeros((1, LANES), np.float32), np.full(1, _NOBODY)
+        )
+
+
+def graph_of(network: Network) -> Graph | None:
+    if network.triangles is None:
+        return None
+    ends, literals, weight, is_guarded, _ = network.triangles
+    start, neighbour, place = adjacency(len(weight), ends)
+    literals = np.where(literals < 0, 2 * network.n_atoms + (literals & 1), literals)
+    entries, entry_at = np.empty(len(place), _ENTRY), np.empty(len(place), np.int32)
+    entry_at[place] = np.arange(len(place))
+    entries["neighbour"], entries["mirror"] = neighbour, np.roll(entry_at, ends.shape[1])[place]
+    entries["forth"], entries["back"] = literals.ravel()[place], literals[::-1].ravel()[place]
+    entry_of = np.full(network.n_atoms + 1, _NOBODY, np.int32)
+    for end, own in zip(entry_at.reshape(2, -1)[::-1], literals[::-1]):
+        entry_of[own >> 1] = end
+    entry_of[-1] = _NOBODY
+    return Graph(start, entries, entry_of, weight, is_guarded, network.triangles.is_directed())
+
+
+def without_partitions(graph: Graph) -> Graph | None:
+    """For a move that keeps them by construction. None if there is nothing else."""
+    is_partition = (graph.weight == np.inf) & ~graph.is_guarded & ~graph.is_directed
+    return None if is_partition.all() else graph._replace(weight=np.where(is_partition, 0.0, graph.weight))
+
+
+def wedges_cost(graph: Graph | None, own_weight: np.ndarray) -> int:
+    """A guess at the work for all the links. Without a guard, those with a weight of 0 or more count as live."""
+    if graph is None:
+        return 0
+    degree, is_likely = np.diff(graph.start), np.append(own_weight >= 0, False)[graph.entries["forth"] >> 1]
+    live = np.where(graph.is_guarded, degree, np.add.reduceat(is_likely, graph.start[:-1], dtype=np.int64))
+    return int((degree * (_WORK_OF_LINK + _WORK_OF_WEDGE * live) * np.where(graph.is_directed, 1.5, 0.5)).sum())
+
+
+@helper
+def refresh(wedges: Wedges | None, state: np.ndarray) -> None:
+    if wedges is not None:
+        _spread(wedges, _NOBODY, state)
+        graph = wedges.graph
+        for record in range(len(graph.weight)):
+            wedges.live_end[record] = graph.start[record]
+            for at in range(graph.start[record], graph.start[record + 1]):
+                entry, wedges.is_live[at] = graph.entries[at], False
+                if graph.is_guarded[record] or false_in(state, entry.forth) & false_in(state, entry.back) != ALL:
+                    _make_live(wedges, record, at)
+
+
+@kernel
+def refresh_wedges(wedges: Wedges, state: np.ndarray) -> None:
+    refresh(wedges, state)
+
+
+@helper
+def _make_live(wedges: Wedges, record: int, at: int) -> None:
+    if not wedges.is_live[at]:
+        wedges.live[wedges.live_end[record]], wedges.is_live[at] = at, True
+        wedges.live_end[record] += 1
+
+
+@helper
+def _spread(wedges: Wedges, record: int, state: np.ndarray) -> None:
+    graph, row, old = wedges.graph, wedges.row, wedges.spread[0]
+    if old != _NOBODY:
+        for at in wedges.live[graph.start[old] : wedges.live_end[old]]:
+            other = np.uint32(graph.entries[np.uint32(at)].neighbour)
+            row[other, _OUT], row[other, _IN], row[other, _PAIRED] = NONE, NONE, NONE
+    wedges.spread[0], n_in = record, lanes.spread(0.0)
+    if record != _NOBODY:
+        for at in wedges.live[graph.start[record] : wedges.live_end[record]]:
+            entry = graph.entries[np.uint32(at)]
+            other, into = np.uint32(entry.neighbour), ~false_in(state, entry.back)
+            row[other, _OUT], row[other, _IN], row[other, _PAIRED] = ~false_in(state, entry.forth), into, ALL
+            n_in = lanes.add_where(n_in, into, 1.0)
+    lanes.store(wedges.n_in, 0, n_in)
+
+
+@helper
+def _count(wedges: Wedges, far: int, state: np.ndarray) -> tuple[Any, Any, Any]:
+    """Per chain, the wedges that a link from the spread record to `far` closes, and opens ahead and behind."""
+    graph, row, near = wedges.graph, wedges.row, wedges.spread[0]
+    closed = ahead = behind = lanes.spread(0.0)
+    is_guarded, is_directed = graph.is_guarded[far], graph.is_directed[far]
+    for at in wedges.live[graph.start[far] : wedges.live_end[far]]:
+        entry = graph.entries[np.uint32(at)]
+        third = np.uint32(entry.neighbour)
+        counts = row[third, _PAIRED] if is_guarded else (NONE if third == near else ALL)
+        if counts:
+            onward, to_third = ~false_in(state, entry.forth), row[third, _OUT]
+            to_far = ~false_in(state, entry.back) if is_directed else onward
+            ahead = lanes.add_where(ahead, onward & ~to_third, 1.0)
+            if to_third | row[third, _IN]:
+                closed = lanes.add_where(closed, to_third & to_far, 1.0)
+                behind = lanes.add_where(behind, row[third, _IN] & (~to_far if is_guarded else to_far), 1.0)
+    if not is_guarded:  # all that link to the near record, but for those just counted and the far one
+        behind = lanes.add_where(lanes.subtract(lanes.load(wedges.n_in, 0), behind), row[far, _IN], -1.0)
+    return closed, ahead, behind
+
+
+@helper
+def _near_entry(wedges: Wedges, atom: int) -> int:
+    """The atom's entry; for a symmetric link, the one at the record that is spread, if it is either."""
+    at = as_int(wedges.graph.entry_of[atom])
+    entry = wedges.graph.entries[at]
+    return as_int(entry.mirror) if entry.forth == entry.back and entry.neighbour == wedges.spread[0] else at
+
+
+@helper
+def weight_of(wedges: Wedges, atom: int) -> float:
+    """Of each wedge that `mended` counts for it: inf if they are hard, and 0 if it is no link."""
+    graph = wedges.graph
+    if graph.entry_of[atom] == _NOBODY:
+        return 0.0
+    entry = graph.entries[graph.entry_of[atom]]
+    return graph.weight[entry.neighbour] * (1 + (entry.forth == entry.back))
+
+
+@helper
+def mended(wedges: Wedges, atom: int, state: np.ndarray) -> Any:
+    """Per chain, how many fewer open wedges there are if this link's atom is true than if it is false."""
+    entry = wedges.graph.entries[_near_entry(wedges, atom)]
+    near = as_int(wedges.graph.entries[entry.mirror].neighbour)
+    if near != wedges.spread[0]:
+        _spread(wedges, near, state)
+    closed, ahead, behind = _count(wedges, as_int(entry.neighbour), state)
+    return lanes.multiply(lanes.subtract(closed, lanes.add(ahead, behind)), 1 - 2 * (entry.forth & 1))
+
+
+@helper
+def work_of(wedges: Wedges, atom: int) -> int:
+    far = wedges.graph.entries[wedges.graph.entry_of[atom]].neighbour
+    return _WORK_OF_LINK + _WORK_OF_WEDGE * (wedges.live_end[far] - wedges.graph.start[far])
+
+
+@helper
+def with_wedges(wedges: Wedges | None, atom: int, state: np.ndarray, soft: Any, hard: Any) -> tuple[Any, Any]:
+    """An atom's fields, with what it gains in the triangles. If it then changes, `note` must follow."""
+    if wedges is not None:
+        weight = weight_of(wedges, atom)
+        if weight == np.inf:
+            hard = lanes.add(hard, mended(wedges, atom, state))
+        elif weight:
+            soft = lanes.add(soft, lanes.multiply(mended(wedges, atom, state), weight))
+    return soft, hard
+
+
+@helper
+def note(wedges: Wedges | None, atom: int, state: np.ndarray) -> None:
+    """Take in the new value of the atom that `mended` was last asked about."""
+    if wedges is None:
+        return
+    if weight_of(wedges, atom):
+        at, row = _near_entry(wedges, atom), wedges.row
+        entry = wedges.graph.entries[at]
+        far, forth, back = as_int(entry.neighbour), ~false_in(state, entry.forth), ~false_in(state, entry.back)
+        if forth:
+            _make_live(wedges, wedges.spread[0], at)
+            _make_live(wedges, far, as_int(entry.mirror))
+        if back != row[far, _IN]:
+            n_in = lanes.add_where(lanes.load(wedges.n_in, 0), row[far, _IN], -1.0)
+            lanes.store(wedges.n_in, 0, lanes.add_where(n_in, back, 1.0))
+        row[far, _OUT], row[far, _IN] = forth, back
+
+
+@helper
+def forget_row(wedges: Wedges, state: np.ndarray) -> None:
+    """After this, live links may change without `note`."""
+    _spread(wedges, _NOBODY, state)
+
+
+@kernel
+def add_losses(wedges: Wedges, state: np.ndarray, target: np.ndarray, losses: np.ndarray) -> None:
+    """Add each record's open wedges, times their weight unless they are hard, to losses[target[record], lane]."""
+    graph = wedges.graph
+    refresh(wedges, state)
+    for record in range(len(graph.weight)):
+        _spread(wedges, record, state)
+        total = lanes.spread_like(losses, 0.0)
+        for at in wedges.live[graph.start[record] : wedges.live_end[record]]:
+            entry = graph.entries[at]
+            linked = ~false_in(state, entry.forth)
+            if linked:
+                total = lanes.add_where(total, linked, _count(wedges, as_int(entry.neighbour), state)[1])
+        total = lanes.multiply(total, 1.0 if graph.weight[record] == np.inf else graph.weight[record])
+        lanes.store(losses, target[record], lanes.add(lanes.load(losses, target[record]), total))
