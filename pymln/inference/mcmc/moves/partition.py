@@ -17,7 +17,7 @@ from math import exp, log
 import numpy as np
 
 from pymln.inference.constraints.transitivity import Links, Relations
-from pymln.inference.mcmc.lanes import LANES, NONE
+from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
 from pymln.inference.mcmc.moves.clusters import (
     ALONE,
     WORK_OF_ENTRY,
@@ -33,6 +33,7 @@ from pymln.inference.mcmc.moves.clusters import (
     spare,
     weigh_options,
 )
+from pymln.inference.mcmc.moves.exchange import PICKS_PER_START, exchange, starts_of
 from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.mcmc.moves.proposals import (
     ONE,
@@ -58,13 +59,17 @@ def offer(context: Context) -> PartitionMoves:
 
 
 class PartitionMoves(ProposingMove):
-    """A step has a proposal for each record: it draws its cluster, and then a random pair tries a split or a merge."""
+    """A step has a proposal for each record: it draws its cluster, and then a random pair tries a split or a merge.
+
+    Exchanges between clusters follow.
+    """
 
     keeps_partitions = True
 
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links = links = relations.links
         self._weight = links.weights(context.weights)
+        self._exchanges = starts_of(links, self._weight)
         likely_cost = 3 * LANES * (WORK_OF_ENTRY * len(links.literal) + WORK_OF_RECORD * links.n_records)
         super().__init__(context, relations.kept, links.n_records, likely_cost)
         self.crossed, self._stayers = relations.hard, np.arange(links.n_records)
@@ -87,6 +92,8 @@ class PartitionMoves(ProposingMove):
         _split_and_merge(
             self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch
         )
+        if count := PICKS_PER_START * (end - first) * len(self._exchanges) // self.proposals:
+            exchange(self._links, self._weight, self._exchanges, self.judge, state, seed, count, proposal, *scratch)
 
 
 @kernel
@@ -169,11 +176,17 @@ def _split_and_merge(
     for _ in range(count):
         stayer, chains = stayers[random_below(seed, len(stayers))], NONE
         leaver = _draw_leaver(links, weight, stayer, seed)
-        proposal.work[0] += LANES * WORK_OF_ENTRY
-        for lane in range(LANES):
+        hopeful = ALL
+        if links.is_partition[stayer]:
+            hopeful &= ~_has_stranger(links, state, stayer, leaver, proposal, scratch.seen)
+            hopeful &= ~_has_stranger(links, state, leaver, stayer, proposal, scratch.seen)
+        while hopeful:
+            lane, hopeful = first_lane(hopeful), hopeful & (hopeful - ONE)
+            proposal.work[0] += WORK_OF_ENTRY
             own, other = label[lane, stayer], label[lane, leaver]
             n_members = size[lane, own] + (0 if own == other else size[lane, other])
-            if random_fraction(seed) * (n_members + 1) > _DEALT_PER_TRY:
+            # Two records alone are left to their own draws.
+            if n_members == 2 or random_fraction(seed) * (n_members + 1) > _DEALT_PER_TRY:
                 continue
             members[0], members[1] = stayer, leaver
             gain, n_members = _deal(links, weight, label[lane], proposal, scratch, seed)
@@ -189,6 +202,23 @@ def _split_and_merge(
             cluster = spare(clusters, lane) if clusters.target[lane] == ALONE else clusters.target[lane]
             for member in scratch.reached[: reach(links, state, lane, leaver, n_records, proposal, scratch)]:
                 relabel(clusters, lane, member, cluster)
+
+
+@helper
+def _has_stranger(
+    links: Links, state: np.ndarray, record: int, other: int, proposal: Proposal, seen: np.ndarray
+) -> np.uint64:
+    """The chains in which a record's cluster has a member with no link to another record, which rules out a merge."""
+    neighbours, chains = links.neighbour[links.start[other] : links.start[other + 1]], NONE
+    for neighbour in neighbours:
+        seen[neighbour] = True
+    for entry in range(links.start[record], links.start[record + 1]):
+        if not seen[links.neighbour[entry]] and links.neighbour[entry] != other:
+            chains |= ~false_in(state, links.literal[entry])
+    for neighbour in neighbours:
+        seen[neighbour] = False
+    proposal.work[0] += WORK_OF_ENTRY * (len(neighbours) + links.start[record + 1] - links.start[record])
+    return chains
 
 
 @helper
