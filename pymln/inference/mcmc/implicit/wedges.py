@@ -15,12 +15,13 @@ from pymln.grounding.network import Network
 from pymln.inference.constraints.graphs import adjacency
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
-from pymln.support.jit import as_int, helper, kernel
+from pymln.support.jit import as_int, helper, kernel, view_helper
 
 _NOBODY = -1
 _OUT, _IN, _PAIRED = range(3)  # of a row: the chains with a link to that record, with one from it; ALL if it is listed
 _WORK_OF_LINK, _WORK_OF_WEDGE = 15, 2
 _ENTRY = np.dtype([(name, np.int32) for name in ("neighbour", "forth", "back", "mirror")], align=True)
+_LIVE = np.dtype([("forth", np.uint64), ("back", np.uint64), ("neighbour", np.uint32)], align=True)
 
 
 class Graph(NamedTuple):
@@ -38,19 +39,28 @@ class Wedges(NamedTuple):
     """A graph, and what is kept in step with one word of chains. `refresh` must follow any change from outside."""
 
     graph: Graph
-    live: np.ndarray  # int32[entry]: record r has start[r]:live_end[r], among them all that are true in some chain
+    live: (
+        np.ndarray
+    )  # _LIVE: record r has start[r]:live_end[r], and its other entries are false in all chains
     live_end: np.ndarray  # int64[record]
-    is_live: np.ndarray  # bool[entry]
+    place: np.ndarray  # int32[entry]: in `live`, or _NOBODY
+    n_out: np.ndarray  # float32[record, lane]: how many it links to
     row: np.ndarray  # uint64[record, 3]: the links of the record that is `spread`, and zeros elsewhere
-    n_in: np.ndarray  # float32[1, lane]: how many link to it
+    n_in: np.ndarray  # float32[1, lane]: how many link to that one
     spread: np.ndarray  # int64[1]: a record, or _NOBODY
 
     @staticmethod
     def on(graph: Graph) -> Wedges:
-        size, start = len(graph.entries), graph.start
-        live, is_live, row = np.empty(size, np.int32), np.zeros(size, bool), np.zeros((len(start), 3), np.uint64)
+        n_entries, n_records = len(graph.entries), len(graph.weight)
         return Wedges(
-            graph, live, start[:-1].copy(), is_live, row, np.zeros((1, LANES), np.float32), np.full(1, _NOBODY)
+            graph,
+            live=np.empty(n_entries, _LIVE),
+            live_end=graph.start[:-1].copy(),
+            place=np.empty(n_entries, np.int32),
+            n_out=np.empty((n_records, LANES), np.float32),
+            row=np.zeros((n_records, 3), np.uint64),
+            n_in=np.zeros((1, LANES), np.float32),
+            spread=np.full(1, _NOBODY),
         )
 
 
@@ -88,15 +98,16 @@ def wedges_cost(graph: Graph | None, own_weight: np.ndarray) -> int:
 
 @helper
 def refresh(wedges: Wedges | None, state: np.ndarray) -> None:
-    if wedges is not None:
-        _spread(wedges, _NOBODY, state)
-        graph = wedges.graph
-        for record in range(len(graph.weight)):
-            wedges.live_end[record] = graph.start[record]
-            for at in range(graph.start[record], graph.start[record + 1]):
-                entry, wedges.is_live[at] = graph.entries[at], False
-                if graph.is_guarded[record] or false_in(state, entry.forth) & false_in(state, entry.back) != ALL:
-                    _make_live(wedges, record, at)
+    if wedges is None:
+        return
+    _spread(wedges, _NOBODY)
+    graph = wedges.graph
+    for record in range(len(graph.weight)):
+        wedges.live_end[record] = graph.start[record]
+        lanes.store(wedges.n_out, record, 0.0)
+        for at in range(graph.start[record], graph.start[record + 1]):
+            wedges.place[at] = _NOBODY
+            _read(wedges, record, at, state)
 
 
 @kernel
@@ -105,48 +116,70 @@ def refresh_wedges(wedges: Wedges, state: np.ndarray) -> None:
 
 
 @helper
-def _make_live(wedges: Wedges, record: int, at: int) -> None:
-    if not wedges.is_live[at]:
-        wedges.live[wedges.live_end[record]], wedges.is_live[at] = at, True
+def _read(wedges: Wedges, record: int, at: int, state: np.ndarray) -> None:
+    """Bring one of a record's entries up to date."""
+    entry = wedges.graph.entries[at]
+    forth, back, other = ~false_in(state, entry.forth), ~false_in(state, entry.back), entry.neighbour
+    if wedges.place[at] == _NOBODY:
+        if not (forth | back or wedges.graph.is_guarded[record]):
+            return
+        wedges.place[at] = wedges.live_end[record]
         wedges.live_end[record] += 1
+        wedges.live[wedges.place[at]].forth, wedges.live[wedges.place[at]].neighbour = NONE, other
+    live = wedges.live[wedges.place[at]]
+    _change(wedges.n_out, record, live.forth, forth)
+    live.forth, live.back = forth, back
+    if record == wedges.spread[0]:
+        _change(wedges.n_in, 0, wedges.row[other, _IN], back)
+        wedges.row[other, _OUT], wedges.row[other, _IN] = forth, back
 
 
 @helper
-def _spread(wedges: Wedges, record: int, state: np.ndarray) -> None:
-    graph, row, old = wedges.graph, wedges.row, wedges.spread[0]
-    if old != _NOBODY:
-        for at in wedges.live[graph.start[old] : wedges.live_end[old]]:
-            other = np.uint32(graph.entries[np.uint32(at)].neighbour)
-            row[other, _OUT], row[other, _IN], row[other, _PAIRED] = NONE, NONE, NONE
+def _change(counts: np.ndarray, row: int, before: np.uint64, after: np.uint64) -> None:
+    if before != after:
+        lanes.store(counts, row, lanes.add_where(lanes.add_where(lanes.load(counts, row), before, -1.0), after, 1.0))
+
+
+@view_helper
+def _live_of(wedges: Wedges, record: int) -> np.ndarray:
+    return wedges.live[wedges.graph.start[record] : wedges.live_end[record]]
+
+
+@helper
+def _spread(wedges: Wedges, record: int) -> None:
+    row = wedges.row
+    if wedges.spread[0] != _NOBODY:
+        for live in _live_of(wedges, wedges.spread[0]):
+            row[live.neighbour, _OUT], row[live.neighbour, _IN], row[live.neighbour, _PAIRED] = NONE, NONE, NONE
     wedges.spread[0], n_in = record, lanes.spread(0.0)
     if record != _NOBODY:
-        for at in wedges.live[graph.start[record] : wedges.live_end[record]]:
-            entry = graph.entries[np.uint32(at)]
-            other, into = np.uint32(entry.neighbour), ~false_in(state, entry.back)
-            row[other, _OUT], row[other, _IN], row[other, _PAIRED] = ~false_in(state, entry.forth), into, ALL
-            n_in = lanes.add_where(n_in, into, 1.0)
+        for live in _live_of(wedges, record):
+            row[live.neighbour, _OUT], row[live.neighbour, _IN] = live.forth, live.back
+            row[live.neighbour, _PAIRED], n_in = ALL, lanes.add_where(n_in, live.back, 1.0)
     lanes.store(wedges.n_in, 0, n_in)
 
 
 @helper
-def _count(wedges: Wedges, far: int, state: np.ndarray) -> tuple[Any, Any, Any]:
+def _count(wedges: Wedges, far: int) -> tuple[Any, Any, Any]:
     """Per chain, the wedges that a link from the spread record to `far` closes, and opens ahead and behind."""
-    graph, row, near = wedges.graph, wedges.row, wedges.spread[0]
+    row = wedges.row
     closed = ahead = behind = lanes.spread(0.0)
-    is_guarded, is_directed = graph.is_guarded[far], graph.is_directed[far]
-    for at in wedges.live[graph.start[far] : wedges.live_end[far]]:
-        entry = graph.entries[np.uint32(at)]
-        third = np.uint32(entry.neighbour)
-        counts = row[third, _PAIRED] if is_guarded else (NONE if third == near else ALL)
-        if counts:
-            onward, to_third = ~false_in(state, entry.forth), row[third, _OUT]
-            to_far = ~false_in(state, entry.back) if is_directed else onward
-            ahead = lanes.add_where(ahead, onward & ~to_third, 1.0)
-            if to_third | row[third, _IN]:
-                closed = lanes.add_where(closed, to_third & to_far, 1.0)
-                behind = lanes.add_where(behind, row[third, _IN] & (~to_far if is_guarded else to_far), 1.0)
-    if not is_guarded:  # all that link to the near record, but for those just counted and the far one
-        behind = lanes.add_where(lanes.subtract(lanes.load(wedges.n_in, 0), behind), row[far, _IN], -1.0)
+    if wedges.graph.is_guarded[far]:
+        for live in _live_of(wedges, far):
+            to_third, from_third = row[live.neighbour, _OUT], row[live.neighbour, _IN]
+            closed = lanes.add_where(closed, to_third & live.back, 1.0)
+            ahead = lanes.add_where(ahead, row[live.neighbour, _PAIRED] & ~to_third & live.forth, 1.0)
+            behind = lanes.add_where(behind, from_third & ~live.back, 1.0)
+        return closed, ahead, behind
+    # Each link from the far record, or to the near one, opens a wedge, unless the other has the same.
+    ahead = lanes.add_where(lanes.load(wedges.n_out, far), row[far, _IN], -1.0)
+    behind = lanes.add_where(lanes.load(wedges.n_in, 0), row[far, _IN], -1.0)
+    for live in _live_of(wedges, far):
+        to_third, from_third = row[live.neighbour, _OUT], row[live.neighbour, _IN]
+        if (to_third | from_third) & (live.forth | live.back):
+            closed = lanes.add_where(closed, to_third & live.back, 1.0)
+            ahead = lanes.add_where(ahead, to_third & live.forth, -1.0)
+            behind = lanes.add_where(behind, from_third & live.back, -1.0)
     return closed, ahead, behind
 
 
@@ -169,13 +202,14 @@ def weight_of(wedges: Wedges, atom: int) -> float:
 
 
 @helper
-def mended(wedges: Wedges, atom: int, state: np.ndarray) -> Any:
+def mended(wedges: Wedges, atom: int) -> Any:
     """Per chain, how many fewer open wedges there are if this link's atom is true than if it is false."""
-    entry = wedges.graph.entries[_near_entry(wedges, atom)]
-    near = as_int(wedges.graph.entries[entry.mirror].neighbour)
-    if near != wedges.spread[0]:
-        _spread(wedges, near, state)
-    closed, ahead, behind = _count(wedges, as_int(entry.neighbour), state)
+    at = _near_entry(wedges, atom)
+    entry = wedges.graph.entries[at]
+    near, start = wedges.spread[0], wedges.graph.start
+    if near == _NOBODY or not start[near] <= at < start[near + 1]:
+        _spread(wedges, as_int(wedges.graph.entries[entry.mirror].neighbour))
+    closed, ahead, behind = _count(wedges, as_int(entry.neighbour))
     return lanes.multiply(lanes.subtract(closed, lanes.add(ahead, behind)), 1 - 2 * (entry.forth & 1))
 
 
@@ -186,39 +220,28 @@ def work_of(wedges: Wedges, atom: int) -> int:
 
 
 @helper
-def with_wedges(wedges: Wedges | None, atom: int, state: np.ndarray, soft: Any, hard: Any) -> tuple[Any, Any]:
+def with_wedges(wedges: Wedges | None, atom: int, soft: Any, hard: Any) -> tuple[Any, Any]:
     """An atom's fields, with what it gains in the triangles. If it then changes, `note` must follow."""
     if wedges is not None:
         weight = weight_of(wedges, atom)
         if weight == np.inf:
-            hard = lanes.add(hard, mended(wedges, atom, state))
+            hard = lanes.add(hard, mended(wedges, atom))
         elif weight:
-            soft = lanes.add(soft, lanes.multiply(mended(wedges, atom, state), weight))
+            soft = lanes.add(soft, lanes.multiply(mended(wedges, atom), weight))
     return soft, hard
 
 
 @helper
 def note(wedges: Wedges | None, atom: int, state: np.ndarray) -> None:
-    """Take in the new value of the atom that `mended` was last asked about."""
+    """Take in an atom's new value."""
     if wedges is None:
         return
     if weight_of(wedges, atom):
-        at, row = _near_entry(wedges, atom), wedges.row
-        entry = wedges.graph.entries[at]
-        far, forth, back = as_int(entry.neighbour), ~false_in(state, entry.forth), ~false_in(state, entry.back)
-        if forth:
-            _make_live(wedges, wedges.spread[0], at)
-            _make_live(wedges, far, as_int(entry.mirror))
-        if back != row[far, _IN]:
-            n_in = lanes.add_where(lanes.load(wedges.n_in, 0), row[far, _IN], -1.0)
-            lanes.store(wedges.n_in, 0, lanes.add_where(n_in, back, 1.0))
-        row[far, _OUT], row[far, _IN] = forth, back
-
-
-@helper
-def forget_row(wedges: Wedges, state: np.ndarray) -> None:
-    """After this, live links may change without `note`."""
-    _spread(wedges, _NOBODY, state)
+        at = as_int(wedges.graph.entry_of[atom])
+        mirror = as_int(wedges.graph.entries[at].mirror)
+        if state[atom] or wedges.place[at] != _NOBODY or wedges.graph.entries[at].forth & 1:
+            _read(wedges, as_int(wedges.graph.entries[mirror].neighbour), at, state)
+            _read(wedges, as_int(wedges.graph.entries[at].neighbour), mirror, state)
 
 
 @kernel
@@ -227,12 +250,10 @@ def add_losses(wedges: Wedges, state: np.ndarray, target: np.ndarray, losses: np
     graph = wedges.graph
     refresh(wedges, state)
     for record in range(len(graph.weight)):
-        _spread(wedges, record, state)
+        _spread(wedges, record)
         total = lanes.spread_like(losses, 0.0)
-        for at in wedges.live[graph.start[record] : wedges.live_end[record]]:
-            entry = graph.entries[at]
-            linked = ~false_in(state, entry.forth)
-            if linked:
-                total = lanes.add_where(total, linked, _count(wedges, as_int(entry.neighbour), state)[1])
+        for live in _live_of(wedges, record):
+            if live.forth:
+                total = lanes.add_where(total, live.forth, _count(wedges, as_int(live.neighbour))[1])
         total = lanes.multiply(total, 1.0 if graph.weight[record] == np.inf else graph.weight[record])
         lanes.store(losses, target[record], lanes.add(lanes.load(losses, target[record]), total))

@@ -138,7 +138,7 @@ def _sweep(
             count_in(sizes, first, end, state, -1.0)
             if end - first == 1:
                 soft, hard = _fields(entries, bias, first, state, products)
-                soft, hard = with_wedges(wedges, first, state, soft, hard)
+                soft, hard = with_wedges(wedges, first, soft, hard)
                 soft = with_crowds(sizes, first, soft, bias)
                 _draw_boolean(variable, first, soft, hard, settings, state, seed, tally)
                 note(wedges, first, state)

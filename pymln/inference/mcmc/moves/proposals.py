@@ -22,7 +22,6 @@ from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.implicit.wedges import (
     Graph,
     Wedges,
-    forget_row,
     mended,
     note,
     refresh_wedges,
@@ -202,7 +201,7 @@ def decide(
 def _weigh_wedges(wedges: Wedges | None, proposal: Proposal, state: np.ndarray, chains: np.uint64) -> np.uint64:
     """Add the change in the soft triangles to the gain. Returns the chains that end with no hard one broken.
 
-    The links are flipped one after another, and then back.
+    The links are flipped one after another, and then back; `commit` notes where they end.
     """
     if wedges is None:
         return chains
@@ -213,7 +212,7 @@ def _weigh_wedges(wedges: Wedges | None, proposal: Proposal, state: np.ndarray, 
     for atom in atoms:
         flips, weight = proposal.flips[atom] & chains, weight_of(wedges, atom)
         if flips and weight:
-            fewer = mended(wedges, atom, state)
+            fewer = mended(wedges, atom)
             fewer = lanes.choose(state[atom], lanes.multiply(fewer, -1.0), fewer)
             if weight == np.inf:
                 hard = lanes.add_where(hard, flips, fewer)
@@ -222,7 +221,6 @@ def _weigh_wedges(wedges: Wedges | None, proposal: Proposal, state: np.ndarray, 
             state[atom] ^= flips
             note(wedges, atom, state)
             proposal.work[0] += work_of(wedges, atom)
-    forget_row(wedges, state)
     for atom in atoms:
         state[atom] ^= proposal.flips[atom] & chains if weight_of(wedges, atom) else NONE
     lanes.store(gain, 0, soft)
@@ -234,6 +232,7 @@ def commit(proposal: Proposal, state: np.ndarray, accepted: np.uint64) -> None:
     """Make the flips in the chains `accepted`, and clear the proposal."""
     for atom in proposal.atoms[: proposal.size[0]]:
         state[atom] ^= proposal.flips[atom] & accepted
+        note(proposal.wedges, atom, state)
         proposal.flips[atom] = NONE
     proposal.size[0] = 0
     for lane in range(LANES):
