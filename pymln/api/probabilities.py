@@ -18,7 +18,7 @@ from pymln.inference.options import Options
 from pymln.inference.subproblem import reached_by
 from pymln.support.shell import log
 
-MOST_FOR_SECOND_TRY = 20_000_000  # ground clauses
+MOST_FOR_SECOND_TRY, _MOST_TO_EXPLORE = 20_000_000, 1_500_000  # ground clauses
 
 
 def probabilities(problem: Problem, options: Options) -> Marginals:
@@ -28,7 +28,7 @@ def probabilities(problem: Problem, options: Options) -> Marginals:
         if _allows_terms(problem, options) and (grounding := grounder.ground_for_marginals(problem.theta)):
             skeleton = Skeleton(problem, grounding)
             result = Answerer(Scenario(skeleton), None).marginals(Weighting(skeleton, problem.theta), options)
-            if grounder.n_spared <= MOST_FOR_SECOND_TRY and _clauses_may_help(grounding, result, options):
+            if _clauses_may_help(grounding, grounder.n_spared, result, options):
                 log.info("Chains disagree; grounding in full, for the methods that need that.")
                 with suppress(TooLarge):
                     return GroundModel.of(problem, grounder, options).infer()
@@ -42,10 +42,11 @@ def _allows_terms(problem: Problem, options: Options) -> bool:
     return options.sampler in (None, "gibbs") and not asks_of_formulas
 
 
-def _clauses_may_help(grounding: Grounding, result: Marginals, options: Options) -> bool:
+def _clauses_may_help(grounding: Grounding, n_spared: float, result: Marginals, options: Options) -> bool:
     """Jumps and the moves for other hard formulas need them. A run that the user has limited goes no further."""
     is_limited = options.max_seconds is not None or options.max_steps is not None or options.sampler
-    if is_limited or result.converged or not result.disagreeing:
+    if is_limited or n_spared > MOST_FOR_SECOND_TRY or result.converged or not result.disagreeing:
         return False
     network = grounding.network
-    return bool(network.crowds or network.restrict(reached_by(network, network.terms))[0].n_hard)
+    has_other_constraints = network.restrict(reached_by(network, network.terms))[0].n_hard > 0
+    return n_spared <= _MOST_TO_EXPLORE or has_other_constraints or bool(network.crowds)

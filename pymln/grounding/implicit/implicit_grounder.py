@@ -24,7 +24,7 @@ from pymln.grounding.scope import clause_queries
 from pymln.grounding.size import Account, estimate_all
 from pymln.grounding.terms import Crowds, NotImplicit, Triangles
 
-LARGE = 1_000_000  # ground clauses
+LARGE = 200_000  # ground clauses
 MOST_EXPLICIT_RECORDS = 6  # in a relation that is left to elimination
 LEAST_SAVING = 10  # ground clauses for each member of a crowd, and for each correction
 _MOST_ROUNDS = 10

@@ -13,16 +13,19 @@ from pymln.inference.mcmc.controller import Sampling
 from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem, reached_by, split
 
-_MOST_WORK = 2.5e10  # that the bounds of all the jobs add up to
+# What the bounds of all the jobs add up to. A sampler's usual 1,000 sweeps would be too many, as these are dear.
+_WORK_PER_ATOM, _LEAST_WORK, _MOST_WORK = 40_000, 3.5e9, 2.5e10
 
 
 def approximate_with_terms(task: Subproblem, options: Options) -> Findings:
     """Chains on triangles are patient, as clusterings have too many modes to weigh. Those of crowds are weighed."""
     budget, findings = Budget.for_marginals(options), Findings.none(task)
     allowed, has_triangles = budget.work, reached_by(task.network, [task.network.triangles])
+    n_atoms = task.network.n_atoms
+    work_per_atom = min(max(_WORK_PER_ATOM, _LEAST_WORK / n_atoms), _MOST_WORK / n_atoms)
     for keep, spare_work in ((has_triangles, 0.0), (~has_triangles, allowed)):
         if keep.any():
-            sample = partial(_sample, spare_work, _MOST_WORK / task.network.n_atoms)
+            sample = partial(_sample, spare_work, work_per_atom)
             findings = in_jobs(sample, task, split(task.only(keep)), findings, budget.timed(options))
     with suppress(OutOfTime):
         findings = try_harder(task, findings, allowed, budget, options)

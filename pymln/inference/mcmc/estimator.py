@@ -114,7 +114,7 @@ class Run:
         start = guide.within(task) if guide else fresh_start(self.chains, task.weights, gibbs)
         self.chains.state, self.independent, regions, need = start
         self._prepare(gibbs, regions)
-        self.work = self.steps = 0
+        self.work, self.steps = self.mixture.settle_clusters(), 0
         if need is not None and need.any():
             self.work += self.mixture.add_moves(Occasion.SLOW | Occasion.DISAGREEMENT, need)
         self.lengths = [0, 0]  # of the older round and the newer

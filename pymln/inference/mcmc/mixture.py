@@ -7,6 +7,8 @@ import numpy as np
 from pymln.inference.mcmc.moves.gibbs import NO_TALLY
 from pymln.inference.mcmc.moves.move import MOVES, AimedMove, Context, Move, Occasion, SuitedMove, offer
 
+_SETTLING_STEPS = 32
+
 
 class Mixture:
     """Gibbs sweeps, with the move that `sampler` names and those for hard clauses. More can be added later.
@@ -53,6 +55,18 @@ class Mixture:
             if isinstance(move, SuitedMove):
                 crossed[move.crossed] = True
         return crossed
+
+    def settle_clusters(self) -> int:
+        """Begin burn-in under soft implicit triangles with moves that keep clusters whole. Returns the work done.
+
+        Sweeps from a poor clustering would make hubs and one-way links, which take far longer to undo.
+        """
+        triangles, move, work = self.chains.network.triangles, self.moves.get("partition"), 0
+        if move and triangles and (triangles.weight < np.inf).any():
+            for _ in range(_SETTLING_STEPS):
+                self.chains.each(move.step, move.cost)
+                work += move.cost
+        return work
 
     def steps(self, word: int, count: int, tally: np.ndarray = NO_TALLY) -> None:
         """Each step ends with a sweep, which adds every atom's conditional probability to `tally`."""

@@ -63,7 +63,7 @@ def add_ripples(wiring: Wiring, seeds: Seeds, states: np.ndarray, reserved: np.n
     placed = _Placed(np.zeros(2 * n_atoms, bool), taken, states)
     _add_ripples(wiring, seeds, int(most_work), ripple, np.zeros(len(seeds.literals), bool), placed)
     held = taken & ~reserved
-    return np.ascontiguousarray(held[:, : np.flatnonzero(held.any(axis=0)).max(initial=0) + 1].T)
+    return np.ascontiguousarray(held[:, : np.flatnonzero(taken.any(axis=0)).max(initial=0) + 1].T)
 
 
 @kernel

@@ -14,6 +14,7 @@ import numpy as np
 
 from pymln.grounding.network import Clauses, Network, boolean_atoms
 from pymln.inference.mcmc.chains import Scores, lane_sums
+from pymln.inference.mcmc.implicit.extremes import add_extremes, crowd_coupling
 from pymln.inference.mcmc.lanes import ALL, LANES
 from pymln.inference.mcmc.modes.ripples import HARD_WEIGHT, Seeds, add_ripples
 from pymln.inference.mcmc.moves.gibbs import Gibbs
@@ -44,11 +45,13 @@ def find_modes(
     network: Network, weights: np.ndarray, gibbs: Gibbs, seed: np.ndarray, work: float, n_worlds: int
 ) -> Found | None:
     """None if there seems to be just one. `work` is what all threads together may spend, beyond a few sweeps."""
-    strength = coupling(network, weights, HARD_WEIGHT)
+    strength = coupling(network, weights, HARD_WEIGHT) + crowd_coupling(network)
     if strength.max(initial=0) < _LEAST_COUPLING:
         return None
     n_words = int(np.clip(work / (2 * _FEWEST_SWEEPS * gibbs.cost), _FEWEST_WORDS, _MOST_WORDS))
     states, reserved = _extreme_starts(network, weights, strength, n_words)
+    if network.crowds:
+        add_extremes(network, weights, states, reserved)
     ripple_work = max(_RIPPLE_SHARE * work, len(network.clauses.lits))
     held = add_ripples(gibbs.wiring, _seeds(network, weights, strength), states, reserved, ripple_work)
     states, seeds = states[: len(held)], [seed.copy() for _ in held]

@@ -90,12 +90,10 @@ class ProposingMove:
         self.chains, self.kept, self.proposals = context.chains, kept, proposals
         self.crossed = kept
         network, weights = self.chains.network, np.ascontiguousarray(context.weights, np.float64)
-        wirings = _wirings.setdefault(context.structure, {})
-        if type(self) not in wirings:
-            wirings[type(self)] = _wiring(network, kept)
-        self.judge = Judge(
-            *wirings[type(self)], network.clauses, weights[: network.n_atoms], weights[network.n_atoms :]
-        )
+        wirings, key = _wirings.setdefault(context.structure, {}), type(self) if len(kept) else ProposingMove
+        if key not in wirings:
+            wirings[key] = _wiring(network, kept)
+        self.judge = Judge(*wirings[key], network.clauses, weights[: network.n_atoms], weights[network.n_atoms :])
         self._graph = context.gibbs.graph
         if self._graph and self.keeps_partitions:
             self._graph = without_partitions(self._graph)
