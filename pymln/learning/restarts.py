@@ -12,10 +12,9 @@ from pymln.learning.optimisers.newton import minimise
 from pymln.learning.optimisers.posterior import Posterior
 from pymln.learning.options import LearningOptions
 
-_MOST_RESTARTS = 5
+_SIZES = (1.5, 3.0, 0.7, 3.0, 1.5)  # how far each restart is from the prior's mean, as a ground weight
 _RESTART_WORK, _EVALUATIONS_PER_RUN = 4e8, 300
-_SPREAD = 1.5  # of a start around the prior's mean, as a ground weight
-_UNMOVED = 1e-3
+_UNMOVED = 0.05
 _BETTER, _SIGMAS_BETTER = 1e-3, 2  # nats. Equal optima are many, and the first is the one nearest to a warm start
 _MEASURING_WORK, _SWEEPS_TO_MEASURE = 2e8, 4000
 
@@ -29,19 +28,25 @@ def best_of_starts(objective: Sum, prior: Prior, options: LearningOptions, first
     is_hidden = posterior.free & (objective.total(objective.ask(_hidden_counts, theta)) > 0)
     if not is_hidden.any():
         return best
-    # A long path of hidden atoms makes the start a true local optimum, at which their weights have no effect.
-    is_idle = np.abs((theta - posterior.mean) * objective.largest_count)[is_hidden].max() < _UNMOVED
     affordable = _RESTART_WORK / (_EVALUATIONS_PER_RUN * sum(objective.ask(_cost, theta)))
-    n_restarts = int(np.clip(affordable, 1 if is_idle else 0, _MOST_RESTARTS))
-    least, error = _loss(objective, posterior, best) if n_restarts else (best.loss, 0.0)
-    random = np.random.default_rng(options.seed % 2**64)
-    for _ in range(n_restarts):
+
+    def is_idle(fit: Fit) -> bool:
+        """A long path of hidden atoms makes the start a true local optimum, at which their weights have no effect."""
+        moved = (fit.theta[objective.parameters] - posterior.mean) * objective.largest_count
+        return bool(np.abs(moved[is_hidden]).max() < _UNMOVED)
+
+    loss_of_best, random = None, np.random.default_rng(options.seed % 2**64)
+    for done, size in enumerate(_SIZES):
+        if done + 1 > affordable and not is_idle(best):
+            break
         start = prior.mean.copy()
-        start[objective.parameters] += is_hidden * random.normal(0, _SPREAD / np.maximum(objective.largest_count, 1))
+        shift = random.choice([-size, size], len(theta)) * random.uniform(0.5, 1.5, len(theta))
+        start[objective.parameters] += is_hidden * shift / np.maximum(objective.largest_count, 1)
         fit = minimise(objective, prior, options.until(deadline), start=start)
+        least, error = loss_of_best = loss_of_best or _loss(objective, posterior, best)
         loss, its_error = _loss(objective, posterior, fit)
         if loss < least - _BETTER - _SIGMAS_BETTER * np.hypot(error, its_error):
-            best, least, error = fit, loss, its_error
+            best, loss_of_best = fit, (loss, its_error)
     return best
 
 

@@ -89,6 +89,7 @@ class IncrementalLearner:
             found = score(
                 grounded.weights, lambda w: self._chances(grounded, w)[known], chances[known], labels[known], compare
             )
+            state.weights.losses = grounded.weights.losses
         learned = labelled and (state.rule is None or state.rule.should_learn(self._histograms(whole), found))
         if learned:
             state.weights = self._learner.learn(state.weights, database, {}, periods=1)

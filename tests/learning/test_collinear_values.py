@@ -1,4 +1,4 @@
-"""-g on nearly collinear real values, against Newton's method in 80 digits."""
+"""Nearly collinear real values, against Newton's method in 80 digits."""
 
 from decimal import Decimal, localcontext
 
@@ -61,14 +61,15 @@ def timestamps(kind):
     }.get(kind, [begin, end, paid, paid + random.integers(9, size=ROWS)])
 
 
-def learned(label, columns, **options):
+def learned(label, columns, generative=True, **options):
     names = [f"T{index}" for index in range(len(columns))]
     text = "".join(f"{name}(o)\nY(o) * {name}(o)\n" for name in names)
     tables = {name: [row for row in enumerate(column) if row[1]] for name, column in zip(names, columns)}
     data = Database.from_tables(tables | {"Y": np.flatnonzero(label), "!Y": np.flatnonzero(~label)})
-    mln = MLN.parse("Y(o)\n" + text).learn(data, "Y", generative=True, equal_predicates=False, **options)
+    mln = MLN.parse("Y(o)\n" + text).learn(data, "Y", generative=generative, equal_predicates=False, **options)
+    precision = options["prior"] / (100 if generative else 2) ** 2
     weights = [*(mln.weights()[f"Y(o) * {name}(o)"] for name in names), mln.weights()["Y(a1)"]]
-    excess = excess_loss(np.column_stack([*columns, np.ones(ROWS)]), label, weights, 1e-4 * options["prior"])
+    excess = excess_loss(np.column_stack([*columns, np.ones(ROWS)]), label, weights, precision)
     return mln.learning.converged, excess
 
 
@@ -77,9 +78,17 @@ KINDS = ["two", "four", "milliseconds", "tiny", "nearly constant", "repeated", "
 
 @pytest.mark.parametrize("prior", [True, False])
 @pytest.mark.parametrize("kind", KINDS)
-def test_the_optimum_is_reached(kind, prior):
-    converged, excess = learned(*timestamps(kind), prior=prior)
+@pytest.mark.parametrize("generative", [True, False])
+def test_the_optimum_is_reached(kind, prior, generative):
+    converged, excess = learned(*timestamps(kind), generative, prior=prior)
     assert excess < 1e-6
+    assert converged
+
+
+@pytest.mark.parametrize("kind", ["two", "four", "split"])
+def test_the_optimum_is_reached_by_sampling(kind):
+    converged, excess = learned(*timestamps(kind), generative=False, prior=True, exact_width=0)
+    assert excess < 0.05
     assert converged
 
 

@@ -9,6 +9,7 @@ import pytest
 from pymln import MLN, Database, MLNError
 from pymln.inference import subproblem
 from pymln.learning import distributed as remote
+from pymln.learning import restarts
 from pymln.support import dask_client as connection
 
 distributed = pytest.importorskip("distributed")
@@ -66,6 +67,21 @@ def test_discriminative_learning_survives_a_killed_worker(client, monkeypatch):
     assert MODEL.learn(data, "On", scheduler=client).weights() == alone.weights()
     assert killed
     assert np.isnan(alone.learning.loss)  # so it was sampled, and the lost chains had to be replayed
+
+
+def test_modes_are_learned_as_in_one_process(client):
+    mln = MLN.parse("Votes(p)\nVotes(x) => Votes(y)")
+    data = [Database.from_tables({mark + "Votes": range(16)}) for mark in ("", "!", "!")]
+    assert mln.learn(data, "Votes", scheduler=client).weights() == mln.learn(data, "Votes").weights()
+
+
+def test_a_saddle_is_left_as_in_one_process(client, monkeypatch):
+    monkeypatch.setattr(restarts, "_SIZES", ())
+    mln = MLN.parse("A(t)\nB(t)\nC(t)\n[A(x) <=> B(x)]\n[B(x) <=> C(x)]")
+    data = Database.from_tables({"A": range(20), "?B": range(40), "C": range(20)})
+    learned = mln.learn(data, "B,C", scheduler=client, unit_clauses=False)
+    assert learned.learning.loss < 20
+    assert learned.weights() == mln.learn(data, "B,C", unit_clauses=False).weights()
 
 
 def test_generative_learning_and_its_warnings(client, caplog):

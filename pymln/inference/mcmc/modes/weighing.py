@@ -249,7 +249,8 @@ class Weighing:
         # Uneven weights give too low a value. Their normal approximation is good for one mode, and else too high.
         high = np.logaddexp.reduce([np.maximum(t.log_z, np.minimum(t.normal_log_z, t.ceiling)) for t in self._trials])
         missed = np.where(trusted | ~has_weight, 0.0, np.maximum(high - log_z, 0.0))
-        doubt = np.where(trusted, 0.0, np.maximum(missed / 2, _LEAST_DOUBT))
+        unseen = bool(self._explorers.regions) / (LANES * len(self._states))  # jumps empty a mode of so little mass
+        doubt = np.where(trusted, unseen, np.maximum(missed / 2, _LEAST_DOUBT))
         log_z = log_z + (0.0 if self._uniform else missed) + log_z_error**2 / 2 + self._scores.offset
         log_z_error = np.where(has_weight, np.hypot(log_z_error, doubt), np.inf)
         error = np.sqrt(of_features.sum(axis=0) + 1 / np.maximum(samples, 1)[self._owner] ** 2)  # for what none has met
