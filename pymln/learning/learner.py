@@ -122,7 +122,8 @@ def _predictive_fit(objective: Sum, prior: Prior, options: LearningOptions, star
     deadline, fit = options.deadline(), best_of_starts(objective, prior, options, start)
     if disputed := sum(objective.ask(_disputed_atoms, fit.theta[objective.parameters])):
         log.warning(f"chains disagree on {counted(disputed, 'training atom')}, so the weights may be off")
-    if options.asks_for_the_optimum or not fit.converged:
+    is_cut_short = not fit.converged and (options.iterations is not None or options.time_limit is not None)
+    if options.asks_for_the_optimum or is_cut_short:
         return fit
     return shrunk_if_fragile(objective, prior, fit, options.until(deadline))
 

@@ -33,11 +33,12 @@ if TYPE_CHECKING:
 
 _SETTLING = 3
 _COST_OF_CALLS, _FREE_WORK = 100_000, 1_000_000
-_FEWEST_WEIGHED = 30  # effective samples, for weighing to be of more use than persistent chains
+_FEWEST_WEIGHED, _ENOUGH_WEIGHED = 30, 400  # effective samples: to beat persistent chains, and to steer by
+_MOST_BOOST, _EASING = 32, 0.9
 _ODD_LANES = pack(np.arange(LANES) % 2 == 1)
 _STEPS_FOR_MARGINALS, _FRESH_BURN_IN = 16, 12
 _DEAREST_STEP_TO_EXPLORE = 1.2e7
-_SIMILAR = 0.1  # a relative change of the ground weights
+_SIMILAR = 0.05  # a relative change of the ground weights
 _LEAST_NEED = 1e-3  # other variables may be the slow ones at later weights
 
 
@@ -55,7 +56,8 @@ class SampledPart:
         # For the stronger moves. Hard clauses often need them, and a challenge there is dear.
         self._need = np.ones(network.n_vars) if network.n_hard and not options.sampler else None
         self._cost_of_step = 0  # with the persistent chains' latest moves
-        self._refreshed_at: np.ndarray | None = None
+        self._checked_at: np.ndarray | None = None  # the weights of the last challenge, unless it found rival modes
+        self._boost = 1.0  # on the work of weighing
         self.chains = Chains(network, seed, options.chains)
         self.chains.start_apart()
         settled = np.bincount(network.var_of, observed == UNKNOWN)[network.var_of] == 0
@@ -117,12 +119,14 @@ class SampledPart:
     def _weighed_draws(self, context: Context) -> tuple[Mixture, Draws]:
         """Components that jumps connect go on from the explorers. The others are drawn by weight for each sample."""
         chains, scouting = self.chains, self._scouting(self._mixture(context, None))
-        guide, weighed = scouting.guide, scouting.weigh()
+        guide, weighed = scouting.guide, scouting.weigh(self._boost)
         chains.state[:] = np.resize(scouting.states, chains.state.shape)
         mixture = self._mixture(context._replace(regions=guide.regions), guide.need)
         if weighed is None:
             return mixture, self._stepping(mixture, 0)
         (pool, samples), randoms = weighed, chains.random.spawn(len(chains.state))
+        is_thin = samples[scouting.disagree].min() < _ENOUGH_WEIGHED
+        self._boost = min(self._boost * 2, _MOST_BOOST) if is_thin else max(self._boost * _EASING, 1.0)
         redrawn = np.flatnonzero(samples[pool.owner] > 0)
 
         def advance(word: int) -> None:
@@ -138,12 +142,16 @@ class SampledPart:
 
     def challenged(self, weights: np.ndarray, thorough: bool) -> tuple[list[SampledPart], bool]:
         """The parts that take this one's place, and whether they have other chains or moves."""
-        if self._cost_of_step > _DEAREST_STEP_TO_EXPLORE:
-            return [self], self._refresh(weights)
-        if self.is_weighed or not thorough:
+        own, is_too_large = weights[self.task.features], self._cost_of_step > _DEAREST_STEP_TO_EXPLORE
+        if self.is_weighed or not (thorough or is_too_large) or self._was_checked_near(own):
             return [self], False
+        if is_too_large:
+            self._checked_at = own
+            self._refresh(self._context(weights))
+            return [self], True
         scouting = self._scouting(self._mixture(self._context(weights), self._need))
-        explorers, weighed = scouting.explorers, scouting.weigh()
+        self._checked_at = None if scouting.has_rivals else own
+        explorers, weighed = scouting.explorers, scouting.weigh(self._boost)
         has_modes = scouting.were_lost | scouting.has_jumps | (weighed is not None and weighed[1] >= _FEWEST_WEIGHED)
         self.n_disputed = int(np.count_nonzero(~has_modes[explorers.scores.owner[explorers.survey.slow]]))
         is_strengthened = self._strengthen(scouting.guide.need)
@@ -160,19 +168,19 @@ class SampledPart:
         self._need = need / need.max() + _LEAST_NEED
         return True
 
-    def _refresh(self, weights: np.ndarray) -> bool:
-        """In place of exploring, start half of the chains anew, unless that was done at similar weights."""
-        own = weights[self.task.features]
-        if self._refreshed_at is not None and np.abs(own - self._refreshed_at).sum() <= _SIMILAR * np.abs(own).sum():
+    def _was_checked_near(self, own: np.ndarray) -> bool:
+        if self._checked_at is None:
             return False
-        self._refreshed_at, context = own, self._context(weights)
-        fresh = fresh_start(self.chains.copy(), own, context.gibbs).states
+        return bool(np.abs(own - self._checked_at).sum() <= _SIMILAR * np.abs(own).sum())
+
+    def _refresh(self, context: Context) -> None:
+        """In place of exploring, start half of the chains anew."""
+        fresh = fresh_start(self.chains.copy(), context.weights, context.gibbs).states
         self.chains.state ^= (self.chains.state ^ fresh) & _ODD_LANES  # so a lasting difference shows as noise
         self._strengthen(np.ones(self.task.network.n_vars))
         mixture = self._mixture(context, self._need)
         for _ in range(_FRESH_BURN_IN):
             self.chains.each(lambda word: mixture.steps(word, 1), mixture.cost)
-        return True
 
     def _only(self, keep: np.ndarray, is_weighed: bool) -> SampledPart:
         seed = (int(self.chains.random.integers(2**63)),)

@@ -31,17 +31,21 @@ class Scouting:
         if forgets_lost and len(explorers.survey.slow):
             self.were_lost = explorers.restart_lost()
             explorers.wait(_MOST_WAITING_WORK)
+        self.has_rivals = bool(len(explorers.survey.slow) or explorers.chains.restarts.any())
         explorers.connect()
         self.guide, self.states = explorers.guide, explorers.chains.state.copy()  # weighing moves the explorers
         self.disagree = np.bincount(owner[explorers.survey.slow], minlength=count) > 0
         self.has_jumps = np.bincount(owner[[each.atoms[0] for each in explorers.regions]], minlength=count) > 0
         self._weighing_work = max(_LEAST_WORK, _SWEEPS_TO_WEIGH * context.gibbs.cost)
 
-    def weigh(self) -> tuple[Pool, np.ndarray] | None:
-        """Where chains disagree: ones that follow the true distribution, and their effective number per component."""
+    def weigh(self, boost: float) -> tuple[Pool, np.ndarray] | None:
+        """Where chains disagree: ones that follow the true distribution, and their effective number per component.
+
+        `boost` multiplies the work that it may take.
+        """
         if not self.disagree.any() or self._weighing_work > _MOST_WEIGHING_WORK:
             return None
-        weighing = Weighing(self.explorers, self._weighing_work, _carry_on)
+        weighing = Weighing(self.explorers, min(boost * self._weighing_work, _MOST_WEIGHING_WORK), _carry_on)
         samples = weighing.finish(1.0, _LOG_Z_PRECISION * np.sqrt(len(self.disagree))).samples
         return weighing.pool(), np.where(self.disagree, samples, 0.0)
 
