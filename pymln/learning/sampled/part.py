@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 _SETTLING = 3
 _COST_OF_CALLS, _FREE_WORK = 100_000, 1_000_000
 _FEWEST_WEIGHED, _ENOUGH_WEIGHED = 30, 400  # effective samples: to beat persistent chains, and to steer by
-_MOST_BOOST, _EASING = 32, 0.9
+_MOST_BOOST, _BOOST_FOR_MARGINALS, _EASING = 32, 2, 0.9
 _ODD_LANES = pack(np.arange(LANES) % 2 == 1)
 _STEPS_FOR_MARGINALS, _FRESH_BURN_IN = 16, 12
 _DEAREST_STEP_TO_EXPLORE = 1.2e7
@@ -83,6 +83,7 @@ class SampledPart:
 
     def marginals(self, weights: np.ndarray) -> np.ndarray:
         """A rough probability for each of the part's atoms. It moves the chains."""
+        self._boost = min(self._boost, _BOOST_FOR_MARGINALS)
         mixture, draws = self._draws(weights, _STEPS_FOR_MARGINALS)
         tally = np.zeros((self.task.network.n_atoms, BATCHES), np.float32)
         for step in range(-draws.burn_in, _STEPS_FOR_MARGINALS):

@@ -12,6 +12,7 @@ from pymln.inference.subproblem import Subproblem
 
 _LEAST_WORK, _MOST_WAITING_WORK, _MOST_WEIGHING_WORK = 3e7, 2e9, 1e10
 _STEPS_TO_EXPLORE, _SWEEPS_TO_WEIGH = 240, 1500
+_FEW_REGIONS, _WEIGHINGS_TO_WAIT = 4, 8
 _LOG_Z_PRECISION = 0.1  # an error in a mode's log-weight costs at most an eighth of its square, in nats
 
 
@@ -33,10 +34,12 @@ class Scouting:
             explorers.wait(_MOST_WAITING_WORK)
         self.has_rivals = bool(len(explorers.survey.slow) or explorers.chains.restarts.any())
         explorers.connect()
+        self._weighing_work = max(_LEAST_WORK, _SWEEPS_TO_WEIGH * context.gibbs.cost)
+        if len(explorers.regions) > _FEW_REGIONS:  # they have too many combinations to weigh
+            explorers.wait(_WEIGHINGS_TO_WAIT * self._weighing_work)
         self.guide, self.states = explorers.guide, explorers.chains.state.copy()  # weighing moves the explorers
         self.disagree = np.bincount(owner[explorers.survey.slow], minlength=count) > 0
         self.has_jumps = np.bincount(owner[[each.atoms[0] for each in explorers.regions]], minlength=count) > 0
-        self._weighing_work = max(_LEAST_WORK, _SWEEPS_TO_WEIGH * context.gibbs.cost)
 
     def weigh(self, boost: float) -> tuple[Pool, np.ndarray] | None:
         """Where chains disagree: ones that follow the true distribution, and their effective number per component.

@@ -15,6 +15,7 @@ from pymln.inference.mcmc.modes.laws import uniform_law
 from pymln.inference.mcmc.modes.ripples import HARD_WEIGHT
 from pymln.inference.mcmc.modes.survey import Survey, lonely_share
 from pymln.inference.mcmc.moves.jump import Region
+from pymln.support.hashing import EMPTY_DIGEST, mix
 from pymln.support.jit import kernel
 
 # With more chains alone in their modes, most modes are unseen, and jumps among the others would only hide that.
@@ -57,14 +58,18 @@ def _edges(network: Network, weights: np.ndarray, is_slow: np.ndarray) -> tuple[
 def _propagate_labels(
     edge_start: np.ndarray, neighbour: np.ndarray, strength: np.ndarray, total: np.ndarray, label: np.ndarray
 ) -> None:
-    """Each variable in turn takes the label that it is most strongly tied to. `total` is zeroed scratch per label."""
+    """Each variable in turn takes the label that it is most strongly tied to. `total` is zeroed scratch per label.
+
+    Each breaks ties in an order of its own. In a common one, the first label would flood the groups through any link.
+    """
     for _ in range(_PASSES):
         for variable in range(len(label)):
-            best = label[variable]
+            best, own = label[variable], mix(EMPTY_DIGEST, variable)
             for edge in range(edge_start[variable], edge_start[variable + 1]):
                 other = label[neighbour[edge]]
                 total[other] += strength[edge]
-                if total[other] > total[best] or (total[other] == total[best] and other < best):
+                wins_a_tie = mix(own, other) < mix(own, best)
+                if total[other] > total[best] or (total[other] == total[best] and wins_a_tie):
                     best = other
             for edge in range(edge_start[variable], edge_start[variable + 1]):
                 total[label[neighbour[edge]]] = 0.0
