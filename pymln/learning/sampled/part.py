@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 
 _SETTLING = 3
 _COST_OF_CALLS, _FREE_WORK = 100_000, 1_000_000
-_FEWEST_WEIGHED, _ENOUGH_WEIGHED = 30, 400  # effective samples: to beat persistent chains, and to steer by
+_FEWEST_WEIGHED, _ENOUGH_WEIGHED = 30, 200  # effective samples: to beat persistent chains, and to steer by
 _MOST_BOOST, _BOOST_FOR_MARGINALS, _EASING = 32, 2, 0.9
 _ODD_LANES = pack(np.arange(LANES) % 2 == 1)
 _STEPS_FOR_MARGINALS, _FRESH_BURN_IN = 16, 12
