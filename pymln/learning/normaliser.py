@@ -44,11 +44,11 @@ class Normaliser:
         if exact.solved.all() or options.use_map:
             self._exact = _ExactPart(exact, counts, self.reference)
             return
-        from pymln.learning.sampled import part
+        from pymln.learning.sampled import part, persistent
 
         whole = Subproblem.whole(network, self.reference, np.zeros(network.n_features, bool), mentions)
         self._rest = whole.only(~exact.solved)
-        self.sampled = [part.SampledPart(self._rest, counts, observed, options, seed)]
+        self.sampled = [persistent.PersistentPart(self._rest, part.Whole(counts, observed, options), seed)]
         solved = whole.only(exact.solved)
         exact, self._exact_atoms = Exact(solved.network, options.width(LEARNING_WIDTH)), solved.atoms
         self._exact = _ExactPart(exact, counts_of(counts, solved.features), self.reference[solved.features])

@@ -8,7 +8,7 @@ from small_worlds import FAMILIES, camps, hidden_leader, relay, topics, unanimou
 
 from pymln import MLN, Database, MLNError
 from pymln.learning import restarts
-from pymln.learning.sampled.part import SampledPart
+from pymln.learning.sampled.persistent import PersistentPart
 
 
 def data_of(task):
@@ -39,7 +39,7 @@ def test_sampled_learning_ends_at_the_optimum(family, seed):
 
 
 def test_chains_that_only_start_at_the_data_would_miss_it(monkeypatch):
-    monkeypatch.setattr(SampledPart, "challenged", lambda part, weights, thorough: ([part], False))
+    monkeypatch.setattr(PersistentPart, "challenged", lambda part, weights, thorough: ([part], False))
     tasks = [unanimous(np.random.default_rng(seed)) for seed in range(12)]
     assert max(loss_of(task, learn(task)) - task.least_loss() for task in tasks) > 0.5
 
