@@ -58,7 +58,7 @@ class Assumed(NamedTuple):
                 listing = listing._replace(atoms=atoms.select(keep), literals=literals[keep])
             if listing.atoms.count:
                 left.append(listing)
-        return Listings(left, listings.question, listings.knowledge)
+        return left
 
 
 NOTHING = Assumed(Database(), {}, np.empty(0, np.int32))

@@ -9,11 +9,10 @@ import numpy as np
 
 from pymln.api.assumed import NOTHING, Assumed
 from pymln.api.problem import Problem
-from pymln.api.question import Listings, Question, as_query
+from pymln.api.question import Question, as_query
 from pymln.grounding.evidence import Facts
 from pymln.inference.options import Options
 from pymln.logic.database import TRUE, UNKNOWN
-from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern
 
 if TYPE_CHECKING:
@@ -25,14 +24,6 @@ class Basis(NamedTuple):
     theta: np.ndarray
     options: Options
     assumed: Assumed = NOTHING
-
-    @staticmethod
-    def of(listings: Listings) -> Basis:
-        """With the model's own weights and the default options."""
-        evidence = listings.question.evidence
-        parameters = Parameters(evidence.model, evidence.constants)
-        problem = Problem(evidence, parameters, parameters.values(), listings.knowledge, listings.question)
-        return Basis(problem, problem.theta, Options())
 
     def facts(self, predicate: str) -> list[Facts]:
         """What the evidence states, and then what the what-if does."""

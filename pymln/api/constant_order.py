@@ -8,9 +8,7 @@ from math import prod
 
 import numpy as np
 
-from pymln.logic.constants import constant_text
-
-_STARTS_INTEGER = frozenset("-0123456789")  # and no other constant
+from pymln.logic.constants import STARTS_INTEGER
 
 
 class ConstantOrder:
@@ -39,14 +37,7 @@ class ConstantOrder:
 
 
 def _integers_first(names: Sequence[str]) -> np.ndarray:
-    integers = [number for number, name in enumerate(names) if name[0] in _STARTS_INTEGER]
+    integers = [number for number, name in enumerate(names) if name[0] in STARTS_INTEGER]
     integers.sort(key=lambda number: Decimal(names[number]))  # `int` refuses very many digits
     others = np.delete(np.arange(len(names), dtype=np.int32), integers)
     return np.append(np.array(integers, np.int32), others)
-
-
-def cell_values(names: Sequence[str]) -> np.ndarray:
-    """A type's constants as a frame holds them: integers if all of them are, and otherwise text."""
-    if all(name[0] in _STARTS_INTEGER for name in names):
-        return np.array([int(Decimal(name)) for name in names], object)
-    return np.array(list(map(constant_text, names)), object)

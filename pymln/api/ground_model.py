@@ -22,7 +22,7 @@ from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
 from pymln.inference.options import Options
-from pymln.logic.database import Database, as_database
+from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import counted
 from pymln.support.settings import Allowed
@@ -133,9 +133,9 @@ class GroundModel:
     def given(self, db: Database) -> GroundModel:
         """With these statements added to the evidence. The same predicates stay open.
 
-        Statements about unknown atoms touch only their own components. Any others make it ground again.
+        Statements that unknown atoms are true or false touch only their own components. Others make it ground again.
         """
-        if scenario := self._scenario.given(as_database(db)):
+        if not has_soft_evidence(as_database(db)) and (scenario := self._scenario.given(db)):
             model = GroundModel(Answerers(scenario), self._weighting, self._options)
             model._new_weights = self._new_weights
             return model

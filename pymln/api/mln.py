@@ -131,25 +131,21 @@ class MLN:
 
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
-        from pymln.api.soft_evidence import as_unknown
+        from pymln.api.soft_evidence import without_factors
         from pymln.grounding.evidence import Evidence
 
         if kind not in self.model.constants:
             raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
-        return Evidence(*as_unknown(self.model, Database())).constants[kind]
+        return Evidence(*without_factors(self.model, Database())).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         """Takes out of `keywords` those that say which atoms are unknown."""
         from pymln.api.problem import Problem
         from pymln.api.question import as_query
-        from pymln.api.soft_evidence import with_soft_evidence
 
         closed, opened = _closed_and_open(keywords)
-        listed, asked = keywords.pop("query_evidence", False), as_query(query)
-        model, database = with_soft_evidence(self.model, as_database(db), asked.opens(closed) if listed else ())
-        empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
-        closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
-        return Problem.pose(model, database, asked, closed, opened, listed, **more)
+        listed = keywords.pop("query_evidence", False)
+        return Problem.pose(self.model, as_database(db), as_query(query), closed, opened, listed, **more)
 
     def _ground(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], whole: bool) -> GroundModel:
         """Unless `whole`, the result leaves out what cannot bear on this query under these weights."""
@@ -212,11 +208,11 @@ class MLN:
         keywords.pop("query_evidence", None)
         model, database = self.model, as_database(db)
         if has_soft_evidence(database, *model.evidence):
-            from pymln.api.soft_evidence import as_unknown, with_soft_evidence
+            from pymln.api.soft_evidence import with_soft_evidence, without_factors
 
             if not problem:
                 with_soft_evidence(model, database)  # for its checks
-            model, database = as_unknown(model, database)
+            model, database = without_factors(model, database)
         # Without a query these decide nothing, but may be misspelt.
         for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
             model.predicate(name)

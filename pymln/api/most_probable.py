@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from pymln.api.answers import naming_contradictions
+from pymln.api.basis import Basis
 from pymln.api.ground_model import GroundModel
 from pymln.api.problem import Problem
 from pymln.api.question import literals_of
 from pymln.api.results import World
+from pymln.api.skeleton import naming_contradictions
 from pymln.grounding.clause_query import ClauseQuery
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.normalise import literal_values
@@ -63,4 +64,4 @@ def _by_cutting_planes(problem: Problem, grounder: Grounder, options: Options, b
             show(budget.share_spent, f"{planes.grounding.network.clauses.size:,} clauses")
     listings = problem.question.listings(problem.knowledge, planes.grounding.atoms)
     values = literal_values(planes.best.world, literals_of(listings)) > 0
-    return World(problem.evidence, listings, values, planes.cost(), planes.best.gap)
+    return World(Basis(problem, problem.theta, options), listings, values, planes.cost(), planes.best.gap)

@@ -48,7 +48,8 @@ class Problem:
     theta: np.ndarray  # the weights
     knowledge: Mapping[str, Knowledge]  # about the predicates that can be queried; the others are closed
     question: Question
-    assumed: Database = field(default_factory=Database)  # the last part of the evidence, which `given` added
+    stated: tuple[Model, Database]  # as the user gave them, before soft evidence was rewritten
+    assumed: Database = field(default_factory=Database)  # what `given` has added
     limited: Scope | None = None  # the whole scope, if `knowledge` has had to take over some of its limits
 
     @staticmethod
@@ -62,8 +63,12 @@ class Problem:
         default_weight: float = np.nan,
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
+        stated, queried = (model, database), query.opens(closed)
+        empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
+        closed = [*closed, *(name for name in empty if name not in (*query.predicates(), *opened))]
+        model, database = with_soft_evidence(model, database, queried if query_evidence else ())
         evidence = Evidence(model, database)
-        question, queried = Question(evidence, query), query.opens(closed)
+        question = Question(evidence, query)
         opened = open_predicates(model, queried, evidence.stated, closed, opened)
         refuse_unknown_numbers(model, queried, "queried")
         refuse_unknown_numbers(model, opened, "open, or has no values in the evidence")
@@ -75,14 +80,16 @@ class Problem:
         theta = parameters.values(default_weight)
         knowledge = {name: _as_listed(evidence, name) for name in queried if query_evidence}
         knowledge |= {name: _as_open(evidence, name) for name in opened if name not in knowledge}
-        return Problem(evidence, parameters, theta, knowledge, question)._with_listable_atoms()
+        return Problem(evidence, parameters, theta, knowledge, question, stated)._with_listable_atoms()
 
     @staticmethod
     def predicting(predicates: Collection[str], evidence: Evidence, parameters: Parameters) -> Problem:
         """Without the checks of `pose`. A formula without a weight has 0."""
         knowledge = {name: Knowledge(evidence.facts(name), is_open=True) for name in predicates}
         question = Question(evidence, Query([Pattern(name) for name in predicates]))
-        return Problem(evidence, parameters, parameters.values(0.0), knowledge, question)
+        return Problem(
+            evidence, parameters, parameters.values(0.0), knowledge, question, (evidence.model, evidence.database)
+        )
 
     @property
     def model(self) -> Model:
@@ -125,18 +132,19 @@ class Problem:
 
     def given(self, statements: Database) -> Problem:
         """With more evidence. The same predicates stay open."""
-        listed = [name for name in self.knowledge if name not in self.opened]
-        model, database = with_soft_evidence(self.model, self.evidence.database + statements, listed)
-        evidence, assumed = Evidence(model, database), self.assumed + as_unknown(model, statements)[1]
+        assumed, opened = self.assumed + statements, self.opened
+        listed = [name for name in self.knowledge if name not in opened]
+        evidence = Evidence(*with_soft_evidence(*self.stated, listed, assumed))
         knowledge = {
-            name: _as_open(evidence, name) if name in self.opened else _as_listed(evidence, name, assumed)
+            name: _as_open(evidence, name) if name in opened else _as_listed(evidence, name, as_unknown(assumed))
             for name in self.knowledge
         }
         parameters = self.parameters
-        if model is not self.model or evidence.constants != self.evidence.constants:  # there may be further rules
-            parameters = Parameters(model, evidence.constants)
+        if evidence.model is not self.model or evidence.constants != self.evidence.constants:
+            parameters = Parameters(evidence.model, evidence.constants)
         question = Question(evidence, self.question.query)
-        return Problem(evidence, parameters, parameters.values(), knowledge, question, assumed)._with_listable_atoms()
+        problem = Problem(evidence, parameters, parameters.values(), knowledge, question, self.stated, assumed)
+        return problem._with_listable_atoms()
 
 
 def _as_open(evidence: Evidence, name: str) -> Knowledge:

@@ -15,10 +15,11 @@ from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
-from pymln.logic.constants import atom_text, constant
+from pymln.logic.constants import atom_text
 from pymln.logic.database import UNKNOWN
 from pymln.logic.formulas import Const, Var
 from pymln.logic.query import AskedFormula, Pattern, Query
+from pymln.logic.slips import constant_spelt_like
 from pymln.logic.variables import internal_variable
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.shell import log
@@ -36,12 +37,7 @@ class Listing(NamedTuple):
     literals: np.ndarray
 
 
-class Listings(list[Listing]):
-    """With what they were made from."""
-
-    def __init__(self, listings: Iterable[Listing], question: Question, knowledge: Mapping[str, Knowledge]) -> None:
-        super().__init__(listings)
-        self.question, self.knowledge = question, knowledge
+Listings = list[Listing]
 
 
 def as_query(query: QueryLike) -> Query:
@@ -100,8 +96,7 @@ class Question:
 
     def _warn_of_case_slips(self, type_of: Mapping[str, str], place: Place | None) -> None:
         for name, kind in type_of.items():
-            spellings = (constant(name), name[0].upper() + name[1:], name.title(), name.upper())
-            if meant := next((each for each in spellings if each in self.evidence.domains[kind].index), None):
+            if meant := constant_spelt_like(name, self.evidence.domains[kind].index):
                 log.warning(f"{place}: {name} is a variable, so it stands for every {kind}; did you mean {meant}?")
 
     def literal(self, atoms: Atoms, pattern: Pattern) -> int:
@@ -129,10 +124,11 @@ class Question:
         for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
             for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
                 matched[index] = matched[index].select(first)
-        listed = (
-            Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count
-        )
-        return Listings(listed, self, knowledge)
+        return [
+            Listing(name, found, atoms.tables[name].literals(found.columns, found.count))
+            for name, found in zip(names, matched)
+            if found.count
+        ]
 
     def _matches(self, predicate: str, knowledge: Knowledge, args: list[str | int]) -> Relation:
         (relation, state, _), is_open = knowledge
@@ -181,7 +177,7 @@ def conjunction_text(literals: Iterable[Pattern]) -> str:
     return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
 
-def literals_of(listings: list[Listing]) -> np.ndarray:
+def literals_of(listings: Listings) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
 
 

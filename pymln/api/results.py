@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import repeat
 from math import ceil, log10
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
@@ -13,7 +13,6 @@ import numpy as np
 
 from pymln.api import notebook
 from pymln.api.basis import Basis, closed_predicates
-from pymln.api.constant_order import cell_values
 from pymln.api.question import Listing, Listings, as_query, conjunction_text
 from pymln.api.scores import Score, score_of
 from pymln.grounding.evidence import Evidence
@@ -60,7 +59,7 @@ def _lines(names: list[str], values: np.ndarray) -> str:
 class _Answers(Mapping[str, Value], Generic[Value]):
     """A value per grounding of a formula in the query, and then per query atom that the evidence does not state."""
 
-    def __init__(self, basis: Basis, formulas: list[Instances], listings: list[Listing], values: np.ndarray) -> None:
+    def __init__(self, basis: Basis, formulas: list[Instances], listings: Listings, values: np.ndarray) -> None:
         self._basis, self._formulas, self._listings, self._values = basis, formulas, listings, values
         self._evidence, self._order = basis.problem.evidence, basis.problem.question.order
 
@@ -149,27 +148,12 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         return values
 
     def _frame(self, **columns: np.ndarray) -> Any:
-        try:
-            import pandas
-        except ImportError:
-            raise MLNError("to_frame needs pandas: pip install pandas") from None
-        groups = [(None, each.types, each.columns, len(each.names)) for each in self._formulas] + [
-            (name, self._evidence.model.predicates[name].types, atoms.columns, atoms.count)
-            for name, atoms, _ in self._listings
-        ]
-        width: int = max((len(types) for _, types, _, _ in groups), default=0)
-        parts = np.full((1 + width, len(self)), None, object)
-        cells = cache(lambda kind: cell_values(self._evidence.constants[kind]))
-        first = 0
-        for name, types, numbers, count in groups:
-            parts[0, first : first + count] = name
-            for axis, (kind, column) in enumerate(zip(types, numbers), 1):
-                parts[axis, first : first + count] = cells(kind)[column]
-            first += count
-        titles = ["predicate", *(f"arg{axis + 1}" for axis in range(width))]
-        # Among integers, pandas would turn a None into nan, and the integers into floats.
-        named = {title: part if None in part.tolist() else part.tolist() for title, part in zip(titles, parts)}
-        return pandas.DataFrame({"atom": list(self), **named, **columns})
+        from pymln.api.frames import Rows, result_frame
+
+        groups = [Rows(None, each.types, each.columns, len(each.names)) for each in self._formulas]
+        for name, atoms, _ in self._listings:
+            groups.append(Rows(name, self._evidence.model.predicates[name].types, atoms.columns, atoms.count))
+        return result_frame(list(self), groups, self._evidence.constants, columns)
 
     def _save(self, path: PathLike, values: np.ndarray, true_only: bool = False) -> None:
         with atomic_write(path) as file:
@@ -208,7 +192,7 @@ class Marginals(_Answers[float]):
         self,
         basis: Basis,
         formulas: list[Instances],
-        listings: list[Listing],
+        listings: Listings,
         values: np.ndarray,
         errors: np.ndarray,
         disagree: np.ndarray,
@@ -263,10 +247,8 @@ class Marginals(_Answers[float]):
 class World(_Answers[bool]):
     """Maps each query atom to its truth value in one world: the best found, or a sample."""
 
-    def __init__(
-        self, basis: Basis | Evidence, listings: Listings, values: np.ndarray, cost: float, gap: float
-    ) -> None:
-        super().__init__(basis if isinstance(basis, Basis) else Basis.of(listings), [], listings, values)
+    def __init__(self, basis: Basis, listings: Listings, values: np.ndarray, cost: float, gap: float) -> None:
+        super().__init__(basis, [], listings, values)
         self.cost = cost
         self.lower_bound = max(cost - gap, 0.0)  # no world costs less
         self.proved = not gap

@@ -23,41 +23,44 @@ from pymln.support.shell import log
 MAX_BLOCK_ATOMS = 200_000_000  # in the blocks of one predicate that have soft evidence
 _ROUNDING_PER_VALUE, _MOST_ROUNDING = 0.005, 0.02  # by which probabilities with two decimals can add up to over 1
 _NOISE = 1e-12  # of floating-point sums
-_NOTHING = Part([], [])
+_NO_STATEMENTS = Database()
 
 
-def with_soft_evidence(model: Model, database: Database, only_listed: Collection[str] = ()) -> tuple[Model, Database]:
+def with_soft_evidence(
+    model: Model, database: Database, only_listed: Collection[str] = (), what_if: Database = _NO_STATEMENTS
+) -> tuple[Model, Database]:
     """A model and a database without soft statements that mean the same.
 
-    They may be the result of an earlier call, to whose database further statements have been added. The blocks of the
-    predicates in `only_listed` get no values but those that the evidence lists.
+    `what_if` follows the database. Its ordinary statements are observations, so they change no factor. The blocks of
+    the predicates in `only_listed` get no values but those that the evidence lists.
     """
-    if not has_soft_evidence(database, *model.evidence):
-        return model, database
-    model, database = _as_stated(model, database)
-    parts, added = _parts(model, database), []
-    predicates, rules = dict(model.predicates), list(model.rules)
-    for name in dict.fromkeys(table.about for part in parts for table in part.tables if table.is_soft):
-        predicate = _checked(model, parts, name)
-        statements = Statements.about(name, parts)
+    if not has_soft_evidence(database, what_if, *model.evidence):
+        return model, database + what_if
+    stated = [part for source in (*model.evidence, database) for part in source.parts]
+    weighing = [*stated, *map(_only_soft, what_if.parts)]
+    predicates, rules, added = dict(model.predicates), list(model.rules), []
+    for name in dict.fromkeys(table.about for part in weighing for table in part.tables if table.is_soft):
+        predicate = _checked(model, weighing, name)
+        statements = Statements.about(name, weighing)
         current = _current(statements)
         if predicate.exclusive:
-            values = [_constants(model, parts, predicate.types[axis]) for axis in predicate.exclusive]
-            rows, log_factors, others = _of_blocks(statements, current, predicate, values)
+            kinds = (predicate.types[axis] for axis in predicate.exclusive)
+            values = [_constants(model, [*stated, *what_if.parts], kind) for kind in kinds]
+            rows, log_factors, other_values = _of_blocks(statements, current, predicate, values)
         else:
-            rows, log_factors, others = *_of_atoms(statements, current), []
+            rows, log_factors, other_values = *_of_atoms(statements, current), []
         if len(rows):
             hidden = Predicate(LOG_FACTORS_PREFIX + name, predicate.types, (), predicate.place)
             table = Table(hidden.name, statements.args[rows], np.full(len(rows), TRUE, np.int8), log_factors)
-            tables = [table] if name in only_listed else [table, *others]
-            added.append(Part(list(statements.constants.index), tables, "<soft evidence>", None, _NOTHING))
+            tables = [table] if name in only_listed else [table, *other_values]
+            added.append(Part(list(statements.constants.index), tables, "<soft evidence>"))
             predicates[hidden.name] = hidden
             rules.append(_rule(predicate, hidden, statements))
-    model, database = as_unknown(replace(model, predicates=predicates, rules=rules), database)
-    return model, database + Database(added)
+    model, database = without_factors(replace(model, predicates=predicates, rules=rules), database)
+    return model, database + Database(added) + as_unknown(what_if)
 
 
-def as_unknown(model: Model, database: Database) -> tuple[Model, Database]:
+def as_unknown(database: Database) -> Database:
     """With each soft atom merely unknown, which is enough to tell the constants and what is stated."""
 
     def of_table(table: Table) -> Table:
@@ -66,24 +69,19 @@ def as_unknown(model: Model, database: Database) -> tuple[Model, Database]:
         state = np.where(np.isnan(table.value), table.state, np.int8(UNKNOWN))
         return table._replace(predicate=table.about, state=state, value=None)
 
-    def of_part(part: Part) -> Part:
-        has_soft = any(table.is_soft for table in part.tables)
-        return part._replace(tables=list(map(of_table, part.tables)), original=part) if has_soft else part
-
-    *included, database = (Database(map(of_part, source.parts)) for source in (*model.evidence, database))
-    return replace(model, evidence=included), database
+    return Database(part._replace(tables=list(map(of_table, part.tables))) for part in database.parts)
 
 
-def _parts(model: Model, database: Database) -> list[Part]:
-    return [part for source in (*model.evidence, database) for part in source.parts]
+def without_factors(model: Model, database: Database) -> tuple[Model, Database]:
+    """`as_unknown`, for the model's included evidence too."""
+    return replace(model, evidence=list(map(as_unknown, model.evidence))), as_unknown(database)
 
 
-def _as_stated(model: Model, database: Database) -> tuple[Model, Database]:
-    """Undoes `with_soft_evidence`."""
-    *included, database = (Database(p.original or p for p in source.parts) for source in (*model.evidence, database))
-    predicates = {name: each for name, each in model.predicates.items() if not name.startswith(LOG_FACTORS_PREFIX)}
-    rules = [rule for rule in model.rules if not rule.is_soft_evidence]
-    return replace(model, predicates=predicates, rules=rules, evidence=included), database
+def _only_soft(part: Part) -> Part:
+    tables = [
+        table.select(~np.isnan(table.value)) for table in part.tables if table.is_soft and table.value is not None
+    ]
+    return part._replace(tables=tables)
 
 
 def _checked(model: Model, parts: Sequence[Part], name: str) -> Predicate:

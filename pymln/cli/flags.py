@@ -151,7 +151,7 @@ FLAGS = [
         "-gConvThresh",
         "X",
         LEARN,
-        f"-g has converged at this relative gain per iteration ({as_typed(GENERATIVE_MIN_GAIN)})",
+        f"-g has converged when a Newton step promises this share of the loss ({as_typed(GENERATIVE_MIN_GAIN)})",
         "min_gain",
         generative=True,
     ),

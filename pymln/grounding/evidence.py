@@ -195,6 +195,7 @@ class Evidence:
             earlier, later = clash
             differs = (state[earlier] != state[later]) | (value is not None and value[earlier] != value[later])
             differs |= predicate.is_function and columns[0][earlier] != columns[0][later]
+            differs &= state[earlier] != UNKNOWN  # to settle an atom contradicts nothing
             if differs.any():
                 place, atom = _locate(pieces, int(later[differs.argmax()]))
                 more = f" (and {differs.sum() - 1} more)" * bool(differs.sum() > 1)

@@ -59,7 +59,6 @@ class Part(NamedTuple):
     tables: Sequence[Table]
     file: str = "<tables>"
     source: bytes | None = None  # kept to show a line in an error
-    original: Part | None = None  # the user's, if this is what its soft evidence was rewritten as
 
     def place(self, table: Table, row: int) -> Place:
         if self.source is None or table.position is None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -95,8 +96,8 @@ class IncrementalLearner:
         rows, predicted = [f"{state.chunks}:{name}" for name in names], [classes[row.argmax()] for row in chances]
         return ChunkResult(state.chunks, len(truth), learned, rows, actual, predicted, classes, chances)
 
-    def model_lines(self) -> Iterator[str]:
-        return model_lines(self.mln.model)
+    def model_lines(self, folder: Path) -> Iterator[str]:
+        return model_lines(self.mln.model, folder)
 
     def is_whole(self, database: Database) -> bool:
         return True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -125,14 +126,14 @@ class TableLearner:
             lines += chain_lines(self.schema.target.name, self._chain_weight)
         return "\n".join([*lines, read_text(self.knowledge.path) if self.knowledge.path else ""])
 
-    def model_lines(self) -> Iterator[str]:
+    def model_lines(self, folder: Path) -> Iterator[str]:
         if not self.state.weights.chunks:
             raise MLNError("there is no model to save, as no row had a label")
         self._compile()
         yield from self._legend()
         model = self._learner.learned_model(self.state.weights)
         model.rules.extend(rule for rules in self._definitions.values() for rule in rules)
-        yield from model_lines(model)
+        yield from model_lines(model, folder)
         if self._has_chain:
             yield from chain_lines(self.schema.target.name, self._chain_weight)
 

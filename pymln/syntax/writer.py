@@ -40,6 +40,7 @@ from pymln.syntax.portable import portable, portable_clause
 CLAUSES_TITLE = "//formulas, each followed by its clauses"
 TEMPLATE_MARK = "//template "
 AXIS_MARK = "//  +"
+_SIX_DIGITS, _ALL_DIGITS = "g", ""  # formats of a float
 _CONSTANTS_PER_LINE = 10
 _ROWS_PER_BATCH = 10_000
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
@@ -207,9 +208,11 @@ def model_lines(model: Model, folder: Path | None = None) -> Iterator[str]:
     if any(rule.hard or rule.learned for rule in model.rules):
         yield f"{CLAUSES_TITLE}\n"
     paragraphs, taken = [], taken_names(model)
+    # The weights of real-valued factors can cancel each other, and those of plain formulas, to many digits.
+    digits = _ALL_DIGITS if any(rule.feature for rule in model.rules) else _SIX_DIGITS
     for rule in model.rules:
         last = clause_form(rule).existential
-        paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken)]
+        paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken, digits)]
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
     yield from (f"{text}\n" for text in model.utilities.values())
 
@@ -221,7 +224,7 @@ def _named_from(folder: Path | None, path: Path) -> str:
     return str(path)
 
 
-def _paragraphs(rule: Rule, taken: Collection[str]) -> Iterator[tuple[Row, list[str]]]:
+def _paragraphs(rule: Rule, taken: Collection[str], digits: str) -> Iterator[tuple[Row, list[str]]]:
     period, clauses = "." * rule.fixed, wording(rule, taken).clauses
     if rule.axes:
         yield rule.rows[0], list(_template_lines(rule))
@@ -229,8 +232,8 @@ def _paragraphs(rule: Rule, taken: Collection[str]) -> Iterator[tuple[Row, list[
         if rule.hard:
             yield row, [f"// {text}.", *(f"{clause.format(*constants)}." for clause in clauses)]
         elif rule.learned:
-            lines = (f"{each:g}{period}  {clause.format(*constants)}" for each, clause in zip(weights, clauses))
-            yield row, [f"// {weight:g}  {text}", *lines]
+            lines = (f"{each:{digits}}{period}  {clause.format(*constants)}" for each, clause in zip(weights, clauses))
+            yield row, [f"// {weight:{digits}}  {text}", *lines]
         else:
             yield row, [_as_given(rule, weight, text)]
 

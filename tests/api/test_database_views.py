@@ -35,7 +35,7 @@ def test_frames():
     assert DB.to_frame("~P").to_dict("list") == {"arg1": ["Cy"], "probability": [pytest.approx(0.3)]}
     assert DB.to_frame("Age").to_dict("list") == {"arg1": ["Bo"], "value": [3.0]}
     assert (len(DB.to_frame("Rain")), len(DB.to_frame("!Rain")), rows(DB, "?Knows")) == (1, 0, [])
-    assert rows(Database.parse(f"P({10**30}) P(1)"), "P") == [(str(10**30),), ("1",)]
+    assert rows(Database.parse(f"P({10**30}) P(1)"), "P") == [(10**30,), (1,)]
 
 
 def test_a_frame_leaves_out_what_a_later_statement_overrules():

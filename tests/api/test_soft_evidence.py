@@ -11,7 +11,6 @@ from oracle import Atom, atom_text
 from random_models import random_problem
 
 from pymln import MLN, Database, MLNError
-from pymln.api.soft_evidence import with_soft_evidence
 from pymln.stream import IncrementalLearner
 
 MOST_UNKNOWN_ATOMS = 13
@@ -200,10 +199,32 @@ def test_a_what_if_conditions_on_soft_evidence():
     assert exp(what_if.log_partition().value - ground.log_partition().value) == pytest.approx(0.9 * 0.2)
 
 
-def test_rewriting_again_after_more_statements_equals_rewriting_them_all():
-    first, more = Database.parse("0.7 Kind(A, X)\n0.2 P(A)\n0.6 P(B)"), Database.parse("0.2 Kind(A, Y)\n0.9 P(A)")
-    model, database = with_soft_evidence(MODEL.model, first)
-    assert chances(database + more, "P,Kind", MLN(model)) == chances(first + more, "P,Kind")
+def test_soft_statements_in_a_what_if_count_as_they_would_in_the_evidence():
+    first, more = Database.parse("0.7 Kind(A, X)\n0.6 Q(B)"), Database.parse("0.2 Kind(A, Y)\n0.9 P(A)\n0.1 Q(B)")
+    what_if = MODEL.ground(first, "P,Q,Kind").given(more)
+    assert dict(what_if.infer()) == pytest.approx(chances(first + more, "P,Q,Kind"))
+    assert what_if.infer().array("Kind")[0].tolist() == pytest.approx([0.7, 0.2, 0.05, 0.05])
+
+
+@pytest.mark.parametrize("also", ["", "Q(New)", "0.5 Rain"], ids=["conditioned", "new constant", "soft"])
+def test_a_what_if_is_an_observation_on_every_route(also, caplog):
+    """It overrules the only soft statement of P, and leaves the odds of X against Z as they were."""
+    mln = MODEL.with_formulas("1 P(x) => Q(x)")
+    start = mln.ground(Database.parse("0.2 P(A)\n0.6 Q(A)\n0.7 Kind(A, X)"), "P,Q,Kind,Rain")
+    ground = start.with_weights({"P(x) => Q(x)": 2})
+    what_if = ground.given(Database.parse("P(A) !Kind(A, Y)")).given(Database.parse(also))
+    odds = 1.5 * exp(2)
+    result = what_if.infer()
+    for atom, chance in {"Q(A)": odds / (1 + odds), "Kind(A,X)": 0.7 / 0.9}.items():
+        found = [result[atom], result.explain(atom).probability, what_if.explain(atom).probability]
+        assert found == pytest.approx([chance] * 3)
+    pushes = {push.formula: push.log_odds for push in what_if.explain("Q(A)").pushes}
+    assert pushes == pytest.approx({"P(A) => Q(A)": 2, "soft evidence on Q(A)": log(1.5)})
+    assert what_if.with_weights({"P(x) => Q(x)": 0}).infer()["Q(A)"] == pytest.approx(0.6)
+    before = ground.given(Database.parse(also))
+    gain = what_if.log_partition().value - before.log_partition().value
+    assert exp(gain) == pytest.approx(before.infer()["P(A)"] * 0.9)
+    assert not caplog.records
 
 
 def test_included_evidence_can_be_soft(write):

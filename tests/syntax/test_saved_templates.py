@@ -1,5 +1,6 @@
 """A saved model keeps its formulas and `+` templates, and yet means just what its visible lines say."""
 
+import math
 import os
 import random
 import re
@@ -27,7 +28,7 @@ TEMPLATES = [
     "0.2 (P(+a) v P(+b)) ^ *Q(x)",
     "0.2 *P(+x) v Q(y)",
     "P(+a) v P(+b)",
-    "0.3 Q(+y) ^ P(x) * (Size(x) = 2)",
+    "0.3 Q(+y) ^ P(x) * (Size(x) - 2)",
     "P(boss(+x)) => P(x)",
     "R(+x, y) ^ x != A => Q(y)",
     "1 P(+x)\n-2 P(+x)\n0.5 P(A)",
@@ -216,3 +217,13 @@ def test_an_explanation_points_to_the_line_of_a_copy():
     pushes = MLN.parse(text).explain(Database.parse(EVIDENCE), "Q(X)").pushes
     lines = {push.formula: text.split("\n")[push.place.line - 1] for push in pushes}
     assert lines["R(B,X) => Q(X)"].endswith("!R(B,a1) v Q(a1)")
+
+
+def test_weights_that_cancel_survive_a_file():
+    """The plain formula's weight cancels the factor's, to seven digits."""
+    declared = MLN.parse("Late(call)\nTime(call)\nLate(c)\nLate(c) * Time(c)")
+    learned = declared.with_weights(
+        {"Late(c)": {"Late(a1)": -1234567.25}, "Late(c) * Time(c)": {"Late(a1) * Time(a1)": 0.00123456789}}
+    )
+    result = MLN.parse(str(learned)).infer(Database.parse("Time(A) 1e9"), "Late")
+    assert result["Late(A)"] == pytest.approx(1 / (1 + math.exp(-0.64)))
