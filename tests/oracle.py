@@ -29,6 +29,7 @@ COMPARISONS |= {"lessThanEq": operator.le, "greaterThanEq": operator.ge}
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.floordiv, "%": operator.mod}
 ARITHMETIC |= {"plus": operator.add, "minus": operator.sub, "times": operator.mul, "succ": lambda n: n + 1}
 ARITHMETIC |= {"dividedBy": operator.floordiv, "mod": operator.mod}
+REAL_ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 BINDING_POWER = {"^": 4, "v": 3, "=>": 2, "<=>": 1}
 FUNCTION_TABLE = "isReturnValueOf"
 
@@ -121,11 +122,24 @@ class Bracketed:
         return f"[{self.body}]"
 
 
+@dataclass(frozen=True)
+class Real:
+    """A number: a real-valued atom, or arithmetic on numbers. Only a side of a comparison is one."""
+
+    function: str
+    args: tuple = ()
+
+    def __str__(self):
+        if self.function in REAL_ARITHMETIC:
+            return f"({self.args[0]} {self.function} {self.args[1]})"
+        return str(Atom(self.function, self.args))
+
+
 def walk(node):
     """The node and all below it, terms included."""
     yield node
     match node:
-        case Atom(args=children) | Call(args=children):
+        case Atom(args=children) | Call(args=children) | Real(args=children):
             pass
         case Binary(_, left, right):
             children = (left, right)
@@ -139,7 +153,7 @@ def walk(node):
 
 def map_children(node, change):
     match node:
-        case Atom() | Call():
+        case Atom() | Call() | Real():
             return replace(node, args=tuple(map(change, node.args)))
         case Binary(connective, left, right):
             return Binary(connective, change(left), change(right))
@@ -251,7 +265,7 @@ def domains_of(model, evidence):
     for call, result in evidence.function_values.items():
         mentions.append(Atom(FUNCTION_TABLE + call.function, (result, *call.args)))
     for node in mentions:
-        if isinstance(node, Atom | Call):
+        if isinstance(node, Atom | Call | Real):
             name = node.predicate if isinstance(node, Atom) else node.function
             for type_, term in zip(model.argument_types(name), node.args):
                 if isinstance(term, str | int) and term not in domains[type_]:
@@ -392,6 +406,11 @@ class Grounding:
     def _term(self, term, binding):
         if isinstance(term, Variable):
             return binding[term]
+        if isinstance(term, Real):
+            args = self._arguments(term.function, term.args, binding)
+            if term.function in REAL_ARITHMETIC:
+                return REAL_ARITHMETIC[term.function](*args)
+            return self.evidence.numbers.get(Atom(term.function, args), 0.0)
         if not isinstance(term, Call):
             return term
         args = self._arguments(term.function, term.args, binding)

@@ -18,6 +18,7 @@ from oracle import (
     Not,
     Problem,
     Quantified,
+    Real,
     Rule,
     Variable,
     and_or_tree,
@@ -42,20 +43,21 @@ INTEGER_COMPARISONS = ["<", ">", "<=", ">="] * 2 + ["lessThan", "greaterThan", "
 
 
 @cache
-def random_problem(seed, satisfiable=True):
+def random_problem(seed, satisfiable=True, compares=False):
     """A problem with a few unknown atoms; with `satisfiable=False`, one whose hard clauses contradict each other."""
     rng = random.Random(f"{seed} {satisfiable}")
     least_unknown = rng.choice([1, 3, 5, 7])
     while True:
-        problem = Generator(rng, hard_share=0.2 if satisfiable else 0.7).problem(least_unknown)
+        generator = ComparingGenerator if compares else Generator
+        problem = generator(rng, hard_share=0.2 if satisfiable else 0.7).problem(least_unknown)
         if problem and problem.is_satisfiable == satisfiable and not hinges_on_a_last_value(problem):
             return problem
 
 
-def random_training_set(seed):
+def random_training_set(seed, compares=False):
     """A weighted model, a complete world drawn from it, and the predicates to predict (at most 12 atoms)."""
     for attempt in itertools.count():
-        problem = random_problem(f"training {seed} {attempt}").with_all_open_predicates_queried()
+        problem = random_problem(f"training {seed} {attempt}", compares=compares).with_all_open_predicates_queried()
         if not problem.worlds.skipped and sum(len(problem.grounding.atoms(name)) for name in problem.query) <= 12:
             break
     log_weights = problem.worlds.log_weights
@@ -386,3 +388,36 @@ class Generator:
             Rule(None if self.chance(self.hard_share / 4) else self.weight(), redraw(shape))
             for _ in range(self.rng.randint(2, 5))
         ]
+
+
+class ComparingGenerator(Generator):
+    """Many of its literals compare real values. Those are multiples of a half, so that ties are common and exact."""
+
+    def declare_predicates(self):
+        super().declare_predicates()
+        self.model.numerics["Num"] = self.some_types(self.rng.choice([0, 1, 1, 2, 2, 2]))
+
+    def evidence(self):
+        evidence, least = super().evidence(), self.rng.choice([-2, 0, 1])
+        kept = self.rng.sample(list(evidence.numbers), math.ceil(len(evidence.numbers) * self.rng.choice([0.5, 1])))
+        evidence.numbers = {atom: self.rng.randint(least, 3) / 2 for atom in kept}
+        return evidence
+
+    def real_atom(self):
+        return Real("Num", tuple(map(self.term, self.model.numerics["Num"])))
+
+    def linear(self):
+        sign = self.rng.choice("+-*/" + " " * 6)
+        if sign == " ":
+            return self.real_atom()
+        return Real(sign, (self.real_atom(), self.real_atom() if sign in "+-" else self.rng.choice([2, -0.5])))
+
+    def literal(self, constant_share=0.15):
+        if self.chance(0.65):
+            return super().literal(constant_share)
+        other = self.linear() if self.chance(0.35) else self.rng.choice([0, 1, -0.5, 0.5, 0.75])
+        if not self.model.numerics["Num"]:  # `Num = Num` would compare constants
+            other = Real("+", (other, 0.5))
+        sign = self.rng.choice([*INTEGER_COMPARISONS, "=", "=", "="])
+        atom = Atom(sign, tuple(self.rng.sample([self.linear(), other], 2)))
+        return Not(atom) if self.chance(0.35) else atom

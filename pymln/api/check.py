@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from math import isnan, prod
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +11,7 @@ from pymln.inference.options import Options
 from pymln.logic.clauses import clause_form
 from pymln.logic.constants import constant_text
 from pymln.logic.database import Database
-from pymln.logic.formulas import Atom, is_linear, numeric_atoms
+from pymln.logic.formulas import Atom, Term, is_linear, numeric_atoms, real_comparisons_in
 from pymln.logic.model import Model, Rule
 from pymln.logic.slips import model_slips
 from pymln.support.errors import Place, counted
@@ -84,7 +84,9 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
     report = Report(summary, warnings)
     if evidence and database is not None and not problem:
         warnings += _without_groundings(model, evidence)
-        warnings += _all_missing_values(evidence)
+        warnings += _all_missing_values(evidence, "factor", _factors(model))
+    if evidence and (database is not None or problem):
+        warnings += _all_missing_values(evidence, "comparison", _comparisons(model))
     return _with_sizes(report, problem, options) if problem else report
 
 
@@ -103,15 +105,23 @@ def _without_groundings(model: Model, evidence: Evidence) -> Iterator[str]:
             yield f"{rule.place}: this formula never grounds: the type {kind} has no constants"
 
 
-def _all_missing_values(evidence: Evidence) -> Iterator[str]:
-    """Without a query, nothing says which of them a grounding would need."""
+def _factors(model: Model) -> Iterator[tuple[Rule, Sequence[Term]]]:
+    return ((rule, [rule.feature]) for rule in model.rules if rule.feature)
+
+
+def _comparisons(model: Model) -> Iterator[tuple[Rule, Sequence[Term]]]:
+    return ((rule, atom.args) for rule in model.rules for atom in real_comparisons_in(rule.formula))
+
+
+def _all_missing_values(evidence: Evidence, use: str, numbers: Iterable[tuple[Rule, Sequence[Term]]]) -> Iterator[str]:
+    """Whether or not a grounding would need them."""
     first_uses: dict[tuple[str, bool], Rule] = {}
-    for rule in evidence.model.rules:
-        for atom in numeric_atoms(rule.feature):
-            first_uses.setdefault((atom.function, bool(rule.feature and is_linear(rule.feature))), rule)
+    for rule, terms in numbers:
+        for atom in numeric_atoms(*terms):
+            first_uses.setdefault((atom.function, all(map(is_linear, terms))), rule)
     for (name, linear), rule in first_uses.items():
         if evidence.facts(name).relation.count < prod(evidence.shape(name)):
-            outcome = "they count as 0" if linear else "this factor is not linear, so to need one is an error"
+            outcome = "they count as 0" if linear else f"this {use} is not linear, so to need one is an error"
             yield f"{rule.place}: {_gaps_text(evidence, name)}; {outcome}"
 
 
@@ -119,9 +129,9 @@ def _needed_missing_values(grounder: Grounder) -> Iterator[str]:
     from pymln.grounding.missing_values import needed_atoms, refuse_missing_values
     from pymln.grounding.scope import clause_queries
 
-    spans = [span for span in grounder.scope.spans if span.rule.feature and not span.rule.is_soft_evidence]
+    spans = [span for span in grounder.scope.spans if span.rule.real_valued() and not span.rule.is_soft_evidence]
     queries = clause_queries(grounder.atoms, spans)
-    if any(any(needed_atoms(query)) for query in queries if not query.factor.is_linear):
+    if any(query.nonlinear or (not query.factor.is_linear and any(needed_atoms(query))) for query in queries):
         # The hard formulas may yet settle those groundings.
         queries = clause_queries(grounder.settled_atoms(), spans)
         refuse_missing_values(queries)

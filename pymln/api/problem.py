@@ -15,6 +15,7 @@ from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.limits import limited, named_atoms
 from pymln.grounding.scope import Focus, Scope, matching_atoms
 from pymln.logic.database import FALSE, UNKNOWN, Database
+from pymln.logic.formulas import compared_predicates
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
@@ -63,6 +64,7 @@ class Problem:
         default_weight: float = np.nan,
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
+        model = _with_compared_predicates(model, query)
         stated, queried = (model, database), query.opens(closed)
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed = [*closed, *(name for name in empty if name not in (*query.predicates(), *opened))]
@@ -145,6 +147,15 @@ class Problem:
         question = Question(evidence, self.question.query)
         problem = Problem(evidence, parameters, parameters.values(), knowledge, question, self.stated, assumed)
         return problem._with_listable_atoms()
+
+
+def _with_compared_predicates(model: Model, query: Query) -> Model:
+    """A query's comparison makes a predicate real-valued, as a rule's does."""
+    compared = {name for read in query.formulas for name in compared_predicates(read(model).formula)}
+    if compared:
+        model = replace(model, compared_in_query=frozenset(compared))
+        model.refuse_numbers_as_truths()
+    return model
 
 
 def _as_open(evidence: Evidence, name: str) -> Knowledge:

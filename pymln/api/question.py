@@ -17,7 +17,7 @@ from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
 from pymln.logic.constants import atom_text
 from pymln.logic.database import UNKNOWN
-from pymln.logic.formulas import Const, Var
+from pymln.logic.formulas import Const, Var, compared_predicates
 from pymln.logic.query import AskedFormula, Pattern, Query
 from pymln.logic.slips import constant_spelt_like
 from pymln.logic.variables import internal_variable
@@ -56,6 +56,8 @@ class Question:
         for asked in self.formulas:
             for kind, name in asked.constants:
                 self._check_constant(name, kind, asked.place)
+            if truths := compared_predicates(asked.formula) - evidence.real_valued:
+                raise MLNError(f"{min(truths)} is true or false in this model, so it cannot be compared", asked.place)
             if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
                 hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
                 raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
@@ -153,7 +155,7 @@ class Question:
         return Clauses(offsets(np.array(list(map(len, asked)), np.int64)), lits)
 
     def refuse_if_empty(self) -> None:
-        if not self.query.patterns:
+        if not (self.query.patterns or self.formulas):
             raise MLNError("the query is empty; name a predicate or an atom")
 
     def refuse_closed(self, knowledge: Mapping[str, Knowledge]) -> None:

@@ -107,7 +107,7 @@ def check(words: list[str]) -> None:
     given = Arguments("check", about, flags_of("infer", lambda name: name in wanted), words)
     mln, query = pymln.MLN.load(*given.need("-i")), _query(given)
     db = pymln.Database.load(*given.get("-e")) if given.get("-e") else None
-    report = mln.check(db, query if query.patterns else (), **given.keywords())
+    report = mln.check(db, query if query.patterns or query.formulas else (), **given.keywords())
     for warning in report.warnings:
         log.warning(warning)
     print(report)

@@ -12,6 +12,7 @@ import numpy as np
 
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.builtins import Builtins
+from pymln.grounding.comparisons import Comparison
 from pymln.grounding.copies import ROW, Copies
 from pymln.grounding.evidence import Domain
 from pymln.grounding.factors import Factor, RealAtom
@@ -25,6 +26,7 @@ from pymln.logic.formulas import (
     BUILTIN_PREDICATES,
     EQUALS,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     Apply,
     Const,
     Term,
@@ -62,8 +64,9 @@ class ClauseQuery:
         self.conditions: list[Condition] = []
         self._existence: list[Condition] = []  # those that say which groundings there are, whether true or false
         self.guards: list[Condition] = []  # the conditions that do not come from `literals`
-        self.literals: list[PlacedLiteral] = []  # all but the built-in ones
+        self.literals: list[PlacedLiteral] = []  # all but the built-in ones; a comparison may have a table too
         self.open: list[PlacedLiteral] = []  # those that may be unknown
+        self.nonlinear: list[Comparison] = []  # where one is undefined, its literal passes for false
         self._tallies: dict[Literal, tuple[Relation, tuple[Argument, ...], np.ndarray]] = {}
         self._results: dict[tuple[Term, Domain], str] = {}
         self.wide: dict[str, int] = {}
@@ -71,8 +74,7 @@ class ClauseQuery:
         self._add_copies()
         for literal in clause:
             self._add_literal(literal)
-        real_atoms = dict.fromkeys(numeric_atoms(self.rule.feature))
-        self.factor = Factor(self.rule.feature, {atom: self._real_atom(atom, at) for at, atom in enumerate(real_atoms)})
+        self.factor = Factor(self.rule.feature, self._real_atoms("factor", self.rule.feature))
         self.width = sum(map(self._places, self.open))
         self.batch = max(1, 8 * BATCH // max(8, self.width))
 
@@ -81,11 +83,11 @@ class ClauseQuery:
         self.guards.append(condition)
         self._existence.append(condition)
 
-    def _real_atom(self, atom: Apply, number: int) -> RealAtom:
-        relation, _, value = self.evidence.facts(atom.function)
-        assert value is not None
-        args = self._arguments(atom.function, atom.args)
-        return RealAtom(atom.function, args, relation, value, internal_variable(f"value {number}"))
+    def _real_atoms(self, label: str, *numbers: Term | None) -> dict[Term, RealAtom]:
+        return {
+            atom: RealAtom.of(self.evidence, atom.function, self._arguments(atom.function, atom.args), f"{label} {at}")
+            for at, atom in enumerate(dict.fromkeys(numeric_atoms(*numbers)))
+        }
 
     def _variable(self, name: str) -> str:
         self.domain_of.setdefault(name, self.evidence.domains[type_of(self.rule, name)])
@@ -164,11 +166,29 @@ class ClauseQuery:
                 self._existence.append(Test(variables_in(arg), partial(self.builtins.is_defined, arg)))
 
     def _add_literal(self, literal: Literal) -> None:
-        if literal.predicate in BUILTIN_PREDICATES:
-            return self._add_builtin(literal)
-        table, args = self.atoms.tables[literal.predicate], self._arguments(literal.predicate, literal.args)
+        if literal.predicate in REAL_COMPARISONS:
+            self._add_comparison(literal)
+        elif literal.predicate in BUILTIN_PREDICATES:
+            self._add_builtin(literal)
+        else:
+            args = self._arguments(literal.predicate, literal.args)
+            self._add_placed(PlacedLiteral(literal, self.atoms.tables[literal.predicate], args))
+
+    def _add_comparison(self, literal: Literal) -> None:
+        comparison = Comparison(literal.predicate, literal.args, self._real_atoms("compared", *literal.args))
+        if exceptions := comparison.exceptions(self.evidence):
+            on_exceptions = literal.negated() if exceptions.usual else literal
+            return self._add_placed(PlacedLiteral(on_exceptions, exceptions.table, comparison.variables))
+        is_false = comparison.conditions(not literal.positive)
+        self.conditions += is_false
+        self.guards += is_false
+        if not comparison.is_linear:
+            self.nonlinear.append(comparison)
+
+    def _add_placed(self, placed: PlacedLiteral) -> None:
+        literal, table, args = placed
         self.wide |= {name: len(self.domain_of.pop(name)) for name in literal.some}
-        self.literals.append(placed := PlacedLiteral(literal, table, args))
+        self.literals.append(placed)
         if table.has_unknowns or table.is_open:
             self.open.append(placed)
             if literal.some:

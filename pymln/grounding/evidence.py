@@ -112,6 +112,7 @@ class Evidence:
         self.constants = {kind: domain.names for kind, domain in self.domains.items()}
         predicates = self.model.predicates
         self._facts = {name: self._combine(predicates[name], pieces) for name, pieces in self._pieces.items()}
+        self.derived: dict[Any, Any] = {}  # tables that are worked out from the facts
         del self._pieces
 
     def _add_constants(self, kind: str, names: list[str]) -> list[int]:

@@ -12,9 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.builtins import real_value
+from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Relation
 from pymln.grounding.join import Argument, Condition, Frame, Match, has_truth
 from pymln.logic.formulas import Term, is_linear
+from pymln.logic.variables import internal_variable
 
 
 class RealAtom(NamedTuple):
@@ -23,6 +25,24 @@ class RealAtom(NamedTuple):
     valued: Relation
     value: np.ndarray  # float64[row of `valued`]
     row: str  # the variable that a join binds to that row
+
+    @staticmethod
+    def of(evidence: Evidence, predicate: str, args: tuple[Argument, ...], label: str) -> RealAtom:
+        """`label` tells it from the other atoms of a join."""
+        relation, _, value = evidence.facts(predicate)
+        assert value is not None
+        return RealAtom(predicate, args, relation, value, internal_variable(label))
+
+    @property
+    def sizes(self) -> dict[str, int]:
+        """Of its variables."""
+        return {arg: size for arg, size in zip(self.args, self.valued.sizes) if isinstance(arg, str)}
+
+    @property
+    def extremes(self) -> list[float]:
+        """Its least and greatest values, where a missing one is 0."""
+        values = np.append(self.value, 0.0) if self.has_gaps or not self.valued.count else self.value
+        return [values.min(), values.max()]
 
     @property
     def has_gaps(self) -> bool:
@@ -36,11 +56,15 @@ class RealAtom(NamedTuple):
     def absent(self) -> Condition:
         return has_truth(False, self.valued, self.args)
 
+    def rows(self, frame: Frame) -> np.ndarray:
+        """Of `valued`, or -1."""
+        return self.valued.find(frame.of(self.args), frame.size)
+
     def values(self, frame: Frame) -> np.ndarray:
         """0 where there is none."""
         if self.row in frame.columns:
             return self.value[frame.columns[self.row]]
-        rows = self.valued.find(frame.of(self.args), frame.size)
+        rows = self.rows(frame)
         return np.where(rows < 0, 0.0, self.value[rows]) if self.valued.count else np.zeros(frame.size)
 
 
@@ -49,7 +73,7 @@ class Factor:
 
     def __init__(self, feature: Term | None, atoms: Mapping[Term, RealAtom]) -> None:
         self.feature, self.atoms = feature, atoms
-        self.variables = {arg for atom in atoms.values() for arg in atom.args if isinstance(arg, str)}
+        self.variables = {name for atom in atoms.values() for name in atom.sizes}
         self.is_linear = feature is None or is_linear(feature)
 
     @property

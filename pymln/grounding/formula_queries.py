@@ -5,7 +5,7 @@ A term without a value makes its formula undefined, up to the nearest quantifier
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -14,14 +14,18 @@ import numpy as np
 from pymln.grounding.atoms import Atoms
 from pymln.grounding.builtins import Builtins
 from pymln.grounding.circuits import Draft
+from pymln.grounding.comparisons import Comparison
 from pymln.grounding.evidence import NOT_AN_INTEGER
-from pymln.grounding.indexing import offsets
-from pymln.grounding.join import Frame
+from pymln.grounding.factors import RealAtom
+from pymln.grounding.indexing import Relation, offsets
+from pymln.grounding.join import Argument, Frame
+from pymln.grounding.missing_values import undefined_error
 from pymln.grounding.network import ALWAYS, NEVER, Clauses
 from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
     BUILTIN_PREDICATES,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     Apply,
     Atom,
     Compound,
@@ -30,7 +34,7 @@ from pymln.logic.formulas import (
     Quantified,
     Term,
     Var,
-    variables_in,
+    numeric_atoms,
 )
 from pymln.logic.query import AskedFormula
 from pymln.logic.variables import internal_variable
@@ -45,6 +49,16 @@ class _Ground(NamedTuple):
 
     literals: np.ndarray  # of the draft
     is_defined: np.ndarray
+
+
+class _Guard(NamedTuple):
+    """Only bindings that make the arguments a row of the relation can decide a quantifier."""
+
+    relation: Relation
+    args: tuple[Argument, ...]
+
+    def known(self, frame: Frame) -> tuple[int, ...]:
+        return tuple(axis for axis, arg in enumerate(self.args) if isinstance(arg, int) or arg in frame.columns)
 
 
 class FormulaGrounder:
@@ -97,19 +111,25 @@ class FormulaGrounder:
         """The bindings that may decide a quantifier, and for each the row that it extends."""
         outer_row, guards = np.arange(frame.size), list(self._guards(formula.body, formula.existential))
         while unbound := [name for name in formula.variables if name not in frame.columns]:
-            useful = [guard for guard in guards if not set(unbound).isdisjoint(variables_in(*guard.args))]
+            useful = [guard for guard in guards if not set(unbound).isdisjoint(guard.args)]
             if useful:
-                frame, rows = self._through(max(useful, key=lambda guard: len(self._known(guard, frame))), frame)
+                frame, rows = self._through(max(useful, key=lambda guard: len(guard.known(frame))), frame)
             else:
                 frame, rows = self._every_constant(unbound, frame)
             outer_row = outer_row[rows]
         return frame, outer_row
 
-    def _guards(self, formula: Formula, value: bool) -> Iterator[Atom]:
-        """Atoms of closed predicates that are true wherever the formula has this value."""
+    def _guards(self, formula: Formula, value: bool) -> Iterator[_Guard]:
+        """Closed predicates and thresholds that hold wherever the formula has this value."""
         match formula:
-            case Atom(name, args) if value and name in self._closed and not any(isinstance(a, Apply) for a in args):
-                yield formula
+            case Atom(name, args) if value and name in self._closed and _are_plain(args):
+                yield _Guard(self._evidence.facts(name).relation, self._plain_arguments(name, args))
+            case Atom(name, sides) if name in REAL_COMPARISONS and all(
+                _are_plain(a.args) for a in numeric_atoms(*sides)
+            ):
+                comparison = self._comparison(formula, self._plain_arguments)
+                if (exceptions := comparison.exceptions(self._evidence)) and exceptions.usual != value:
+                    yield _Guard(exceptions.table.listed, comparison.variables)
             case Compound("!", (part,)):
                 yield from self._guards(part, not value)
             case Compound("=>", (left, right)) if not value:
@@ -118,23 +138,23 @@ class FormulaGrounder:
                 for part in parts:
                     yield from self._guards(part, value)
 
-    @staticmethod
-    def _known(guard: Atom, frame: Frame) -> tuple[int, ...]:
-        return tuple(axis for axis, arg in enumerate(guard.args) if frame.columns.keys() >= set(variables_in(arg)))
+    def _plain_arguments(self, predicate: str, args: Sequence[Term]) -> tuple[Argument, ...]:
+        """Variables and constants, as a join knows them."""
+        domains = (self._evidence.domains[kind] for kind in self._evidence.model.predicates[predicate].types)
+        named = ((arg, domain) for arg, domain in zip(args, domains) if not isinstance(arg, Apply))
+        return tuple(arg.name if isinstance(arg, Var) else domain.index[arg.name] for arg, domain in named)
 
-    def _through(self, guard: Atom, frame: Frame) -> tuple[Frame, np.ndarray]:
-        """Bind the guard's other variables by the atoms that the evidence lists."""
-        relation, known = self._evidence.facts(guard.predicate).relation, self._known(guard, frame)
-        types = self._evidence.model.predicates[guard.predicate].types
-        columns = [self._numbers(guard.args[axis], types[axis], frame) for axis in known]
-        first, lengths, order = relation.ranges(known, columns, frame.size)
+    def _through(self, guard: _Guard, frame: Frame) -> tuple[Frame, np.ndarray]:
+        """Bind the guard's other variables by its rows."""
+        relation, known = guard.relation, guard.known(frame)
+        first, lengths, order = relation.ranges(known, frame.of([guard.args[axis] for axis in known]), frame.size)
         self._check_room(int(lengths.sum()))
         rows = np.repeat(np.arange(frame.size), lengths)
         listed = np.arange(len(rows)) + (first - offsets(lengths)[:-1])[rows]
         listed, frame = listed if order is None else order[listed], frame.take(rows)
         for arg, column in zip(guard.args, relation.columns):
-            if isinstance(arg, Var) and arg.name not in frame.columns:
-                frame.columns[arg.name] = column[listed]
+            if isinstance(arg, str) and arg not in frame.columns:
+                frame.columns[arg] = column[listed]
         return frame, rows
 
     def _every_constant(self, variables: list[str], frame: Frame) -> tuple[Frame, np.ndarray]:
@@ -147,6 +167,8 @@ class FormulaGrounder:
 
     def _atom(self, atom: Atom, frame: Frame) -> _Ground:
         self._check_room(frame.size)
+        if atom.predicate in REAL_COMPARISONS:
+            return self._compared(atom, frame)
         if atom.predicate in BUILTIN_PREDICATES:
             args = tuple(self._without_functions(arg, frame) for arg in atom.args)
             true, false = (self._builtins.has_truth(value, atom.predicate, args, frame) for value in (True, False))
@@ -159,6 +181,28 @@ class FormulaGrounder:
         else:
             literals = self._atoms.tables[predicate.name].literals(columns, frame.size)
         return _Ground(self._draft.leaves(np.where(is_defined, literals, NEVER)), is_defined)
+
+    def _comparison(self, atom: Atom, arguments: Callable[[str, Sequence[Term]], tuple[Argument, ...]]) -> Comparison:
+        atoms: dict[Term, RealAtom] = {
+            each: RealAtom.of(self._evidence, each.function, arguments(each.function, each.args), f"compared {at}")
+            for at, each in enumerate(dict.fromkeys(numeric_atoms(*atom.args)))
+        }
+        return Comparison(atom.predicate, atom.args, atoms)
+
+    def _compared(self, atom: Atom, frame: Frame) -> _Ground:
+        computed, is_defined = Frame(frame.size, {}), np.ones(frame.size, bool)
+
+        def as_columns(predicate: str, args: Sequence[Term]) -> tuple[Argument, ...]:
+            columns, has_values = self._arguments(args, self._evidence.model.predicates[predicate].types, frame)
+            names = tuple(internal_variable(str(len(computed.columns) + axis)) for axis in range(len(columns)))
+            computed.columns.update(zip(names, columns))
+            is_defined[~has_values] = False
+            return names
+
+        comparison = self._comparison(atom, as_columns)
+        if (fails := comparison.is_undefined(computed) & is_defined).any():
+            raise undefined_error(comparison, self._evidence, computed.where(fails), self._asked.place)
+        return _Ground(self._draft.leaves(np.where(comparison.truth(computed), ALWAYS, NEVER)), is_defined)
 
     def _arguments(
         self, args: Sequence[Term], types: Sequence[str], frame: Frame
@@ -181,9 +225,7 @@ class FormulaGrounder:
             return term
         if term.function in BUILTIN_FUNCTIONS:
             return Apply(term.function, tuple(self._without_functions(arg, frame) for arg in term.args))
-        table = self._evidence.model.predicates.get(FUNCTION_TABLE_PREFIX + term.function)
-        if table is None:
-            raise MLNError(f"a query cannot use the real value of {term.function}", self._asked.place)
+        table = self._evidence.model.predicates[FUNCTION_TABLE_PREFIX + term.function]
         relation = self._evidence.facts(table.name).relation
         columns, is_defined = self._arguments(term.args, table.types[1:], frame)
         rows = relation.lookup(tuple(range(1, len(table.types)))).find(columns, frame.size)
@@ -192,3 +234,7 @@ class FormulaGrounder:
         values = np.append(relation.columns[0].astype(np.int64), NOT_AN_INTEGER)
         frame.columns[result] = values[np.where(is_defined, rows, -1)]
         return Var(result)
+
+
+def _are_plain(args: Sequence[Term]) -> bool:
+    return not any(isinstance(arg, Apply) for arg in args)

@@ -64,7 +64,8 @@ def _terms(data: Atoms, span: Span, training: Training) -> list[Term] | None:
         if not all(query.domain_of.values()):
             continue
         false = next((f for join in query.joins() for f in join.frames()), None) if span.rule.hard else None
-        if query.factor.may_fail or (more := terms_of(query, training.predicted, false is not None)) is None:
+        may_fail = query.factor.may_fail or query.nonlinear
+        if may_fail or (more := terms_of(query, training.predicted, false is not None)) is None:
             return None
         terms += more
         broken += [(query, false)] if false else []

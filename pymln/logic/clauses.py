@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pymln.logic.formulas import (
     BUILTIN_PREDICATES,
+    REAL_COMPARISONS,
     Apply,
     Atom,
     Const,
@@ -16,6 +17,8 @@ from pymln.logic.formulas import (
     Quantified,
     Term,
     Var,
+    is_linear,
+    numeric_atoms,
     substitute,
     variables_in,
 )
@@ -117,9 +120,21 @@ def _is_unit(clause: Clause) -> bool:
 
 def _types_itself(rule: Rule, clause: Clause) -> bool:
     """A clause such as `x = y v Q(A)` cannot be written on its own: nothing in it gives x a type."""
-    typed = variables_in(*(arg for x in clause if x.predicate not in BUILTIN_PREDICATES for arg in x.args))
+    typing = (x for x in clause if x.predicate not in BUILTIN_PREDICATES or x.predicate in REAL_COMPARISONS)
+    typed = variables_in(*(arg for x in typing for arg in x.args))
     filled = () if rule.plus and rule.hard else rule.slots
     return set(variables_in(*(arg for x in clause for arg in x.args))) <= {*typed, *filled}
+
+
+def _can_range_over(literal: Literal, variables: set[str]) -> bool:
+    """Whether they are plain arguments of a table. A linear comparison of atoms with the same variables makes one."""
+    if literal.predicate in REAL_COMPARISONS:
+        atoms = list(numeric_atoms(*literal.args))
+        has_function = any(isinstance(arg, Apply) for atom in atoms for arg in atom.args)
+        are_alike = len({frozenset(variables_in(atom)) for atom in atoms}) == 1
+        return are_alike and not has_function and all(map(is_linear, literal.args))
+    computed = variables_in(*(arg for arg in literal.args if isinstance(arg, Apply)))
+    return literal.predicate not in BUILTIN_PREDICATES and variables.isdisjoint(computed)
 
 
 class _Converter:
@@ -175,8 +190,7 @@ class _Converter:
             return None
         for clause, some in zip(body, used):
             for literal, names in zip(clause, some):
-                computed = variables_in(*(arg for arg in literal.args if isinstance(arg, Apply)))
-                if names and (literal.predicate in BUILTIN_PREDICATES or names.intersection(computed)):
+                if names and not _can_range_over(literal, names):
                     return None
         return [tuple(x._replace(some=x.some | names) for x, names in zip(c, some)) for c, some in zip(body, used)]
 

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 EQUALS = "="
 COMPARISONS = {"greaterThan": ">", "lessThan": "<", "greaterThanEq": ">=", "lessThanEq": "<="}
 ARITHMETIC = {"plus": "+", "minus": "-", "times": "*", "dividedBy": "/", "mod": "%"}
-BUILTIN_PREDICATES = frozenset({EQUALS, "substr", *COMPARISONS})
+# No user can write these names. Their two arguments are numbers, of the form that a real-valued feature has.
+REAL_COMPARISONS = {f"real {sign}": sign for sign in (EQUALS, *COMPARISONS.values())}
+BUILTIN_PREDICATES = frozenset({EQUALS, "substr", *COMPARISONS, *REAL_COMPARISONS})
 BUILTIN_FUNCTIONS = {"succ": 1, "concat": 2} | dict.fromkeys(ARITHMETIC, 2)
 SQUARE = "^2"
 FUNCTION_TABLE_PREFIX = "isReturnValueOf"
@@ -26,7 +28,7 @@ class Const:
 
 @dataclass(frozen=True, slots=True)
 class Apply:
-    """A function applied to terms. In a real-valued feature, also a real-valued atom or SQUARE."""
+    """A function applied to terms. In a real-valued feature or comparison, also a real-valued atom or SQUARE."""
 
     function: str
     args: tuple[Term, ...]
@@ -91,14 +93,22 @@ def quantified_in(formula: Formula) -> Iterator[str]:
             yield from quantified_in(part)
 
 
-def numeric_atoms(feature: Term | None) -> Iterator[Apply]:
-    """The real-valued atoms of a feature."""
-    if isinstance(feature, Apply):
-        if feature.function in ARITHMETIC or feature.function == SQUARE:
-            for arg in feature.args:
-                yield from numeric_atoms(arg)
-        else:
-            yield feature
+def numeric_atoms(*numbers: Term | None) -> Iterator[Apply]:
+    """The real-valued atoms of a feature, or of the sides of a comparison."""
+    for number in numbers:
+        if isinstance(number, Apply) and (number.function in ARITHMETIC or number.function == SQUARE):
+            yield from numeric_atoms(*number.args)
+        elif isinstance(number, Apply):
+            yield number
+
+
+def real_comparisons_in(formula: Formula) -> Iterator[Atom]:
+    return (atom for atom in atoms_in(formula) if atom.predicate in REAL_COMPARISONS)
+
+
+def compared_predicates(formula: Formula) -> set[str]:
+    """Those whose real values it compares."""
+    return {atom.function for comparison in real_comparisons_in(formula) for atom in numeric_atoms(*comparison.args)}
 
 
 def is_linear(feature: Term) -> bool:

@@ -19,6 +19,7 @@ from pymln.logic.formulas import (
     Formula,
     Term,
     atoms_in,
+    compared_predicates,
     instantiate,
     numeric_atoms,
     substitute,
@@ -114,6 +115,12 @@ class Rule:
             self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
         return self.memo["predicates"]
 
+    def real_valued(self) -> set[str]:
+        if "real valued" not in self.memo:
+            in_factor = {atom.function for atom in numeric_atoms(self.feature)}
+            self.memo["real valued"] = in_factor | compared_predicates(self.formula)
+        return self.memo["real valued"]
+
     @property
     def axes(self) -> Axes:
         """Empty unless this is a `+` rule whose copies have learned weights."""
@@ -183,6 +190,7 @@ class Model:
     evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
     utilities: dict[Place, str] = field(default_factory=dict)  # the text of each, kept only to be written back
     files: list[str] = field(default_factory=list)
+    compared_in_query: frozenset[str] = frozenset()  # real-valued predicates that no rule need use
 
     def predicate(self, name: str, place: Place | None = None) -> Predicate:
         if name in self.predicates:
@@ -199,7 +207,14 @@ class Model:
 
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""
-        return {atom.function for rule in self.rules for atom in numeric_atoms(rule.feature)}
+        return set(self.compared_in_query).union(*(rule.real_valued() for rule in self.rules))
+
+    def refuse_numbers_as_truths(self) -> None:
+        real_valued = self.real_valued()
+        for rule in self.rules:
+            if numbers := rule.predicates() & real_valued:
+                name = min(numbers)
+                raise MLNError(f"{name} is a number in one formula, so it cannot be true or false here", rule.place)
 
     def plus_types(self) -> set[str]:
         """The types of the variables marked with `+`."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from lark import Token, Tree
 
-from pymln.logic.constants import is_variable
+from pymln.logic.constants import INTEGER, is_variable
 from pymln.logic.formulas import (
     ARITHMETIC,
     BUILTIN_FUNCTIONS,
@@ -17,6 +17,7 @@ from pymln.logic.formulas import (
     COMPARISONS,
     EQUALS,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     SQUARE,
     Apply,
     Atom,
@@ -37,6 +38,8 @@ MAX_NESTING = 100
 MAX_VARIABLES = 200
 _CONNECTIVES = {"conjunction": "^", "disjunction": "v", "implication": "=>", "equivalence": "<=>"}
 _NAME_OF_SIGN = {sign: name for name, sign in (COMPARISONS | ARITHMETIC).items()} | {"=": EQUALS, "!=": EQUALS}
+_REAL_NAME_OF_SIGN = {sign: name for name, sign in REAL_COMPARISONS.items()}
+_COMPUTING = ("sum", "product", "square", "opposite", "group", "starred")
 
 
 def kind_of(node: Any) -> str:
@@ -141,11 +144,32 @@ class FormulaReader:
         return Atom(predicate.name, self._arguments(name, predicate.types, args))
 
     def _builtin(self, name: str, args: list[Node]) -> Atom:
+        if self._compares_real_values(name, args):
+            return Atom(_REAL_NAME_OF_SIGN[COMPARISONS.get(name, name)], tuple(map(self._number, args)))
         terms = tuple(self._term(arg, None) for arg in args)
         results = [self._function(t.function) for t in terms if isinstance(t, Apply)]
         default = next((table.types[0] for table in results if table), None)
         self._comparable.append((variables_in(*terms), default))
         return Atom(name, terms)
+
+    def _compares_real_values(self, name: str, sides: list[Node]) -> bool:
+        kinds = set(map(kind_of, sides))
+        if name == EQUALS and kinds == {"NAME"}:  # in `x = Rain` it is a constant, even if a predicate has the name too
+            return False
+        has_fraction = any(kind_of(side) == "NUMBER" and not INTEGER.fullmatch(str(side)) for side in sides)
+        is_real = any(map(self._has_predicate, sides)) or (has_fraction and "call" in kinds)  # that may be misspelt
+        return is_real and (name == EQUALS or name in COMPARISONS)
+
+    def _has_predicate(self, node: Any) -> bool:
+        kind = kind_of(node)
+        if kind == "call":
+            name = node.children[0]
+            is_signed = self._function(name) is None and name.removeprefix("-") in self.model.predicates
+            return name not in BUILTIN_FUNCTIONS and (name in self.model.predicates or is_signed)
+        if kind == "NAME":
+            name = node.removeprefix("-")
+            return name in self.model.predicates and not (self.model.predicates[name].types or is_variable(name))
+        return kind in _COMPUTING and any(map(self._has_predicate, node.children))
 
     def _function(self, name: str) -> Predicate | None:
         return self.model.predicates.get(FUNCTION_TABLE_PREFIX + name)
@@ -232,9 +256,15 @@ class FormulaReader:
             if name.startswith("-") and name not in self.model.predicates:  # the hyphen of `-Length(s)` is a sign
                 positive = Tree("call", [name.update(value=name[1:]), *args])
                 return _opposite(self._number(positive))
+            if kind == "NAME" and is_variable(name) and name not in self.model.predicates:
+                raise self.snippet.error(node, f"{name} is a variable; only a real-valued atom or a number fits here")
             atom = self._atom(node)
             if atom.predicate not in ARITHMETIC and atom.predicate not in BUILTIN_PREDICATES:
                 return Apply(atom.predicate, atom.args)
+        if kind == "starred":
+            raise self.snippet.error(node, "a number that starts a formula is its weight; put this side in parentheses")
+        if kind == "comparison":
+            raise self.snippet.error(node, "a comparison is true or false, not a number; join it to the formula by ^")
         raise self.snippet.error(node, "expected a real-valued atom, a number, or + - * / ^2 = of them")
 
     def _settle_types(self) -> None:

@@ -9,6 +9,7 @@ from pymln.logic.formulas import (
     BUILTIN_FUNCTIONS,
     BUILTIN_PREDICATES,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     Apply,
     Atom,
     Compound,
@@ -68,6 +69,6 @@ def portable_clause(clause: Clause) -> Clause:
                     term = results.setdefault(term, Var(internal_variable(str(len(results)))))
             yield term
 
-    literals = [literal._replace(args=tuple(flat(literal.args))) for literal in clause]
+    literals = [x if x.predicate in REAL_COMPARISONS else x._replace(args=tuple(flat(x.args))) for x in clause]
     tables = (Literal(FUNCTION_TABLE_PREFIX + call.function, (y, *call.args), False) for call, y in results.items())
     return (*tables, *sorted(literals, key=lambda literal: literal.predicate in BUILTIN_PREDICATES))

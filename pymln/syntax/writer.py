@@ -19,6 +19,7 @@ from pymln.logic.formulas import (
     COMPARISONS,
     EQUALS,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     SQUARE,
     Apply,
     Atom,
@@ -44,6 +45,7 @@ _SIX_DIGITS, _ALL_DIGITS = "g", ""  # formats of a float
 _CONSTANTS_PER_LINE = 10
 _ROWS_PER_BATCH = 10_000
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
+_SIGNS = {EQUALS: EQUALS} | COMPARISONS | REAL_COMPARISONS
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
 Names = Mapping[str, str]
 
@@ -72,9 +74,8 @@ def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
         body = formula_text(formula.body, names, _BINDING["!"])  # Alchemy runs out of memory on a long bare one
         text, own = f"{word} {variables} {body}", 0
     elif isinstance(formula, Atom):
-        if formula.predicate != EQUALS and formula.predicate not in COMPARISONS:
+        if not (sign := _SIGNS.get(formula.predicate)):
             return _call(formula.predicate, formula.args, names)
-        sign = COMPARISONS.get(formula.predicate, EQUALS)
         return f"({term_text(formula.args[0], names)} {sign} {term_text(formula.args[1], names)})"
     else:
         own = _BINDING[formula.op]
