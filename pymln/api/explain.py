@@ -19,6 +19,7 @@ from pymln.grounding.indexing import offsets
 from pymln.grounding.join import Frame
 from pymln.grounding.network import ALWAYS, Clauses
 from pymln.grounding.normalise import translate
+from pymln.grounding.outline import Outline
 from pymln.grounding.scope import clause_queries
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
@@ -109,7 +110,7 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
     closed = closed_predicates(skeleton.problem)
     if literal < 0:
-        return Explanation(name, float(literal == ALWAYS), [], [], "The evidence settles it.", closed)
+        return Explanation(name, float(literal == ALWAYS), [], [], _why_settled(skeleton, question), closed)
     subject = _Subject(literal >> 1, _block(atoms, literal >> 1), grounding.scope.parameters, theta)
     spans = [span for span in grounding.scope.spans if pattern.predicate in span.rule.predicates()]
     terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
@@ -128,6 +129,16 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
     )
     note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
     return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.", closed)
+
+
+def _why_settled(skeleton: Skeleton, question: Question) -> str:
+    """An atom that a limit has ruled out is never made, so it has no ground formulas to show."""
+    pattern = question.query.patterns[0]
+    if limit := skeleton.grounding.scope.limits.get(pattern.predicate):
+        as_stated = Outline(question.evidence, {pattern.predicate: limit.original})
+        if question.literal(as_stated, pattern) >= 0:
+            return f"A hard formula rules it out: see {', '.join(str(rule.place) for rule in limit.rules)}."
+    return "The evidence settles it."
 
 
 def _block(atoms: Atoms, atom: int) -> range:

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from math import prod
 
 import numpy as np
@@ -36,7 +37,8 @@ def with_soft_evidence(
     """
     if not has_soft_evidence(database, what_if, *model.evidence):
         return model, database + what_if
-    stated = [part for source in (*model.evidence, database) for part in source.parts]
+    fit = partial(Part.with_last_columns_fitted, arities=model.arities(), real_valued=model.real_valued())
+    stated = [fit(part) for source in (*model.evidence, database) for part in source.parts]
     weighing = [*stated, *map(_only_soft, what_if.parts)]
     predicates, rules, added = dict(model.predicates), list(model.rules), []
     for name in dict.fromkeys(table.about for part in weighing for table in part.tables if table.is_soft):
@@ -45,7 +47,7 @@ def with_soft_evidence(
         current = _current(statements)
         if predicate.exclusive:
             kinds = (predicate.types[axis] for axis in predicate.exclusive)
-            values = [_constants(model, [*stated, *what_if.parts], kind) for kind in kinds]
+            values = [_constants(model, [*stated, *map(fit, what_if.parts)], kind) for kind in kinds]
             rows, log_factors, other_values = _of_blocks(statements, current, predicate, values)
         else:
             rows, log_factors, other_values = *_of_atoms(statements, current), []

@@ -72,6 +72,7 @@ class _Common:
 
     def __init__(self, model: Model, pooled: Collection[str]) -> None:
         self.constants, self.pooled, self.real_valued = model.constants, pooled, model.real_valued()
+        self.arities = model.arities()
         self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
         self.memo: dict[Any, Any] = {}  # for what depends only on the model and on these domains
 
@@ -104,7 +105,7 @@ class Evidence:
                 self.domains[kind].add(names)
         self._pieces = defaultdict(list)
         for part in (part for source in (*model.evidence, database) for part in source.parts):
-            for piece in self._number(part):
+            for piece in self._number(part.with_last_columns_fitted(common.arities, self.real_valued)):
                 self._pieces[piece.table.predicate].append(piece)
         self.stated = set(self._pieces)
 

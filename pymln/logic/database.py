@@ -8,12 +8,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from pymln.logic.constants import NAME, atom_text, constant
+from pymln.logic.constants import INTEGER, NAME, atom_text, constant
 from pymln.support.errors import MLNError, Place
 
 FALSE, TRUE, UNKNOWN = 0, 1, 2
 STATE_OF_MARK = {"!": FALSE, "": TRUE, "?": UNKNOWN}
 SOFT_MARK = "~"
+_EXACT_INTEGERS = 2.0**53  # a float beyond this may be another id, rounded
 
 
 class Table(NamedTuple):
@@ -68,6 +69,38 @@ class Part(NamedTuple):
     def atom(self, table: Table, row: int) -> str:
         return atom_text(table.about, [self.names[code] for code in table.args[row]])
 
+    def with_last_columns_fitted(self, arities: Mapping[str, int], real_valued: Container[str]) -> Part:
+        """Only a model can tell whether a table's last column of whole numbers holds constants or real values."""
+        if self.source is not None:
+            return self
+        part = self
+        for index, table in enumerate(self.tables):
+            spare = table.args.shape[1] - arities.get(table.predicate, table.args.shape[1])
+            if spare == 1 and table.predicate in real_valued and table.value is None:
+                part = part._with_integers_as_values(index)
+            elif spare == -1 and table.predicate not in real_valued and table.value is not None:
+                part = part._with_values_as_constants(index, table.value)
+        return part
+
+    def _with_integers_as_values(self, index: int) -> Part:
+        table = self.tables[index]
+        codes, inverse = np.unique(table.args[:, -1], return_inverse=True)
+        names = [self.names[code] for code in codes.tolist()]
+        values = np.array([float(name) if INTEGER.fullmatch(name) else np.nan for name in names])
+        if not np.isfinite(values).all():
+            return self
+        return self._with_table(index, table._replace(args=table.args[:, :-1], value=values[inverse]))
+
+    def _with_values_as_constants(self, index: int, values: np.ndarray) -> Part:
+        if not ((values == np.round(values)) & (np.abs(values) < _EXACT_INTEGERS)).all():
+            return self
+        table, codes = self.tables[index], {name: code for code, name in enumerate(self.names)}
+        args = np.column_stack([table.args, _encode(table.predicate, values.astype(np.int64), codes)])
+        return self._with_table(index, table._replace(args=args, value=None))._replace(names=list(codes))
+
+    def _with_table(self, index: int, table: Table) -> Part:
+        return self._replace(tables=[*self.tables[:index], table, *self.tables[index + 1 :]])
+
 
 def place_in(file: str, source: bytes, offset: int) -> Place:
     first, last = source.rfind(b"\n", 0, offset) + 1, source.find(b"\n", offset)
@@ -103,7 +136,7 @@ class Database:
         """Evidence from data frames, dicts of columns, arrays or rows.
 
         Each is keyed by `Pred`, `!Pred` (false), `?Pred` (unknown) or `~Pred` (with probabilities in the last column).
-        Text that is not a valid constant is quoted. A last column of floats holds the atoms' real values.
+        Text that is not a valid constant is quoted. A last column beyond the arguments holds real values.
         """
         codes: dict[str, int] = {}
         return cls([Part(tables=[_table(key, rows, codes) for key, rows in tables.items()], names=list(codes))])

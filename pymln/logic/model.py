@@ -209,6 +209,9 @@ class Model:
         """The predicates that formulas use as numbers."""
         return set(self.compared_in_query).union(*(rule.real_valued() for rule in self.rules))
 
+    def arities(self) -> dict[str, int]:
+        return {name: len(predicate.types) for name, predicate in self.predicates.items()}
+
     def refuse_numbers_as_truths(self) -> None:
         real_valued = self.real_valued()
         for rule in self.rules:

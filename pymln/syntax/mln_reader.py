@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -98,6 +99,18 @@ def _statements(text: str, file: str) -> Iterator[Snippet]:
         yield Snippet(file, first + 1, "\n".join(lines[first : last + 1]).rstrip())
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A long file makes many small objects that stay. To search them for cycles would take a quarter of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
 class _Reader:
     def __init__(self, base: Model | None) -> None:
         base = base or Model()
@@ -119,8 +132,9 @@ class _Reader:
     def read(self, text: str, path: Path) -> None:
         self.including.append(path.resolve())
         self.model.files.append(str(path))
-        for snippet in LearnedReader(self.model, self.order, text).others(_statements(text, str(path))):
-            self._statement(snippet)
+        with _collector_paused():
+            for snippet in LearnedReader(self.model, self.order, text).others(_statements(text, str(path))):
+                self._statement(snippet)
         self.including.pop()
 
     def finish(self) -> Model:

@@ -103,3 +103,15 @@ def test_notebooks_show_users_text_as_text_and_cut_it_short():
         assert "&lt;script&gt;&amp;" in page and "<script" not in page
         assert "more rows" in page and len(page) < 10_000
     assert "1,002" in database._repr_html_() and all(f">{x}<" in mln._repr_html_() for x in ("hard", "none", "1.5"))
+
+
+def test_the_model_decides_what_a_last_column_of_whole_numbers_is():
+    mln = MLN.parse("Age(id)\nKnows(id, id)\nOld(id)\n1 Knows(x, y) ^ Age(y) > 60 => Old(x)")
+    knows = pd.DataFrame({"who": [1, 2, 3], "whom": [2, 3, None]}).dropna()  # which leaves floats
+    ages = pd.DataFrame({"id": [1, 2, 3], "age": [2, 70, 30]})
+    tables = Database.from_tables({"Knows": knows, "Age": ages, "~Knows": [(3, 1, 0.5)]})
+    text = Database.parse("Knows(1, 2) Knows(2, 3) Age(1) 2 Age(2) 70 Age(3) 30\n0.5 Knows(3, 1)")
+    assert dict(mln.infer(tables, "Old")) == dict(mln.infer(text, "Old"))
+    for wrong in ({"Knows": [(1, 2.5)]}, {"Knows": [(1, 1e17)]}, {"Age": [(1, "old")]}):
+        with pytest.raises(MLNError, match=r"takes \d arguments?, not \d"):
+            mln.infer(tables.without("Knows") + Database.from_tables(wrong), "Old")

@@ -85,3 +85,10 @@ def test_the_command(write, pymln):
         pymln("explain -i m.mln -e e.db -atom 'Q(B)'").out
         == "Q(B) has probability 0 with P closed. The evidence settles it.\n"
     )
+
+
+def test_an_atom_that_a_limit_rules_out_names_the_formula():
+    mln = MLN.parse("t = {1, ..., 1000}\nSame(t, t)\nNear(t, t)\nSame(x, y) => Near(x, y).")
+    ground = mln.ground(Database.parse("Near(1, 2) !Same(1, 3)"), "Same")
+    assert ground.explain("Same(1, 4)").note == "A hard formula rules it out: see <model>:4:1."
+    assert ground.explain("Same(1, 3)").note == "The evidence settles it."

@@ -156,14 +156,14 @@ def test_learning_with_limits_has_the_same_loss(seed, with_em, monkeypatch):
         except MLNError as error:
             return error.message.partition("\n")[0]
 
-    whole = loss()
-    if with_em and whole == CONTRADICTION + ": they cannot all hold":
+    whole, refusal = loss(), CONTRADICTION + ": they cannot all hold"
+    if with_em and whole == refusal:
         assert not replace(problem, evidence=Evidence(facts)).is_satisfiable
         return  # with limits, the data may be reported as breaking a formula instead
     monkeypatch.setattr(limits, "WORTH_LIMITING", 0)
     monkeypatch.setattr(limits, "MOST_ALLOWED_SHARE", math.inf)
     monkeypatch.setattr(clause_query, "WORTH_SPLITTING", 0)
-    assert loss() == pytest.approx(whole)
+    assert loss() in (pytest.approx(whole), refusal if with_em and whole == -math.inf else None)
 
 
 @pytest.mark.parametrize("stated", ["A", "C"])

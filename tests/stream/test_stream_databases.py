@@ -76,3 +76,16 @@ def test_the_command_resumes_with_more_databases(tmp_path, monkeypatch):
     main([*common, "1.db", "2.db", "--checkpoint", "state"])
     assert Path("p.csv").read_text() == unbroken
     assert len(list(csv.reader(unbroken.splitlines()))) == 1 + 2 * 200
+
+
+def test_a_saved_model_finds_its_included_evidence_after_the_folder_moves(tmp_path, caplog):
+    (folder := tmp_path / "before").mkdir()
+    (folder / "links.db").write_text("Link(A, B)")
+    (folder / "model.mln").write_text(f'{LINKED}#include "links.db"')
+    (folder / "1.db").write_text(pages(0))
+    main(
+        ["-i", str(folder / "model.mln"), "-q", "Topic", str(folder / "1.db"), "--save-model", str(folder / "out.mln")]
+    )
+    caplog.clear()
+    assert "A" in MLN.load(folder.rename(tmp_path / "after") / "out.mln").constants("page")
+    assert not caplog.records

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from scipy.io import arff
 
+from pymln.stream import stream_table
 from pymln.stream.features.schema import infer_schema
 from pymln.stream.options import StreamOptions
 from pymln.stream.tables.opening import MAX_LINE_LENGTH, open_table
@@ -219,3 +220,10 @@ def test_a_row_of_units_is_skipped_with_a_warning(path, caplog, header, units, r
 )
 def test_an_unusual_first_row_is_still_data(path, rows):
     assert len(read(path, f"rooms,kind\n{rows}")["kind"]) == 3
+
+
+@pytest.mark.parametrize(("other", "warns"), [("hen.", True), ("Hen", True), ("'hen'", True), ("hen+", False)])
+def test_classes_that_look_alike_get_a_warning(other, warns, tmp_path, caplog):
+    (tmp_path / "birds.csv").write_text("legs,bird\n" + f"2,hen\n3,{other}\n" * 4)
+    list(stream_table(tmp_path / "birds.csv", chunk=4, model="plain"))
+    assert ("count as different values" in caplog.text) == warns

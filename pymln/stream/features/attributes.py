@@ -15,6 +15,7 @@ from pymln.support.shell import log
 MAX_VALUES = 10_000  # of a nominal attribute; further ones count as missing
 MAX_INTEGERS = 64  # a column of small integers that reaches more values than this is a measurement after all
 NO_VALUE = -1
+_CLOSING_MARKS, _QUOTES = ".,;: ", "'\"‘’“”"
 
 
 @dataclass
@@ -58,8 +59,7 @@ class Attribute:
     def code(self, text: str) -> int:
         if text in self.values or not text or len(self.values) >= MAX_VALUES:
             return self.values.get(text, NO_VALUE)
-        folded = unicodedata.normalize("NFKC", text).casefold()
-        if (twin := self.look_alikes.setdefault(folded, text)) != text:
+        if (twin := self.look_alikes.setdefault(_bare(text), text)) != text:
             log.warning(f"{self.name} has both {twin!r} and {text!r}; they count as different values")
         self.values[text] = len(self.values)
         if len(self.values) == MAX_VALUES:
@@ -96,6 +96,12 @@ class Attribute:
         for row in np.flatnonzero(hot.sum(axis=0) != 1):
             cells[row] = "+".join(self.members[member] for member in np.flatnonzero(hot[:, row]))
         return distinct(cells.tolist())
+
+
+def _bare(text: str) -> str:
+    """Without the differences that are most often slips. Signs stay, as in the grades `A+` and `A-`."""
+    folded = " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return folded.rstrip(_CLOSING_MARKS + _QUOTES).lstrip(_QUOTES) or folded
 
 
 def flags(chunk: Chunk, column: int, decimal: str) -> np.ndarray:
