@@ -182,13 +182,16 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     for span in problem.parameters.spans:
         if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in queried:
             continue  # learning adds such a formula for every predicate
+        if span.rule.is_soft_evidence or any(span.rule in limit.rules for limit in grounder.scope.limits.values()):
+            continue  # the one is not the user's, and the other has done its work before grounding
         if span.rule not in sizes or (grounder.scope.is_partial and not sizes[span.rule].clauses):
             warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
         elif not sizes[span.rule].clauses and not has_groundings(clause_queries(grounder.atoms, [span])):
             warnings.append(f"{span.rule.place}: this formula never grounds: the evidence settles all of it")
     total = atoms * BYTES_PER_ATOM + sum(size.bytes for size in sizes.values())
+    clauses = sum(size.clauses for size in sizes.values())
     report.summary.append(
-        f"Grounding: {atoms:,} unknown atoms and about {sum(size.clauses for size in sizes.values()):,} ground clauses,"
+        f"Grounding: {counted(atoms, 'unknown atom')} and about {counted(clauses, 'ground clause')},"
         f" in about {size_text(total)} of the {size_text(grounder.memory)} available."
     )
     if total > grounder.memory:

@@ -13,7 +13,8 @@ import numpy as np
 from pymln.logic.formulas import Const, atoms_in, subterms
 from pymln.logic.model import Learned, LeftOut, Model, Rule
 from pymln.support.errors import MLNError, suggestion
-from pymln.syntax.parsing import STRING
+from pymln.syntax.parsing import STRING, Snippet
+from pymln.syntax.shapes import lone_formula, placed, split_constants, split_weight
 from pymln.syntax.writer import Copy, copies_of, template_text, wording
 
 _STRING_OR_BLANKS = re.compile(rf"({STRING})|\s+")
@@ -28,7 +29,7 @@ def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
     copies = [list(copies_of(rule)) for rule in model.rules]
     texts = dict.fromkeys(copy.text for copy in chain.from_iterable(copies))
     templates = {rule: template_text(rule) for rule in model.rules if rule.axes}
-    unwanted = set(find_formulas(formulas, texts | dict.fromkeys(templates.values())))
+    unwanted = set(find_formulas(model, formulas, texts | dict.fromkeys(templates.values())))
     unwanted.update(*(_texts_made(rule) for rule, text in templates.items() if text in unwanted))
     rules, named = [], set[str]()
     for rule, own in zip(model.rules, copies):
@@ -48,18 +49,28 @@ def _texts_made(template: Rule) -> Iterator[str]:
     return starmap(wording(template).formula.format, template.copies(template.met()))
 
 
-def find_formulas(names: Iterable[str], texts: Collection[str], missing: str = "the model has no formula") -> list[str]:
-    """For each name, the one of `texts` that it spells with any spacing."""
+def find_formulas(
+    model: Model, names: Iterable[str], texts: Collection[str], missing: str = "the model has no formula"
+) -> list[str]:
+    """For each name, the one of `texts` that it spells: with any spacing, or as a model's file might."""
     by_spelling = cache(lambda: {_unspaced(text): text for text in texts})
     found = []
     for name in names:
         if not isinstance(name, str):
             raise TypeError(f"expected the text of a formula, not {type(name).__name__}")
         text = name if name in texts else by_spelling().get(_unspaced(name))  # only spacing tells `P v Q` from `PvQ`
-        if text is None:
+        if (text := text or _as_listed(model, name)) not in texts:
             raise MLNError(f"{missing} {name}{suggestion(name, list(texts)[:_MOST_COMPARED])}")
         found.append(text)
     return found
+
+
+def _as_listed(model: Model, formula: str) -> str:
+    """With the writer's parentheses and signs, as `!(x = y)` for `x != y`. A text with a weight names nothing."""
+    snippet = Snippet("<formula>", 1, formula)
+    if split_weight(formula)[0] or not (shape := lone_formula(model, snippet)):
+        return formula
+    return wording(placed(shape.rules[0], snippet)).formula.format(*split_constants(formula)[1])
 
 
 def _unspaced(text: str) -> str:

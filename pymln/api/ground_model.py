@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -115,8 +116,9 @@ class GroundModel:
 
     def sample(self, n: int, seed: int = 0, query: QueryLike | None = None, **options: Any) -> list[World]:
         """Worlds drawn from the model's distribution. A warning says if they cannot be trusted."""
-        Allowed(int, 0).check("n", n)
-        return self._answerers.asked(query).samples(n, self._weighting, self._with(options | {"seed": seed}))
+        count = int(n) if isinstance(n, Real) and n % 1 == 0 else n  # as 1e4 is
+        Allowed(int, 0).check("n", count)
+        return self._answerers.asked(query).samples(count, self._weighting, self._with(options | {"seed": seed}))
 
     @listing(SolvingKeywords)
     def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:
@@ -135,7 +137,8 @@ class GroundModel:
 
         Statements that unknown atoms are true or false touch only their own components. Others make it ground again.
         """
-        if not has_soft_evidence(as_database(db)) and (scenario := self._scenario.given(db)):
+        db = as_database(db)
+        if not has_soft_evidence(db) and (scenario := self._scenario.given(db)):
             model = GroundModel(Answerers(scenario), self._weighting, self._options)
             model._new_weights = self._new_weights
             return model
@@ -146,7 +149,7 @@ class GroundModel:
     def with_weights(self, weights: Mapping[str, float]) -> GroundModel:
         """With new weights for some formulas, named as `MLN.weights` names them. Nothing is grounded again."""
         formulas = self._skeleton.formula_weights
-        new_weights = {**self._new_weights, **formulas.checked(weights)}
+        new_weights = {**self._new_weights, **formulas.checked(dict(weights))}
         model = self.at(formulas.theta_with(new_weights))
         model._new_weights = new_weights
         return model

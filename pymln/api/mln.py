@@ -13,7 +13,7 @@ from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.model import Model
-from pymln.support.errors import MLNError, Place, counted, suggestion
+from pymln.support.errors import MLNError, Place, counted
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
 from pymln.syntax.mln_reader import load_model, parse_model
@@ -134,8 +134,7 @@ class MLN:
         from pymln.api.soft_evidence import without_factors
         from pymln.grounding.evidence import Evidence
 
-        if kind not in self.model.constants:
-            raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
+        self.model.check_type(kind)
         return Evidence(*without_factors(self.model, Database())).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:

@@ -152,10 +152,10 @@ class Problem:
 def _with_compared_predicates(model: Model, query: Query) -> Model:
     """A query's comparison makes a predicate real-valued, as a rule's does."""
     compared = {name for read in query.formulas for name in compared_predicates(read(model).formula)}
-    if compared:
-        model = replace(model, compared_in_query=frozenset(compared))
-        model.refuse_numbers_as_truths()
-    return model
+    if not compared:
+        return model
+    truths = (rule.predicates() for rule in model.rules)  # `Question` refuses to compare those
+    return replace(model, also_real_valued=frozenset(compared.difference(*truths)))
 
 
 def _as_open(evidence: Evidence, name: str) -> Knowledge:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
-from math import ceil, log10
+from math import ceil, log10, prod
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
@@ -22,6 +22,7 @@ from pymln.logic.database import UNKNOWN, Database
 from pymln.logic.query import Query
 from pymln.support.errors import MLNError, counted, suggestion
 from pymln.support.files import PathLike, atomic_write
+from pymln.support.memory import memory_budget
 
 if TYPE_CHECKING:
     from pymln.api.explain import Explanation
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 Value = TypeVar("Value", float, bool)
 _LINES_AT_ONCE = 1 << 16
 _MOST_NAMED = 5
+_BYTES_PER_FLOAT = 8
 _ROUNDS_TO_ONE, _MOST_DIGITS = 0.9999994, 16
 
 
@@ -134,11 +136,14 @@ class _Answers(Mapping[str, Value], Generic[Value]):
 
     def constants(self, kind: str) -> list[str]:
         """The constants of a type, in the order of `array`'s axes: integers by value, then the others."""
+        self._evidence.model.check_type(kind)
         return list(map(self._evidence.constants[kind].__getitem__, self._order.numbers(kind).tolist()))
 
     def array(self, predicate: str) -> np.ndarray:
         """Floats with an axis per argument. It includes what the evidence states, and is nan where nothing is known."""
         places = list(map(self._order.places, self._evidence.model.predicate(predicate).types))
+        if (count := prod(self._evidence.shape(predicate))) * _BYTES_PER_FLOAT > memory_budget():
+            raise MLNError(f"{predicate} has {count:,} atoms, too many for an array; to_frame lists the query's own")
         parts = [(f.relation, np.where(f.state == UNKNOWN, np.nan, f.state)) for f in self._basis.facts(predicate)]
         parts += [(atoms, self._values[rows]) for (name, atoms, _), rows in self._sections() if name == predicate]
         values = np.full(self._evidence.shape(predicate), np.nan)

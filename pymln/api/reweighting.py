@@ -41,7 +41,7 @@ def clause_weights(model: Model) -> dict[str, dict[str, float]]:
 def with_weights(model: Model, weights: Weights) -> Model:
     own = weights_by_text(model)
     totals, by_clause = {}, {}
-    for text, weight in zip(find_formulas(weights, own), weights.values()):
+    for text, weight in zip(find_formulas(model, weights, own), weights.values()):
         if isinstance(weight, Mapping):
             by_clause[text] = weight
         elif _differs(weight, own[text]):
@@ -118,7 +118,7 @@ def _with_clauses(model: Model, rule: Rule) -> Iterator[tuple[Rule, Copy, list[s
 
 
 def _with_clause_weights(model: Model, given: Mapping[str, Mapping[str, float]]) -> Model:
-    new = _changed_clauses(given, clause_weights(model))
+    new = _changed_clauses(model, given)
     listed = [list(_with_clauses(model, rule)) for rule in model.rules]
     repeats = Counter((copy.text, clause) for each in listed for _, copy, clauses in each for clause in clauses)
     changed: defaultdict[Rule, list[tuple[Copy, np.ndarray]]] = defaultdict(list)
@@ -134,13 +134,12 @@ def _with_clause_weights(model: Model, given: Mapping[str, Mapping[str, float]])
     return replace(model, rules=rules)
 
 
-def _changed_clauses(
-    given: Mapping[str, Mapping[str, float]], own: Mapping[str, Mapping[str, float]]
-) -> dict[tuple[str, str], float]:
+def _changed_clauses(model: Model, given: Mapping[str, Mapping[str, float]]) -> dict[tuple[str, str], float]:
     """The weights that differ from the model's, by its texts of the formula and the clause."""
-    new = {}
+    new, own = {}, clause_weights(model)
     for text, weights in given.items():
-        for clause, weight in zip(find_formulas(weights, own[text], f"{text} has no clause"), weights.values()):
+        clauses = find_formulas(model, weights, own[text], f"{text} has no clause")
+        for clause, weight in zip(clauses, weights.values()):
             if _differs(weight, own[text][clause]):
                 FINITE_WEIGHT.check(f"the weight of the clause {clause}", weight)
                 new[text, clause] = float(weight)

@@ -44,7 +44,7 @@ def with_soft_evidence(
     for name in dict.fromkeys(table.about for part in weighing for table in part.tables if table.is_soft):
         predicate = _checked(model, weighing, name)
         statements = Statements.about(name, weighing)
-        current = _current(statements)
+        current = _current(statements, n_stated=_count_statements(stated, name))
         if predicate.exclusive:
             kinds = (predicate.types[axis] for axis in predicate.exclusive)
             values = [_constants(model, [*stated, *map(fit, what_if.parts)], kind) for kind in kinds]
@@ -100,10 +100,14 @@ def _checked(model: Model, parts: Sequence[Part], name: str) -> Predicate:
     return predicate
 
 
-def _current(statements: Statements) -> np.ndarray:
-    """bool[row]: whether no later statement is about the same atom."""
+def _count_statements(parts: Sequence[Part], name: str) -> int:
+    return sum(len(table.state) for part in parts for table in part.tables if table.about == name)
+
+
+def _current(statements: Statements, n_stated: int) -> np.ndarray:
+    """bool[row]: whether no later statement is about the same atom. Those after `n_stated` are meant to overrule."""
     last, chance = statements.last_alike(range(statements.args.shape[1])), statements.chance_of_true()
-    if len(changed := last[np.abs(chance - chance[last]) > _NOISE]):
+    if len(changed := last[(np.abs(chance - chance[last]) > _NOISE) & (last < n_stated)]):
         row, more = int(changed[0]), f" (and {len(changed) - 1} more)" * (len(changed) > 1)
         problem = f"{statements.atom(row)} has another probability earlier{more}"
         log.warning(f"{statements.place(row)}: {problem}; the later one counts")

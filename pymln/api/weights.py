@@ -21,7 +21,7 @@ class FormulaWeights:
     """Each clause of a formula has a share of its weight. Statements with the same text share it equally."""
 
     def __init__(self, parameters: Parameters) -> None:
-        self._own = weights_by_text(parameters.model)
+        self._model, self._own = parameters.model, weights_by_text(parameters.model)
         self._own_theta = parameters.values(0.0)
         self._number = {text: number for number, text in enumerate(self._own)}
         self._shares = _shares(parameters, self._number)
@@ -30,7 +30,7 @@ class FormulaWeights:
     def checked(self, weights: Mapping[str, float]) -> dict[str, float]:
         """The user's new weights for soft formulas, by the model's own texts."""
         soft = {}
-        for text, weight in zip(find_formulas(weights, self._own), weights.values()):
+        for text, weight in zip(find_formulas(self._model, weights, self._own), weights.values()):
             if (self._own[text] == inf) != (weight == inf):
                 raise MLNError(f"{text} cannot change between hard and soft once it is grounded; edit the model")
             if weight != inf:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any, NoReturn
 
 from pymln.cli.flags import ACCEPTED, ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
@@ -31,10 +32,20 @@ def _switch(word: str) -> bool:
     return on
 
 
+def _whole_number(word: str) -> int:
+    """`1e6` is one too."""
+    with suppress(ValueError):
+        return int(word)
+    with suppress(ValueError):
+        if (number := float(word)).is_integer():
+            return int(number)
+    raise argparse.ArgumentTypeError(f"expected a whole number, not {word!r}")
+
+
 _READ_AS: dict[str, dict[str, Any]] = {  # by a flag's kind of value
     SWITCH: {"type": _switch, "nargs": "?", "const": True},
     NAMES: {"type": as_names, "action": "extend"},
-    "N": {"type": int},
+    "N": {"type": _whole_number},
     "X": {"type": float},
 }
 

@@ -199,6 +199,8 @@ def _columns(key: str, rows: Any) -> tuple[int, list[np.ndarray]]:
         return len(rows), [rows.iloc[:, index].to_numpy() for index in range(rows.shape[1])]
     if isinstance(rows, Mapping):
         arrays = [np.asarray(column, object if isinstance(column, list | tuple) else None) for column in rows.values()]
+        if not all(array.ndim for array in arrays):
+            raise MLNError(f"a dict for {key} must hold columns; for a value by each key, pass list(table.items())")
         if len(set(map(len, arrays))) != 1:
             raise MLNError(f"the columns of {key} differ in length")
         return len(arrays[0]), _with_real_values(arrays)

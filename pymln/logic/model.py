@@ -190,7 +190,7 @@ class Model:
     evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
     utilities: dict[Place, str] = field(default_factory=dict)  # the text of each, kept only to be written back
     files: list[str] = field(default_factory=list)
-    compared_in_query: frozenset[str] = frozenset()  # real-valued predicates that no rule need use
+    also_real_valued: frozenset[str] = frozenset()  # predicates that are numbers elsewhere, as in a query
 
     def predicate(self, name: str, place: Place | None = None) -> Predicate:
         if name in self.predicates:
@@ -205,19 +205,16 @@ class Model:
         declared = (each for each in self.predicates if not each.startswith(LOG_FACTORS_PREFIX))
         raise MLNError(f"predicate {name} is not declared{suggestion(name, declared)}", place)
 
+    def check_type(self, kind: str) -> None:
+        if kind not in self.constants:
+            raise MLNError(f"the model has no type {kind}{suggestion(kind, self.constants)}")
+
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""
-        return set(self.compared_in_query).union(*(rule.real_valued() for rule in self.rules))
+        return set(self.also_real_valued).union(*(rule.real_valued() for rule in self.rules))
 
     def arities(self) -> dict[str, int]:
         return {name: len(predicate.types) for name, predicate in self.predicates.items()}
-
-    def refuse_numbers_as_truths(self) -> None:
-        real_valued = self.real_valued()
-        for rule in self.rules:
-            if numbers := rule.predicates() & real_valued:
-                name = min(numbers)
-                raise MLNError(f"{name} is a number in one formula, so it cannot be true or false here", rule.place)
 
     def plus_types(self) -> set[str]:
         """The types of the variables marked with `+`."""

@@ -15,14 +15,12 @@ from string import Formatter
 
 import numpy as np
 
-from pymln.logic.clauses import clause_form
 from pymln.logic.constants import NAME, SHORTEST_INTEGER, is_variable
 from pymln.logic.formulas import Var, instantiate, substitute
 from pymln.logic.model import Axes, Learned, LeftOut, Model, Row, Rule
 from pymln.logic.parameters import MAX_COPIES, MAX_WEIGHT, clause_shares, clauses_vary_by_copy, without_copies
-from pymln.support.errors import MLNError
 from pymln.syntax.parsing import STRING, Snippet
-from pymln.syntax.shapes import Shape, placed, read_shape, row_of, split_constants, split_weight
+from pymln.syntax.shapes import Shape, lone_formula, placed, row_of, split_constants, split_weight
 from pymln.syntax.writer import AXIS_MARK, CLAUSES_TITLE, TEMPLATE_MARK, taken_names, wording
 
 _HEADING = re.compile(r"// (?:[-+.0-9e]+  (.+)|(.+\.))")  # of a learned formula, or of a hard one
@@ -66,7 +64,7 @@ class LearnedReader:
         snippet = Snippet(file, line, lines[line - 1].removeprefix(TEMPLATE_MARK))
         following = (lines[number] for number in range(line, len(lines)))
         met = _constants_met(takewhile(lambda text: text.startswith(AXIS_MARK), following))
-        shape, self._current = self._read(snippet), None
+        shape, self._current = lone_formula(self._model, snippet), None  # a comment may hold anything
         if not (shape and met) or prod(map(len, met.values())) > MAX_COPIES:
             return
         rule = shape.rules[0]
@@ -75,19 +73,6 @@ class LearnedReader:
             rule = replace(rule, rows=[row], slots=tuple(met))
             self._current = _Template(self._model, rule, shape.constants, tuple(map(tuple, met.values())))
             self._templates.append(self._current)
-
-    def _read(self, snippet: Snippet) -> Shape | None:
-        """The one formula in a comment. A comment may hold anything, so a fault in it is no error."""
-        try:
-            tree = snippet.parse("mln")
-            if tree.data != "weighted" or tree.children[1]:
-                return None
-            shape = read_shape(self._model, snippet, tree)
-            row_of(snippet, (), tree.children[0], 0)
-            clause_form(placed(shape.rules[0], snippet))
-        except MLNError:
-            return None
-        return shape if len(shape.rules) == 1 else None
 
     def _paragraph(self, heading: str, statements: list[Snippet], at: int) -> int:
         """Take in the formula that `heading` names, if its clauses start at `at`. Returns their number."""
@@ -104,10 +89,10 @@ class LearnedReader:
         first = statements[at]
         pieces, constants = split_constants(heading)
         if (key := tuple(pieces)) not in self._shapes:
-            self._shapes[key] = self._read(first._replace(text=heading))
+            self._shapes[key] = lone_formula(self._model, first._replace(text=heading))
         if (shape := self._shapes[key]) and not shape.reusable and constants:
             key, constants = (heading,), []
-            shape = self._read(first._replace(text=heading))
+            shape = lone_formula(self._model, first._replace(text=heading))
         if not shape or (shape.rules[0].plus and not shape.rules[0].hard):
             return 0
         fixed = bool(_FIXED_LINE.match(first.text))

@@ -140,7 +140,11 @@ class _Reader:
     def finish(self) -> Model:
         for shape in self.shapes:
             self.model.rules.extend(rule.without_constant_slots() for rule in shape.rules)
-        self.model.refuse_numbers_as_truths()
+        real_valued = self.model.real_valued()
+        for rule in self.model.rules:
+            if numbers := rule.predicates() & real_valued:
+                name = min(numbers)
+                raise MLNError(f"{name} is a number in one formula, so it cannot be true or false here", rule.place)
         return self.model
 
     def _statement(self, snippet: Snippet) -> None:

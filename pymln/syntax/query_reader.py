@@ -96,6 +96,8 @@ def _formula_item(line: Snippet, item: slice) -> Query:
     if tree.data != "weighted":
         raise line.error(tree, "expected a predicate, an atom or a formula; a comma separates the items of a query")
     weight, utility, formula, period = tree.children
+    if weight and line.text[weight.end_pos :].lstrip().startswith("*"):
+        raise line.error(weight, "a number that starts a formula is its weight; put this side in parentheses")
     if extra := weight or utility or period:
         raise line.error(extra, "a formula in a query has no weight and no final period")
     return Query(list(_mentions(line, formula)), (), [partial(_read_formula, line, formula)])

@@ -119,3 +119,17 @@ def _with_signs(formula: Formula, signs: tuple[bool, ...]) -> Formula:
         return negation(plain) if atom.starred and not next(remaining) else plain
 
     return map_atoms(formula, signed) if signs else formula
+
+
+def lone_formula(model: Model, snippet: Snippet) -> Shape | None:
+    """None unless the text is one sound formula without a star or a utility. The model stays as it is."""
+    try:
+        tree = snippet.parse("mln")
+        if tree.data != "weighted" or tree.children[1]:
+            return None
+        shape = read_shape(model, snippet, tree)
+        row_of(snippet, (), tree.children[0], 0)
+        clause_form(placed(shape.rules[0], snippet))
+    except MLNError:
+        return None
+    return shape if len(shape.rules) == 1 else None

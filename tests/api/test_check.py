@@ -98,3 +98,8 @@ def test_only_check_suspects_a_variable_of_one_letter(caplog):
     mln.infer(evidence, "Alarm")
     assert "did you mean" not in caplog.text
     assert "did you mean S?" in mln.check(evidence).warnings[0]
+
+
+def test_neither_a_limit_nor_soft_evidence_is_said_never_to_ground():
+    mln = MLN.parse("t = {1, ..., 1000}\nSame(t, t)\nNear(t, t)\nP(t)\nSame(x, y) => Near(x, y).")
+    assert mln.check(Database.parse("Near(1, 2)\n0.3 P(1)"), "Same").warnings == []

@@ -3,6 +3,7 @@
 from itertools import combinations
 from math import exp, inf
 
+import pandas as pd
 import pytest
 
 from pymln import MLN, Database, MLNError
@@ -86,3 +87,23 @@ def test_a_learned_copy_of_several_clauses_means_what_its_saved_form_does(formul
             rest = learned.without(*removed)
             assert rest.weights() == {text: weight for text, weight in weights.items() if text not in removed}
             assert chances(rest, links) == pytest.approx(chances(MLN.parse(str(rest)), links), abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "Sim(x, A) > 0.8 => P(x)",
+        "x != y ^ P(x) => P(y)",
+        "EXIST y P(y) ^ P(A)",
+        "(P(+x) ^ P(B)) => (P(y))",
+        "P(x) * (Sim(x, x))",
+    ],
+)
+def test_a_formula_can_be_named_as_it_was_typed(formula):
+    mln = MLN.parse(f"t = {{A, B}}\nP(t)\nSim(t, t)\n0 P(A) * Sim(A, B)\n1 {formula}")
+    assert len(mln.without(formula).weights()) == 1
+    db, changed = Database.parse("Sim(A, A) 0.9"), mln.with_weights({formula: 3})
+    assert list(changed.weights().values()) == [0, 3]
+    assert mln.ground(db, "P").with_weights(pd.Series({formula: 3})).infer() == changed.infer(db, "P")
+    with pytest.raises(MLNError, match="the model has no formula"):
+        mln.without(f"1 {formula}")

@@ -119,3 +119,13 @@ def test_notebooks_show_text_as_text_and_cut_it_short():
         assert '"<b>&lt;"' in page.text and "b" not in page.tags
         assert 2 < page.tags.count("tr") < 25 and len(page.text) < 3000
     assert "482 more rows" in Page(model.infer()).text
+
+
+def test_slips_get_a_message():
+    result = MLN.parse("thing = {1, ..., 9999}\nP(thing, thing, thing)").infer(None, "P(1, 2, 3)")
+    with pytest.raises(MLNError, match="too many for an array"):
+        result.array("P")
+    with pytest.raises(MLNError, match="no type things; did you mean thing"):
+        result.constants("things")
+    with pytest.raises(MLNError, match="must hold columns"):
+        Database.from_tables({"~P": {"A": 0.2}})

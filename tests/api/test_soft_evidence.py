@@ -199,9 +199,10 @@ def test_a_what_if_conditions_on_soft_evidence():
     assert exp(what_if.log_partition().value - ground.log_partition().value) == pytest.approx(0.9 * 0.2)
 
 
-def test_soft_statements_in_a_what_if_count_as_they_would_in_the_evidence():
+def test_soft_statements_in_a_what_if_count_as_they_would_in_the_evidence(caplog):
     first, more = Database.parse("0.7 Kind(A, X)\n0.6 Q(B)"), Database.parse("0.2 Kind(A, Y)\n0.9 P(A)\n0.1 Q(B)")
     what_if = MODEL.ground(first, "P,Q,Kind").given(more)
+    assert not caplog.records
     assert dict(what_if.infer()) == pytest.approx(chances(first + more, "P,Q,Kind"))
     assert what_if.infer().array("Kind")[0].tolist() == pytest.approx([0.7, 0.2, 0.05, 0.05])
 

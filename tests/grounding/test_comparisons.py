@@ -135,6 +135,8 @@ def test_learning_a_threshold_on_a_vast_table(generative):
 def test_a_query_may_compare_what_no_rule_does():
     result = MLN.parse(VAST).infer(Database.parse(SIMILAR), "EXIST x, y Sim(x, y) > 0.8 ^ Y(x); Sim(1, 3) > 0.1")
     assert list(result.values()) == pytest.approx([0.75, 1])
+    with pytest.raises(MLNError, match=r"<query>:1:1: Y is true or false in this model"):
+        MLN.parse(VAST + "1 Y(x)").infer(None, "Y(1) > 0.5")
     assert result["Sim(1, 3) > 0.1"] == 1 and result.explain("Y(1)").probability == 0.5
 
 

@@ -31,15 +31,18 @@ def split_definitions(model: Model, given: Collection[str], target: str) -> tupl
         if not definitions[name]:
             problem = f"{name} is not a column of this table, and no hard formula defines it"
             raise MLNError(problem + suggestion(name, [*given, target]), model.predicates[name].place)
-    return replace(model, rules=rest), definitions
+    return _with_rules(model, rest), definitions
+
+
+def _with_rules(model: Model, rules: list[Rule]) -> Model:
+    return replace(model, rules=rules, also_real_valued=frozenset(model.real_valued()))
 
 
 def with_helpers(model: Model, definitions: Definitions, database: Database) -> Database:
     """Settling one helper at a time makes it evidence for the next, so that each grounding stays small."""
-    real_valued = model.real_valued()
     for name, rules in definitions.items():
-        stage = replace(model, rules=rules)
-        needed = {predicate for rule in rules for predicate in rule.predicates()} - real_valued
+        stage = _with_rules(model, rules)
+        needed = {predicate for rule in rules for predicate in rule.predicates() | rule.real_valued()}
         evidence = Evidence(stage, only_about(database, needed))
         ground = GroundModel.predicting([name], evidence, Parameters(stage, evidence.constants))
         table = ground.grounding.atoms.tables[name]
