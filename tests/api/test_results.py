@@ -9,7 +9,7 @@ from math import exp, isnan
 import numpy as np
 import pytest
 
-from pymln import MLN, Database, GroundModel
+from pymln import MLN, Database, GroundModel, MLNError
 from pymln.grounding.evidence import Evidence
 from pymln.logic.parameters import Parameters
 
