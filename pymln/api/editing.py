@@ -38,11 +38,15 @@ def without_formulas(model: Model, formulas: Iterable[str]) -> Model:
             named |= _constants_in(rule)
         if len(removed) < len(own):
             rules.append(less_copies(rule, removed))
-        elif not own and templates[rule] not in unwanted:  # any copies are rules of their own, and it goes with them
-            apart = texts.keys() & _texts_made(rule)
-            if not apart or apart - unwanted:
-                rules.append(rule)
+        elif not own and templates[rule] not in unwanted and not _loses_all_its_copies(rule, texts, unwanted):
+            rules.append(rule)
     return replace(_declaring(model, named), rules=rules)
+
+
+def _loses_all_its_copies(template: Rule, texts: Collection[str], unwanted: set[str]) -> bool:
+    """Of a `+` rule whose copies are rules of their own."""
+    copies = {text for text in _texts_made(template) if text in texts}
+    return bool(copies) and copies <= unwanted
 
 
 def _texts_made(template: Rule) -> Iterator[str]:

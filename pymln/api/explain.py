@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from pymln.api import notebook
 from pymln.api.basis import closed_predicates
-from pymln.api.question import Question, conjunction_text
+from pymln.api.question import Question, conjunction_text, is_ground_atom
 from pymln.api.results import probability_text, with_closed
 from pymln.api.skeleton import Skeleton, naming_contradictions
 from pymln.api.solvers import LiteralSolver
@@ -24,12 +25,13 @@ from pymln.grounding.scope import clause_queries
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
 from pymln.logic.parameters import Parameters
-from pymln.logic.query import Query
+from pymln.logic.query import Pattern, Query
 from pymln.logic.variables import name_in_rule
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.writer import rule_text
 
 MOST_GROUNDINGS = 200_000
+_NO_PUSH = 1e-12  # what rounding leaves of terms that cancel
 
 
 class Push(NamedTuple):
@@ -86,7 +88,9 @@ def _forcing(push: Push) -> str:
 class _Term(NamedTuple):
     """`size` counts towards a ground formula in the worlds where all of `condition` holds."""
 
-    key: tuple[Place, str, bool]
+    formula: str
+    place: Place
+    is_hard: bool
     size: float
     condition: list[int]
 
@@ -101,34 +105,47 @@ class _Subject(NamedTuple):
 
 
 def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Options) -> Explanation:
-    grounding, atoms = skeleton.grounding, skeleton.stated_atoms
+    scope, atoms = skeleton.grounding.scope, skeleton.stated_atoms
     question = Question(atoms.evidence, target)
-    pattern = target.patterns[0] if target.patterns else None
-    is_one_atom = len(target.patterns) == 1 and not (target.conjunctions or target.formulas)
-    if pattern is None or not is_one_atom or str in map(type, question.arguments[0]):
-        raise MLNError("name one ground atom to explain, such as Cancer(Bob)", pattern and pattern.place)
+    pattern, closed = _the_atom(question), closed_predicates(skeleton.problem)
     name, literal = conjunction_text([pattern]), question.literal(atoms, pattern)
-    closed = closed_predicates(skeleton.problem)
     if literal < 0:
         return Explanation(name, float(literal == ALWAYS), [], [], _why_settled(skeleton, question), closed)
-    subject = _Subject(literal >> 1, _block(atoms, literal >> 1), grounding.scope.parameters, theta)
-    spans = [span for span in grounding.scope.spans if pattern.predicate in span.rule.predicates()]
+    subject = _Subject(literal >> 1, _block(atoms, literal >> 1), scope.parameters, theta)
+    spans = [span for span in scope.spans if pattern.predicate in span.rule.predicates()]
     terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
-    literal_of = atoms.translation_to(grounding.atoms)
+    *chances, probability = _chances(skeleton, terms, subject, options)
+    soft, hard = (_pushes(terms, chances, of_hard) for of_hard in (False, True))
+    note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
+    return Explanation(name, probability, soft, hard, note if soft or hard else "No ground formula pushes it.", closed)
+
+
+def _the_atom(question: Question) -> Pattern:
+    patterns, conjunctions, formulas = question.query
+    if len(patterns) != 1 or conjunctions or formulas or not is_ground_atom(question.arguments[0]):
+        raise MLNError("name one ground atom to explain, such as Cancer(Bob)", patterns[0].place if patterns else None)
+    return patterns[0]
+
+
+def _chances(skeleton: Skeleton, terms: list[_Term], subject: _Subject, options: Options) -> list[float]:
+    """That of each term's condition, and then that of the atom."""
+    grounding = skeleton.grounding
+    literal_of = skeleton.stated_atoms.translation_to(grounding.atoms)
     lits = np.array([each for term in terms for each in term.condition], np.int32)
     conditions = Clauses(offsets(np.array([len(t.condition) for t in terms], np.int64)), translate(lits, literal_of))
     solver = LiteralSolver(grounding.network, lambda: skeleton.mentions, conditions, literal_of[[subject.atom]])
     with naming_contradictions(grounding):
-        *chances, probability = solver.beliefs(grounding.counts.weights(theta), options).mean.tolist()
-    totals: dict[tuple[Place, str, bool], float] = {}
+        return solver.beliefs(grounding.counts.weights(subject.theta), options).mean.tolist()
+
+
+def _pushes(terms: list[_Term], chances: list[float], of_hard: bool) -> list[Push]:
+    """Strongest first."""
+    totals: defaultdict[tuple[str, Place], float] = defaultdict(float)
     for term, chance in zip(terms, chances):
-        totals[term.key] = totals.get(term.key, 0.0) + term.size * chance
-    ranked = sorted((item for item in totals.items() if abs(item[1]) > 1e-12), key=lambda item: -abs(item[1]))
-    soft, hard = (
-        [Push(text, total, place) for (place, text, h), total in ranked if h == kind] for kind in (False, True)
-    )
-    note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
-    return Explanation(name, probability, soft, hard, note if ranked else "No ground formula pushes it.", closed)
+        if term.is_hard == of_hard:
+            totals[term.formula, term.place] += term.size * chance
+    pushes = (Push(formula, total, place) for (formula, place), total in totals.items() if abs(total) > _NO_PUSH)
+    return sorted(pushes, key=lambda push: -abs(push.log_odds))
 
 
 def _why_settled(skeleton: Skeleton, question: Question) -> str:
@@ -175,4 +192,4 @@ def _terms_of(query: ClauseQuery, frame: Frame, subject: _Subject) -> Iterator[_
             free = {variable: value for variable, value in names.items() if variable not in quantified}
             text = rule_text(rule, free | dict(zip(rule.slots, constants)))
             condition = [each ^ 1 for each in lits if each >= 0 and each >> 1 not in block]
-            yield _Term((statement.place, text, rule.hard), change * float(sizes[row]), condition)
+            yield _Term(text, statement.place, rule.hard, change * float(sizes[row]), condition)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
+from itertools import compress, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +16,7 @@ from pymln.grounding.join import Frame
 from pymln.logic.formulas import BUILTIN_PREDICATES, Apply, Atom
 from pymln.logic.query import AskedFormula
 from pymln.support.errors import MLNError
-from pymln.syntax.writer import formula_text
-
-_SLOT = "\n"  # no name or string holds a line break
+from pymln.syntax.writer import formula_format
 
 
 class Instances(NamedTuple):
@@ -45,7 +43,8 @@ class FormulaListing:
                 raise MLNError("a function in this formula has no value, or none of the type needed", asked.place)
             types, columns = [asked.types[name] for name in asked.free], bindings.where(is_defined).columns
             constants = [np.array(question.evidence.constants[kind], object) for kind in types]
-            names = _names(asked, [each[columns[name]].tolist() for each, name in zip(constants, asked.free)])
+            named = [each[columns[name]].tolist() for each, name in zip(constants, asked.free)]
+            names = instance_names(asked, zip(*named) if named else [()])
             self._add(Instances(names, types, [columns[name] for name in asked.free]), literals[is_defined])
         self.outputs = np.concatenate(self._outputs)  # literals of the draft
 
@@ -64,18 +63,10 @@ def _bindings(question: Question, asked: AskedFormula) -> Frame:
     return Frame(question.count_groundings(asked), dict(zip(asked.free, question.order.grid(types))))
 
 
-def _names(asked: AskedFormula, constants: list[list[str]]) -> list[str]:
-    text = name_of(asked).replace("%", "%%")
-    pieces = text.split(_SLOT)
-    template = "%s".join(pieces[::2])
-    columns = [constants[asked.free.index(variable)] for variable in pieces[1::2]]
-    return [template % row for row in zip(*columns)] if columns else [template % ()]
-
-
-def name_of(asked: AskedFormula) -> str:
-    """With free variables between line breaks. A plain atom keeps its parentheses, apart from the atom's own line."""
+def instance_names(asked: AskedFormula, bindings: Iterable[Sequence[str]]) -> list[str]:
+    """For some constants of its free variables. A plain atom keeps its parentheses, apart from the atom's own line."""
     formula = asked.formula
-    text = formula_text(formula, {name: f"{_SLOT}{name}{_SLOT}" for name in asked.free})
+    text = formula_format(formula, asked.free)
     if isinstance(formula, Atom) and formula.predicate not in BUILTIN_PREDICATES:
-        return text if any(isinstance(arg, Apply) for arg in formula.args) else f"({text})"
-    return text
+        text = text if any(isinstance(arg, Apply) for arg in formula.args) else f"({text})"
+    return list(starmap(text.format, bindings))

@@ -47,7 +47,7 @@ def statement_frame(database: Database, mark: str, predicate: str) -> Any:
     """The statements with this mark that no later one overrules."""
     statements = Statements.about(predicate, database.parts)
     args, rows = statements.args, np.arange(len(statements.state))
-    is_soft, current = ~np.isnan(statements.chance), statements.last_alike(range(args.shape[1])) == rows
+    is_soft, current = statements.is_soft, statements.last_about_same_atom() == rows
     if predicate.startswith(FUNCTION_TABLE_PREFIX) and not mark:  # its first argument is its value
         current &= statements.last_alike(range(1, args.shape[1]), statements.state == TRUE) == rows
     chosen = current & (is_soft if mark == SOFT_MARK else ~is_soft & (statements.state == STATE_OF_MARK[mark]))

@@ -93,10 +93,7 @@ class GroundModel:
         from pymln.syntax.writer import weights_by_text
 
         weights = weights_by_text(self._skeleton.problem.model) | dict(self._new_weights)
-        rows = (("hard" if weight == np.inf else f"{weight:g}", text) for text, weight in weights.items())
-        return notebook.page(
-            notebook.paragraph(self._title()), notebook.table(["weight", "formula"], rows, len(weights))
-        )
+        return notebook.weights_page(self._title(), weights)
 
     def _with(self, keywords: Mapping[str, Any]) -> Options:
         return Options.of(vars(self._options) | dict(keywords)) if keywords else self._options

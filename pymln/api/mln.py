@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from math import inf, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -106,10 +105,8 @@ class MLN:
         from pymln.api import notebook
 
         weights = self.weights()
-        rows = (("hard" if w == inf else "none" if isnan(w) else f"{w:g}", text) for text, w in weights.items())
         title = f"MLN of {counted(len(self.model.predicates), 'predicate')} and {counted(len(weights), 'formula')}."
-        summary = f"{title} {self.learning.summary()}" if self.learning else title
-        return notebook.page(notebook.paragraph(summary), notebook.table(["weight", "formula"], rows, len(weights)))
+        return notebook.weights_page(f"{title} {self.learning.summary()}" if self.learning else title, weights)
 
     def save(self, path: PathLike) -> None:
         from pymln.syntax.writer import model_lines

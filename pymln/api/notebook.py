@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
+from math import inf, isnan
 
 from pymln.support.errors import counted
 
@@ -36,3 +37,8 @@ def _row(tag: str, cells: Sequence[str]) -> str:
 def page(*parts: str) -> str:
     """The classes keep MathJax from reading dollar signs in users' text as mathematics."""
     return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+def weights_page(title: str, weights: Mapping[str, float]) -> str:
+    rows = (("hard" if w == inf else "none" if isnan(w) else f"{w:g}", text) for text, w in weights.items())
+    return page(paragraph(title), table(["weight", "formula"], rows, len(weights)))

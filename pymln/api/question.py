@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 from math import prod
@@ -54,16 +54,19 @@ class Question:
         self.formulas = [read(evidence.model) for read in query.formulas]
         self.arguments = [self._arguments(pattern) for pattern in query.patterns]
         for asked in self.formulas:
-            for kind, name in asked.constants:
-                self._check_constant(name, kind, asked.place)
-            if truths := compared_predicates(asked.formula) - evidence.real_valued:
-                raise MLNError(f"{min(truths)} is true or false in this model, so it cannot be compared", asked.place)
-            if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
-                hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
-                raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
-            self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
+            self._check_formula(asked)
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
             self._arguments(literal._replace(args=literal.args or ()))  # here a bare name is no pattern
+
+    def _check_formula(self, asked: AskedFormula) -> None:
+        for kind, name in asked.constants:
+            self._check_constant(name, kind, asked.place)
+        if truths := compared_predicates(asked.formula) - self.evidence.real_valued:
+            raise MLNError(f"{min(truths)} is true or false in this model, so it cannot be compared", asked.place)
+        if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
+            hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
+            raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
+        self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
 
     def count_groundings(self, asked: AskedFormula) -> int:
         return prod(len(self.evidence.domains[asked.types[name]]) for name in asked.free)
@@ -108,27 +111,18 @@ class Question:
 
     def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> Listings:
         """The query atoms that the evidence does not state, each once."""
-        names: list[str] = []
-        matched: list[Relation] = []
         asked = [(p.predicate, args) for p, args in zip(self.query.patterns, self.arguments) if p.listed]
-        for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
+        matched: list[tuple[str, Relation]] = []
+        for (name, is_ground), run in groupby(asked, lambda item: (item[0], is_ground_atom(item[1]))):
             patterns = [args for _, args in run]
-            if has_variables:
-                found = [self._matches(name, knowledge[name], args) for args in patterns]
+            if is_ground:  # a long list of atoms is looked up at once
+                matched.append((name, _unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))))
             else:
-                found = [_unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))]
-            names += [name] * len(found)
-            matched += found
-        places = defaultdict(list)
-        for index, name in enumerate(names):
-            places[name].append(index)
-        counts = Counter(name for name, _ in asked)
-        for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
-            for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
-                matched[index] = matched[index].select(first)
+                matched += [(name, self._matches(name, knowledge[name], args)) for args in patterns]
+        asked_again = {name for name, count in Counter(name for name, _ in asked).items() if count > 1}
         return [
             Listing(name, found, atoms.tables[name].literals(found.columns, found.count))
-            for name, found in zip(names, matched)
+            for name, found in _without_repeats(matched, asked_again)
             if found.count
         ]
 
@@ -175,6 +169,11 @@ class Question:
             raise MLNError(f"a formula {refusal}", self.formulas[0].place)
 
 
+def is_ground_atom(args: list[str | int]) -> bool:
+    """Of a pattern's arguments, as `Question` gives them."""
+    return not any(isinstance(arg, str) for arg in args)
+
+
 def conjunction_text(literals: Iterable[Pattern]) -> str:
     return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
@@ -188,6 +187,12 @@ def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Re
     rows = relation.find(columns, count)
     unknown = np.where(rows < 0, is_open, state[rows] == UNKNOWN) if relation.count else np.full(count, is_open)
     return Relation(columns, relation.sizes, count).select(unknown)
+
+
+def _without_repeats(matched: list[tuple[str, Relation]], predicates: set[str]) -> list[tuple[str, Relation]]:
+    """Each atom of these predicates stays only where it first appears."""
+    masks = {name: iter(_first_mentions([atoms for own, atoms in matched if own == name])) for name in predicates}
+    return [(name, atoms.select(next(masks[name])) if name in masks else atoms) for name, atoms in matched]
 
 
 def _first_mentions(relations: list[Relation]) -> list[np.ndarray]:

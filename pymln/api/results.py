@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cached_property
 from itertools import repeat
 from math import ceil, log10, prod
@@ -119,13 +118,15 @@ class _Answers(Mapping[str, Value], Generic[Value]):
         if atom in self._rows:
             return self._rows[atom]
         query = self._read(atom)
-        if len(query.formulas) != 1:
-            return self._rows.get(conjunction_text(query.patterns)) if not query.formulas else None
-        from pymln.api.formula_listing import name_of
+        if not query.formulas:
+            return self._rows.get(conjunction_text(query.patterns))
+        from pymln.api.formula_listing import instance_names
 
-        with suppress(MLNError):
-            return self._rows.get(name_of(query.formulas[0](self._evidence.model)))
-        return None
+        try:
+            asked, *others = (read(self._evidence.model) for read in query.formulas)
+        except MLNError:
+            return None
+        return None if others or asked.free else self._rows.get(instance_names(asked, [()])[0])
 
     def _stated(self, atom: str) -> bool:
         literals, *compound = self._read(atom)

@@ -45,7 +45,7 @@ def with_weights(model: Model, weights: Weights) -> Model:
         if isinstance(weight, Mapping):
             by_clause[text] = weight
         elif _differs(weight, own[text]):
-            if weight != inf and weight == weight:
+            if weight != inf and not _is_nan(weight):
                 FINITE_WEIGHT.check(f"the weight of {text}", weight)
             totals[text] = float(weight)
     model = _with_totals(model, totals, own) if totals else model
@@ -53,7 +53,12 @@ def with_weights(model: Model, weights: Weights) -> Model:
 
 
 def _differs(weight: float, own: float) -> bool:
-    return not isinstance(weight, Real) or not (weight == own or (weight != weight and isnan(own)))
+    return not isinstance(weight, Real) or not (weight == own or (_is_nan(weight) and isnan(own)))
+
+
+def _is_nan(weight: object) -> bool:
+    """A user's weight need not be a number."""
+    return isinstance(weight, Real) and isnan(weight)
 
 
 def _with_totals(model: Model, totals: Mapping[str, float], own: Mapping[str, float]) -> Model:
@@ -65,18 +70,19 @@ def _with_totals(model: Model, totals: Mapping[str, float], own: Mapping[str, fl
         before[copy.text] += copy.clause_weights
     rules = []
     for rule, copies in zip(model.rules, changed):
-        shares, in_place, apart = np.array(clause_shares(rule)), {}, {}
+        shares = np.array(clause_shares(rule))
+        in_place, apart = {}, []  # a copy that changes its kind has to become a rule of its own
         for copy in copies:
             weight, gap = totals[copy.text] / repeats[copy.text], totals[copy.text] - own[copy.text]
             if rule.hard or weight == inf or (rule.learned and isnan(weight)):
-                apart[copy.number] = copy, weight
+                apart.append((copy, weight))
             elif is_rounding(gap, before[copy.text]):
                 step = gap / repeats[copy.text]
                 in_place[copy.number] = copy.weight + step, copy.clause_weights + step * shares
             else:
                 in_place[copy.number] = weight, weight * shares
-        rules += _rest(_changed(rule, in_place), [copy for copy, _ in apart.values()])
-        rules += [_restated(rule, copy, weight) for copy, weight in apart.values()]
+        rules += _rest(_changed(rule, in_place), [copy for copy, _ in apart])
+        rules += [_restated(rule, copy, weight) for copy, weight in apart]
     return replace(model, rules=rules)
 
 

@@ -43,6 +43,13 @@ class Statements(NamedTuple):
         args, state, value, chance = map(np.concatenate, zip(*pieces))
         return Statements(predicate, constants, args, state, value, chance, sources)
 
+    @property
+    def is_soft(self) -> np.ndarray:
+        return ~np.isnan(self.chance)
+
+    def last_about_same_atom(self) -> np.ndarray:
+        return self.last_alike(range(self.args.shape[1]))
+
     def last_alike(self, axes: Sequence[int], among: np.ndarray | None = None) -> np.ndarray:
         """For each row, the last that has the same arguments at `axes`; with a mask, the last of those, or -1."""
         rows = np.arange(len(self.state))

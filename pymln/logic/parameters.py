@@ -65,12 +65,8 @@ class Parameters:
         """A rule for each copy. Of a `+` rule there remains a template, which makes the copies of later constants."""
         axes = self._axes(rule, MAX_SEPARATE_COPIES) if rule.plus and (learning or not rule.learned) else rule.axes
         rows = [rule.row_of(copy)._replace(constants=copy) for copy in product(*axes)] if axes else rule.rows
-        if rule.learned:  # its clauses are tied, or it has no copies
-            weights = dict(enumerate(rule.learned.weights.ravel().tolist()))
-            if axes:
-                of_copy = dict(zip(product(*rule.axes), weights.values()))
-                weights = {at: of_copy[row.constants] for at, row in enumerate(rows) if row.constants in of_copy}
-            rows = [row._replace(weight=weights.get(at, row.weight)) for at, row in enumerate(rows)]
+        if rule.learned:
+            rows = _with_learned_weights(rule, rule.learned, rows)
         if axes:
             self._split_templates.append((len(self.spans), without_copies(rule, axes)))
         unlearned = replace(rule, learned=None)
@@ -176,6 +172,15 @@ def _needs_splitting(rule: Rule, constants: Constants) -> bool:
     if not rule.slots or (rule.learned and rule.learned.weights.size and not clause_form(rule).tied):
         return False
     return copies_may_differ(rule, clause_form(rule, constants))
+
+
+def _with_learned_weights(rule: Rule, learned: Learned, rows: Sequence[Row]) -> list[Row]:
+    """For a rule with one weight a copy, or no copies. A new copy of a `+` rule keeps the weight that was written."""
+    weights = learned.weights.ravel().tolist()
+    if not rule.plus:
+        return [row._replace(weight=weight) for row, weight in zip(rows, weights)]
+    of_copy = dict(zip(product(*rule.axes), weights))
+    return [row._replace(weight=of_copy.get(row.constants, row.weight)) for row in rows]
 
 
 def without_copies(rule: Rule, axes: Axes) -> Rule:

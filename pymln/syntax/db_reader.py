@@ -70,10 +70,14 @@ def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
     is_constant = np.array([bool(_CONSTANT.fullmatch(name)) or _is_foreign(name) for name in names], bool)
     for (name, arity, form), pieces in groups.items():
         offset, state, words, chance = map(np.concatenate, zip(*pieces))
-        value = _numbers(names, words[:, arity]) if form == _VALUED else chance if form == _SOFT else None
         sound = is_constant[words[:, :arity]].all(axis=1) & bool(NAME.fullmatch(names[name]))
-        if value is not None:
-            sound &= value <= 1 if form == _SOFT else np.isfinite(value)
+        value = None
+        if form == _VALUED:
+            value = _numbers(names, words[:, arity])
+            sound &= np.isfinite(value)
+        elif form == _SOFT:
+            value = chance
+            sound &= chance <= 1
         predicate = {_OF_FUNCTION: FUNCTION_TABLE_PREFIX, _SOFT: SOFT_MARK}.get(form, "") + names[name]
         table = Table(predicate, words[:, :arity], state, value, offset)
         if not sound.all():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, count, repeat
 from math import inf, isnan
 from operator import itemgetter
@@ -147,13 +147,19 @@ class Wording(NamedTuple):
 
 def wording(rule: Rule, taken: Collection[str] = ()) -> Wording:
     form = clause_form(rule)
-    if rule.plus and not rule.learned:
-        slots = _with_plus(rule)
-    else:
-        slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
+    slots = _with_plus(rule) if rule.plus and not rule.learned else _as_fields(rule.slots)
     formulas = [rule.formula] if form.tied else [_disjunction(portable_clause(c)) for c, _ in form.items]
     clauses = [_format_string(_portable_text(rule, formula, slots, taken)) for formula in formulas]
     return Wording(_format_string(rule_text(rule, slots)), clauses)
+
+
+def formula_format(formula: Formula, variables: Sequence[str]) -> str:
+    """A format string, which takes a constant for each of these variables."""
+    return _format_string(formula_text(formula, _as_fields(variables)))
+
+
+def _as_fields(variables: Sequence[str]) -> Names:
+    return {name: f"{_SLOT}{index}{_SLOT}" for index, name in enumerate(variables)}
 
 
 def _format_string(text: str) -> str:

@@ -184,3 +184,24 @@ def test_check_counts_missing_values(query):
 def test_slips(formula, message):
     with pytest.raises(MLNError, match=message):
         MLN.parse(DECLARATIONS + formula)
+
+
+@pytest.mark.parametrize("generative", [False, True])
+def test_copies_whose_constants_stand_in_a_comparison(generative):
+    formulas = [
+        "Sim(x, +y) > 0.5 => Y(x)",
+        "0.5 < Sim(A, x) => Y(x)",
+        "0.5 < Sim(B, x) => Y(x)",
+        "(Age(x)^2) > 4 ^ *Y(x)",
+    ]
+    mln, numbers = (
+        MLN.parse(DECLARATIONS + "\n".join(formulas)),
+        "Sim(A, B) 0.9 Sim(B, C) 0.7 Age(A) 1 Age(B) 3 Age(C) -3",
+    )
+    learned = mln.learn(Database.parse(f"{numbers} Y(A) Y(C)"), "Y", generative=generative)
+    loaded = MLN.parse(str(learned))
+    weights = loaded.weights()
+    assert weights == pytest.approx(learned.weights(), abs=1e-5)
+    assert weights["(Sim(x,B) > 0.5) => Y(x)"] > weights["(Sim(x,A) > 0.5) => Y(x)"] == 0
+    log_odds = weights["(Sim(x,B) > 0.5) => Y(x)"] + weights["Y(a1)"]
+    assert loaded.infer(Database.parse(numbers), "Y")["Y(A)"] == pytest.approx(logistic(log_odds))
