@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from itertools import groupby
 from math import prod
@@ -15,10 +15,11 @@ from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.indexing import Lookup, Relation, offsets
 from pymln.grounding.network import Clauses
-from pymln.logic.constants import atom_text, constant
+from pymln.logic.constants import atom_text
 from pymln.logic.database import UNKNOWN
-from pymln.logic.formulas import Const, Var
+from pymln.logic.formulas import Const, Var, compared_predicates
 from pymln.logic.query import AskedFormula, Pattern, Query
+from pymln.logic.slips import constant_spelt_like
 from pymln.logic.variables import internal_variable
 from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.shell import log
@@ -36,12 +37,7 @@ class Listing(NamedTuple):
     literals: np.ndarray
 
 
-class Listings(list[Listing]):
-    """With what they were made from."""
-
-    def __init__(self, listings: Iterable[Listing], question: Question, knowledge: Mapping[str, Knowledge]) -> None:
-        super().__init__(listings)
-        self.question, self.knowledge = question, knowledge
+Listings = list[Listing]
 
 
 def as_query(query: QueryLike) -> Query:
@@ -58,14 +54,19 @@ class Question:
         self.formulas = [read(evidence.model) for read in query.formulas]
         self.arguments = [self._arguments(pattern) for pattern in query.patterns]
         for asked in self.formulas:
-            for kind, name in asked.constants:
-                self._check_constant(name, kind, asked.place)
-            if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
-                hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
-                raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
-            self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
+            self._check_formula(asked)
         for literal in (literal for conjunction in query.conjunctions for literal in conjunction):
             self._arguments(literal._replace(args=literal.args or ()))  # here a bare name is no pattern
+
+    def _check_formula(self, asked: AskedFormula) -> None:
+        for kind, name in asked.constants:
+            self._check_constant(name, kind, asked.place)
+        if truths := compared_predicates(asked.formula) - self.evidence.real_valued:
+            raise MLNError(f"{min(truths)} is true or false in this model, so it cannot be compared", asked.place)
+        if (count := self.count_groundings(asked)) > MAX_GROUNDINGS:
+            hint = f"at most {MAX_GROUNDINGS:,} can be listed, so give it constants or quantifiers"
+            raise MLNError(f"the free variables of this formula have {count:,} groundings; {hint}", asked.place)
+        self._warn_of_case_slips({name: asked.types[name] for name in asked.free}, asked.place)
 
     def count_groundings(self, asked: AskedFormula) -> int:
         return prod(len(self.evidence.domains[asked.types[name]]) for name in asked.free)
@@ -100,8 +101,7 @@ class Question:
 
     def _warn_of_case_slips(self, type_of: Mapping[str, str], place: Place | None) -> None:
         for name, kind in type_of.items():
-            spellings = (constant(name), name[0].upper() + name[1:], name.title(), name.upper())
-            if meant := next((each for each in spellings if each in self.evidence.domains[kind].index), None):
+            if meant := constant_spelt_like(name, self.evidence.domains[kind].index):
                 log.warning(f"{place}: {name} is a variable, so it stands for every {kind}; did you mean {meant}?")
 
     def literal(self, atoms: Atoms, pattern: Pattern) -> int:
@@ -111,28 +111,20 @@ class Question:
 
     def listings(self, knowledge: Mapping[str, Knowledge], atoms: Atoms) -> Listings:
         """The query atoms that the evidence does not state, each once."""
-        names: list[str] = []
-        matched: list[Relation] = []
         asked = [(p.predicate, args) for p, args in zip(self.query.patterns, self.arguments) if p.listed]
-        for (name, has_variables), run in groupby(asked, lambda item: (item[0], str in map(type, item[1]))):
+        matched: list[tuple[str, Relation]] = []
+        for (name, is_ground), run in groupby(asked, lambda item: (item[0], is_ground_atom(item[1]))):
             patterns = [args for _, args in run]
-            if has_variables:
-                found = [self._matches(name, knowledge[name], args) for args in patterns]
+            if is_ground:  # a long list of atoms is looked up at once
+                matched.append((name, _unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))))
             else:
-                found = [_unstated(knowledge[name], list(np.array(patterns, np.int32).T), len(patterns))]
-            names += [name] * len(found)
-            matched += found
-        places = defaultdict(list)
-        for index, name in enumerate(names):
-            places[name].append(index)
-        counts = Counter(name for name, _ in asked)
-        for indexes in (indexes for name, indexes in places.items() if counts[name] > 1):
-            for index, first in zip(indexes, _first_mentions([matched[index] for index in indexes])):
-                matched[index] = matched[index].select(first)
-        listed = (
-            Listing(n, r, atoms.tables[n].literals(r.columns, r.count)) for n, r in zip(names, matched) if r.count
-        )
-        return Listings(listed, self, knowledge)
+                matched += [(name, self._matches(name, knowledge[name], args)) for args in patterns]
+        asked_again = {name for name, count in Counter(name for name, _ in asked).items() if count > 1}
+        return [
+            Listing(name, found, atoms.tables[name].literals(found.columns, found.count))
+            for name, found in _without_repeats(matched, asked_again)
+            if found.count
+        ]
 
     def _matches(self, predicate: str, knowledge: Knowledge, args: list[str | int]) -> Relation:
         (relation, state, _), is_open = knowledge
@@ -157,7 +149,7 @@ class Question:
         return Clauses(offsets(np.array(list(map(len, asked)), np.int64)), lits)
 
     def refuse_if_empty(self) -> None:
-        if not self.query.patterns:
+        if not (self.query.patterns or self.formulas):
             raise MLNError("the query is empty; name a predicate or an atom")
 
     def refuse_closed(self, knowledge: Mapping[str, Knowledge]) -> None:
@@ -177,11 +169,16 @@ class Question:
             raise MLNError(f"a formula {refusal}", self.formulas[0].place)
 
 
+def is_ground_atom(args: list[str | int]) -> bool:
+    """Of a pattern's arguments, as `Question` gives them."""
+    return not any(isinstance(arg, str) for arg in args)
+
+
 def conjunction_text(literals: Iterable[Pattern]) -> str:
     return " ^ ".join("!" * (not x.positive) + atom_text(x.predicate, [a.name for a in x.args or ()]) for x in literals)
 
 
-def literals_of(listings: list[Listing]) -> np.ndarray:
+def literals_of(listings: Listings) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
 
 
@@ -190,6 +187,12 @@ def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Re
     rows = relation.find(columns, count)
     unknown = np.where(rows < 0, is_open, state[rows] == UNKNOWN) if relation.count else np.full(count, is_open)
     return Relation(columns, relation.sizes, count).select(unknown)
+
+
+def _without_repeats(matched: list[tuple[str, Relation]], predicates: set[str]) -> list[tuple[str, Relation]]:
+    """Each atom of these predicates stays only where it first appears."""
+    masks = {name: iter(_first_mentions([atoms for own, atoms in matched if own == name])) for name in predicates}
+    return [(name, atoms.select(next(masks[name])) if name in masks else atoms) for name, atoms in matched]
 
 
 def _first_mentions(relations: list[Relation]) -> list[np.ndarray]:
