@@ -26,6 +26,7 @@ from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.slips import model_slips
+from pymln.support.errors import counted
 from pymln.support.shell import log
 
 if TYPE_CHECKING:
@@ -104,9 +105,10 @@ class Training(NamedTuple):
             f"{kind}!" if axis in predicate.exclusive else self.evidence.constants[kind][first[axis]]
             for axis, kind in enumerate(predicate.types)
         ]
+        others = f" and {counted(count - 1, 'more block')}" if count > 1 else ""
         log.warning(
             f"{predicate.place}: the training data gives no value to {name}({','.join(args)})"
-            f"{f' and {count - 1:,} more blocks' * (count > 1)}; nothing is predicted there (-withEM would fill it in)"
+            f"{others}; nothing is predicted there (-withEM would fill it in)"
         )
 
     def observed(self, atoms: Atoms) -> np.ndarray:

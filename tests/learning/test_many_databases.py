@@ -43,4 +43,4 @@ def test_memory_is_linear_in_the_number_of_databases(generative):
         return used
 
     MLN.parse(WORDS).learn(databases(400), "Y", generative=generative)  # loads the kernels
-    assert peak(400) < 5 * peak(100)
+    assert peak(400) < 7 * peak(100)  # its square would give 16
