@@ -166,7 +166,10 @@ class MLN:
         self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
     ) -> Marginals:
         """The probability of each query atom."""
-        return self._ground(db, query, dict(options), whole=False).infer()
+        from pymln.api.probabilities import probabilities
+
+        keywords = dict(options)
+        return probabilities(self._problem(db, query, keywords), Options.of(keywords))
 
     @listing(InferenceKeywords)
     def map(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> World:
