@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
@@ -22,7 +23,7 @@ from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
 from pymln.inference.options import Options
-from pymln.logic.database import Database, as_database
+from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import counted
 from pymln.support.settings import Allowed
@@ -92,10 +93,7 @@ class GroundModel:
         from pymln.syntax.writer import weights_by_text
 
         weights = weights_by_text(self._skeleton.problem.model) | dict(self._new_weights)
-        rows = (("hard" if weight == np.inf else f"{weight:g}", text) for text, weight in weights.items())
-        return notebook.page(
-            notebook.paragraph(self._title()), notebook.table(["weight", "formula"], rows, len(weights))
-        )
+        return notebook.weights_page(self._title(), weights)
 
     def _with(self, keywords: Mapping[str, Any]) -> Options:
         return Options.of(vars(self._options) | dict(keywords)) if keywords else self._options
@@ -115,8 +113,9 @@ class GroundModel:
 
     def sample(self, n: int, seed: int = 0, query: QueryLike | None = None, **options: Any) -> list[World]:
         """Worlds drawn from the model's distribution. A warning says if they cannot be trusted."""
-        Allowed(int, 0).check("n", n)
-        return self._answerers.asked(query).samples(n, self._weighting, self._with(options | {"seed": seed}))
+        count = int(n) if isinstance(n, Real) and n % 1 == 0 else n  # as 1e4 is
+        Allowed(int, 0).check("n", count)
+        return self._answerers.asked(query).samples(count, self._weighting, self._with(options | {"seed": seed}))
 
     @listing(SolvingKeywords)
     def cost(self, true_atoms: Iterable[str], **options: Unpack[SolvingKeywords]) -> float:
@@ -133,9 +132,10 @@ class GroundModel:
     def given(self, db: Database) -> GroundModel:
         """With these statements added to the evidence. The same predicates stay open.
 
-        Statements about unknown atoms touch only their own components. Any others make it ground again.
+        Statements that unknown atoms are true or false touch only their own components. Others make it ground again.
         """
-        if scenario := self._scenario.given(as_database(db)):
+        db = as_database(db)
+        if not has_soft_evidence(db) and (scenario := self._scenario.given(db)):
             model = GroundModel(Answerers(scenario), self._weighting, self._options)
             model._new_weights = self._new_weights
             return model
@@ -146,7 +146,7 @@ class GroundModel:
     def with_weights(self, weights: Mapping[str, float]) -> GroundModel:
         """With new weights for some formulas, named as `MLN.weights` names them. Nothing is grounded again."""
         formulas = self._skeleton.formula_weights
-        new_weights = {**self._new_weights, **formulas.checked(weights)}
+        new_weights = {**self._new_weights, **formulas.checked(dict(weights))}
         model = self.at(formulas.theta_with(new_weights))
         model._new_weights = new_weights
         return model

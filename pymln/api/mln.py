@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
-from math import inf, isnan
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
@@ -13,7 +12,7 @@ from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.model import Model
-from pymln.support.errors import MLNError, Place, counted, suggestion
+from pymln.support.errors import MLNError, Place, counted
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
 from pymln.syntax.mln_reader import load_model, parse_model
@@ -106,10 +105,8 @@ class MLN:
         from pymln.api import notebook
 
         weights = self.weights()
-        rows = (("hard" if w == inf else "none" if isnan(w) else f"{w:g}", text) for text, w in weights.items())
         title = f"MLN of {counted(len(self.model.predicates), 'predicate')} and {counted(len(weights), 'formula')}."
-        summary = f"{title} {self.learning.summary()}" if self.learning else title
-        return notebook.page(notebook.paragraph(summary), notebook.table(["weight", "formula"], rows, len(weights)))
+        return notebook.weights_page(f"{title} {self.learning.summary()}" if self.learning else title, weights)
 
     def save(self, path: PathLike) -> None:
         from pymln.syntax.writer import model_lines
@@ -131,25 +128,20 @@ class MLN:
 
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
-        from pymln.api.soft_evidence import as_unknown
+        from pymln.api.soft_evidence import without_factors
         from pymln.grounding.evidence import Evidence
 
-        if kind not in self.model.constants:
-            raise MLNError(f"the model has no type {kind}{suggestion(kind, self.model.constants)}")
-        return Evidence(*as_unknown(self.model, Database())).constants[kind]
+        self.model.check_type(kind)
+        return Evidence(*without_factors(self.model, Database())).constants[kind]
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         """Takes out of `keywords` those that say which atoms are unknown."""
         from pymln.api.problem import Problem
         from pymln.api.question import as_query
-        from pymln.api.soft_evidence import with_soft_evidence
 
         closed, opened = _closed_and_open(keywords)
-        listed, asked = keywords.pop("query_evidence", False), as_query(query)
-        model, database = with_soft_evidence(self.model, as_database(db), asked.opens(closed) if listed else ())
-        empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
-        closed += [name for name in empty if name not in (*asked.predicates(), *opened)]
-        return Problem.pose(model, database, asked, closed, opened, listed, **more)
+        listed = keywords.pop("query_evidence", False)
+        return Problem.pose(self.model, as_database(db), as_query(query), closed, opened, listed, **more)
 
     def _ground(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], whole: bool) -> GroundModel:
         """Unless `whole`, the result leaves out what cannot bear on this query under these weights."""
@@ -174,7 +166,10 @@ class MLN:
         self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
     ) -> Marginals:
         """The probability of each query atom."""
-        return self._ground(db, query, dict(options), whole=False).infer()
+        from pymln.api.probabilities import probabilities
+
+        keywords = dict(options)
+        return probabilities(self._problem(db, query, keywords), Options.of(keywords))
 
     @listing(InferenceKeywords)
     def map(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> World:
@@ -212,11 +207,11 @@ class MLN:
         keywords.pop("query_evidence", None)
         model, database = self.model, as_database(db)
         if has_soft_evidence(database, *model.evidence):
-            from pymln.api.soft_evidence import as_unknown, with_soft_evidence
+            from pymln.api.soft_evidence import with_soft_evidence, without_factors
 
             if not problem:
                 with_soft_evidence(model, database)  # for its checks
-            model, database = as_unknown(model, database)
+            model, database = without_factors(model, database)
         # Without a query these decide nothing, but may be misspelt.
         for name in chain(*_closed_and_open(keywords), database.named_but_empty()):
             model.predicate(name)

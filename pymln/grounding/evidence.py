@@ -72,6 +72,7 @@ class _Common:
 
     def __init__(self, model: Model, pooled: Collection[str]) -> None:
         self.constants, self.pooled, self.real_valued = model.constants, pooled, model.real_valued()
+        self.arities = model.arities()
         self.domains = {kind: Domain(names) for kind, names in model.constants.items()}
         self.memo: dict[Any, Any] = {}  # for what depends only on the model and on these domains
 
@@ -104,7 +105,7 @@ class Evidence:
                 self.domains[kind].add(names)
         self._pieces = defaultdict(list)
         for part in (part for source in (*model.evidence, database) for part in source.parts):
-            for piece in self._number(part):
+            for piece in self._number(part.with_last_columns_fitted(common.arities, self.real_valued)):
                 self._pieces[piece.table.predicate].append(piece)
         self.stated = set(self._pieces)
 
@@ -112,6 +113,7 @@ class Evidence:
         self.constants = {kind: domain.names for kind, domain in self.domains.items()}
         predicates = self.model.predicates
         self._facts = {name: self._combine(predicates[name], pieces) for name, pieces in self._pieces.items()}
+        self.derived: dict[Any, Any] = {}  # tables that are worked out from the facts
         del self._pieces
 
     def _add_constants(self, kind: str, names: list[str]) -> list[int]:
@@ -195,6 +197,7 @@ class Evidence:
             earlier, later = clash
             differs = (state[earlier] != state[later]) | (value is not None and value[earlier] != value[later])
             differs |= predicate.is_function and columns[0][earlier] != columns[0][later]
+            differs &= state[earlier] != UNKNOWN  # to settle an atom contradicts nothing
             if differs.any():
                 place, atom = _locate(pieces, int(later[differs.argmax()]))
                 more = f" (and {differs.sum() - 1} more)" * bool(differs.sum() > 1)

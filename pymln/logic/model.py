@@ -19,6 +19,7 @@ from pymln.logic.formulas import (
     Formula,
     Term,
     atoms_in,
+    compared_predicates,
     instantiate,
     numeric_atoms,
     substitute,
@@ -114,6 +115,12 @@ class Rule:
             self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
         return self.memo["predicates"]
 
+    def real_valued(self) -> set[str]:
+        if "real valued" not in self.memo:
+            in_factor = {atom.function for atom in numeric_atoms(self.feature)}
+            self.memo["real valued"] = in_factor | compared_predicates(self.formula)
+        return self.memo["real valued"]
+
     @property
     def axes(self) -> Axes:
         """Empty unless this is a `+` rule whose copies have learned weights."""
@@ -183,6 +190,7 @@ class Model:
     evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
     utilities: dict[Place, str] = field(default_factory=dict)  # the text of each, kept only to be written back
     files: list[str] = field(default_factory=list)
+    also_real_valued: frozenset[str] = frozenset()  # predicates that are numbers elsewhere, as in a query
 
     def predicate(self, name: str, place: Place | None = None) -> Predicate:
         if name in self.predicates:
@@ -197,9 +205,16 @@ class Model:
         declared = (each for each in self.predicates if not each.startswith(LOG_FACTORS_PREFIX))
         raise MLNError(f"predicate {name} is not declared{suggestion(name, declared)}", place)
 
+    def check_type(self, kind: str) -> None:
+        if kind not in self.constants:
+            raise MLNError(f"the model has no type {kind}{suggestion(kind, self.constants)}")
+
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""
-        return {atom.function for rule in self.rules for atom in numeric_atoms(rule.feature)}
+        return set(self.also_real_valued).union(*(rule.real_valued() for rule in self.rules))
+
+    def arities(self) -> dict[str, int]:
+        return {name: len(predicate.types) for name, predicate in self.predicates.items()}
 
     def plus_types(self) -> set[str]:
         """The types of the variables marked with `+`."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import product
 from math import prod
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -89,14 +90,15 @@ class IncrementalLearner:
             found = score(
                 grounded.weights, lambda w: self._chances(grounded, w)[known], chances[known], labels[known], compare
             )
+            state.weights.losses = grounded.weights.losses
         learned = labelled and (state.rule is None or state.rule.should_learn(self._histograms(whole), found))
         if learned:
             state.weights = self._learner.learn(state.weights, database, {}, periods=1)
         rows, predicted = [f"{state.chunks}:{name}" for name in names], [classes[row.argmax()] for row in chances]
         return ChunkResult(state.chunks, len(truth), learned, rows, actual, predicted, classes, chances)
 
-    def model_lines(self) -> Iterator[str]:
-        return model_lines(self.mln.model)
+    def model_lines(self, folder: Path) -> Iterator[str]:
+        return model_lines(self.mln.model, folder)
 
     def is_whole(self, database: Database) -> bool:
         return True

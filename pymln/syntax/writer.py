@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import compress, count, repeat
 from math import inf, isnan
 from operator import itemgetter
@@ -19,6 +19,7 @@ from pymln.logic.formulas import (
     COMPARISONS,
     EQUALS,
     FUNCTION_TABLE_PREFIX,
+    REAL_COMPARISONS,
     SQUARE,
     Apply,
     Atom,
@@ -40,9 +41,11 @@ from pymln.syntax.portable import portable, portable_clause
 CLAUSES_TITLE = "//formulas, each followed by its clauses"
 TEMPLATE_MARK = "//template "
 AXIS_MARK = "//  +"
+_SIX_DIGITS, _ALL_DIGITS = "g", ""  # formats of a float
 _CONSTANTS_PER_LINE = 10
 _ROWS_PER_BATCH = 10_000
 _BINDING = {"<=>": 1, "=>": 2, "v": 3, "^": 4, "!": 5}
+_SIGNS = {EQUALS: EQUALS} | COMPARISONS | REAL_COMPARISONS
 _SLOT = "\n"  # no name or string holds a line break, so it can mark where a copy's constants go
 Names = Mapping[str, str]
 
@@ -71,9 +74,8 @@ def formula_text(formula: Formula, names: Names, binding: int = 0) -> str:
         body = formula_text(formula.body, names, _BINDING["!"])  # Alchemy runs out of memory on a long bare one
         text, own = f"{word} {variables} {body}", 0
     elif isinstance(formula, Atom):
-        if formula.predicate != EQUALS and formula.predicate not in COMPARISONS:
+        if not (sign := _SIGNS.get(formula.predicate)):
             return _call(formula.predicate, formula.args, names)
-        sign = COMPARISONS.get(formula.predicate, EQUALS)
         return f"({term_text(formula.args[0], names)} {sign} {term_text(formula.args[1], names)})"
     else:
         own = _BINDING[formula.op]
@@ -145,13 +147,19 @@ class Wording(NamedTuple):
 
 def wording(rule: Rule, taken: Collection[str] = ()) -> Wording:
     form = clause_form(rule)
-    if rule.plus and not rule.learned:
-        slots = _with_plus(rule)
-    else:
-        slots = {slot: f"{_SLOT}{index}{_SLOT}" for index, slot in enumerate(rule.slots)}
+    slots = _with_plus(rule) if rule.plus and not rule.learned else _as_fields(rule.slots)
     formulas = [rule.formula] if form.tied else [_disjunction(portable_clause(c)) for c, _ in form.items]
     clauses = [_format_string(_portable_text(rule, formula, slots, taken)) for formula in formulas]
     return Wording(_format_string(rule_text(rule, slots)), clauses)
+
+
+def formula_format(formula: Formula, variables: Sequence[str]) -> str:
+    """A format string, which takes a constant for each of these variables."""
+    return _format_string(formula_text(formula, _as_fields(variables)))
+
+
+def _as_fields(variables: Sequence[str]) -> Names:
+    return {name: f"{_SLOT}{index}{_SLOT}" for index, name in enumerate(variables)}
 
 
 def _format_string(text: str) -> str:
@@ -207,9 +215,11 @@ def model_lines(model: Model, folder: Path | None = None) -> Iterator[str]:
     if any(rule.hard or rule.learned for rule in model.rules):
         yield f"{CLAUSES_TITLE}\n"
     paragraphs, taken = [], taken_names(model)
+    # The weights of real-valued factors can cancel each other, and those of plain formulas, to many digits.
+    digits = _ALL_DIGITS if any(rule.feature for rule in model.rules) else _SIX_DIGITS
     for rule in model.rules:
         last = clause_form(rule).existential
-        paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken)]
+        paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken, digits)]
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
     yield from (f"{text}\n" for text in model.utilities.values())
 
@@ -221,7 +231,7 @@ def _named_from(folder: Path | None, path: Path) -> str:
     return str(path)
 
 
-def _paragraphs(rule: Rule, taken: Collection[str]) -> Iterator[tuple[Row, list[str]]]:
+def _paragraphs(rule: Rule, taken: Collection[str], digits: str) -> Iterator[tuple[Row, list[str]]]:
     period, clauses = "." * rule.fixed, wording(rule, taken).clauses
     if rule.axes:
         yield rule.rows[0], list(_template_lines(rule))
@@ -229,8 +239,8 @@ def _paragraphs(rule: Rule, taken: Collection[str]) -> Iterator[tuple[Row, list[
         if rule.hard:
             yield row, [f"// {text}.", *(f"{clause.format(*constants)}." for clause in clauses)]
         elif rule.learned:
-            lines = (f"{each:g}{period}  {clause.format(*constants)}" for each, clause in zip(weights, clauses))
-            yield row, [f"// {weight:g}  {text}", *lines]
+            lines = (f"{each:{digits}}{period}  {clause.format(*constants)}" for each, clause in zip(weights, clauses))
+            yield row, [f"// {weight:{digits}}  {text}", *lines]
         else:
             yield row, [_as_given(rule, weight, text)]
 
