@@ -171,7 +171,9 @@ def splink(train: Split, test: Split) -> np.ndarray:
 
     def clusters_by_weight(split: Split, trained: Any) -> Callable[[float], np.ndarray]:
         pairs = trained.inference.predict(threshold_match_probability=0.5).as_pandas_dataframe()
-        return lambda least: split.clusters(*pairs.loc[pairs.match_weight > least, ["unique_id_l", "unique_id_r"]].T.values)
+        return lambda least: split.clusters(
+            *pairs.loc[pairs.match_weight > least, ["unique_id_l", "unique_id_r"]].T.values
+        )
 
     prior = len(pairs_within(pd.Series(train.truth))) / (len(train.truth) * (len(train.truth) - 1) / 2)
     settings = SettingsCreator("dedupe_only", comparisons, blocking, probability_two_random_records_match=prior)

@@ -1,7 +1,9 @@
 """Transitivity and all-pairs formulas as implicit terms, forced on small models, against their exact marginals."""
 
+from functools import partial
 from itertools import combinations, permutations, product
 
+import counted_models as counted
 import numpy as np
 import pytest
 
@@ -154,3 +156,21 @@ def test_a_contradiction_is_named():
     mln, db, *_ = linkage(EQUIVALENCE + "Same(0, 1) v Same(0, 2).\nSame(1, 2).\n!Same(0, 1) v !Same(0, 2).")
     with pytest.raises(MLNError, match="contradict"):
         probabilities.probabilities(mln._problem(db, "Same", {}), Options())
+
+
+@pytest.mark.parametrize("make", [counted.camps, counted.two_sided_ring, partial(counted.rare_atoms, rare=500)])
+def test_rival_modes_of_crowds_are_weighed(make):
+    model = make(np.random.default_rng(1))
+    mln = MLN.parse(model.text)
+    problem = mln._problem(None, list(mln.model.predicates), {})
+    result = probabilities.probabilities(problem, Options())
+    assert terms_of(problem) and not result.disagreeing
+    assert {atom: result[atom] for atom in model.marginals} == pytest.approx(model.marginals, abs=0.015)
+
+
+def test_records_that_exclude_each_other_change_places():
+    """0 and 1 both belong with 2, 3 and 4, and neither would ever leave of its own accord."""
+    weight = {(0, 2): 9, (0, 3): 9, (0, 4): 9, (1, 2): 9, (1, 3): 9, (1, 4): 10, (2, 3): 9, (2, 4): 9, (3, 4): 9}
+    mln = MLN.parse(f"rec = {{0, ..., 4}}\nSame(rec, rec)\nSim(rec, rec)\n1 Same(x, y) * Sim(x, y)\n{CLIQUES}")
+    db = Database.from_tables({"?Same": list(weight), "Sim": [(*pair, float(w)) for pair, w in weight.items()]})
+    assert_right(*posed(mln, db, True, {}))

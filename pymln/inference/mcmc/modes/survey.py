@@ -43,6 +43,18 @@ class Survey(NamedTuple):
             mode[unplaced[joins]], unplaced = mode.max() + 1, unplaced[~joins]
         return mode
 
+    def finest_modes(self, rows: np.ndarray, component: int) -> np.ndarray:
+        """The same, with each mode divided again by the atoms on which its own chains differ, however few they are."""
+        coarse, mode = np.zeros(self.halves.shape[2], np.int64), self.modes(rows, component)
+        while mode.max() > coarse.max():
+            coarse, finer = mode, np.zeros_like(mode)
+            for members in (coarse == number for number in np.flatnonzero(np.bincount(coarse) > 1)):
+                first, second = self.halves[:, :, members][:, rows]
+                if len(differing := rows[_lasting_variance(first, second) > 0]):
+                    finer[members] = self.modes(differing, component)[members]
+            mode = np.unique(finer * len(coarse) + coarse, return_inverse=True)[1]
+        return mode
+
 
 def lonely_share(mode: np.ndarray) -> float:
     """The share of ordinary chains that are alone in their mode.

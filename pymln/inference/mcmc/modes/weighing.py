@@ -128,11 +128,15 @@ class Weighing:
         survey, count = self._survey, self._scores.count
         mode, is_rugged = np.zeros(survey.log_weight.shape, np.int64), np.zeros(count, bool)
         start, rows = bucket(self._scores.owner[survey.slow], count)
+        # Without stronger moves, more modes are left, and a law for several of them can miss the heaviest.
+        has_terms = bool(self._explorers.task.network.terms)
         for component in np.flatnonzero(np.diff(start)).tolist():
-            mode[component] = survey.modes(rows[start[component] : start[component + 1]], component)
+            own = rows[start[component] : start[component + 1]]
+            mode[component] = survey.finest_modes(own, component) if has_terms else survey.modes(own, component)
             is_rugged[component] = lonely_share(mode[component]) > MOST_LONELY
         cost_of_mode = _STEPS_OF_TRIAL * (self._path_mixture.cost + self._explorers.mixture.cost)
         n_modes = int(np.clip(_TRIAL_SHARE * self._allowed / cost_of_mode, _FEWEST_MODES, _MOST_MODES))
+        is_rugged |= has_terms & (mode.max(axis=1) >= n_modes)
         return np.minimum(mode, n_modes - 1), is_rugged | self._explorers.is_crowded
 
     def _trial(self, members: np.ndarray) -> _Trial:
