@@ -14,7 +14,7 @@ from pymln.inference.options import Options
 from pymln.inference.subproblem import Subproblem, reached_by, split
 
 # What the bounds of all the jobs add up to. A sampler's usual 1,000 sweeps would be too many, as these are dear.
-_WORK_PER_ATOM, _LEAST_WORK, _MOST_WORK = 40_000, 3.5e9, 2.5e10
+_WORK_PER_ATOM, _LEAST_WORK, _MOST_WORK = 40_000, 3.5e9, 3.2e10
 
 
 def approximate_with_terms(task: Subproblem, options: Options) -> Findings:

@@ -154,11 +154,9 @@ class Run:
 
         The first time, if chains disagree, also add the moves for that, and restart the chains that are lost.
         """
-        network, first_time = self.task.network, not self.is_strengthened
+        first_time = not self.is_strengthened
         estimate, restarts_before = self.estimate(), self.chains.restarts.sum()
-        excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
-        need = np.bincount(network.var_of, excess**2)
-        self.need += need / need.sum()
+        self.need += self._need_by(estimate)
         self.work += self.mixture.add_moves(Occasion.SLOW, self.need)
         if first_time and estimate.disagree.any():
             self.work += self.mixture.add_moves(Occasion.DISAGREEMENT, self.need)
@@ -168,11 +166,20 @@ class Run:
             self.lengths, self._progress = [0, 0], []
             self.sums[1] = self._no_sums()
 
+    def _need_by(self, estimate: Estimate) -> np.ndarray:
+        """Per variable, its share of the error that is still to go."""
+        network = self.task.network
+        excess = np.maximum(estimate.error[: network.n_atoms] - self.options.precision / 2, 1e-5)
+        need = np.bincount(network.var_of, excess**2)
+        return need / need.sum()
+
     def advance(self, count: int, stop: Callable[[], bool], least: int) -> None:
         """One more round, cut short once `stop()`, or after `least` steps once the precision is reached."""
         older, newer = self.lengths
         if not newer:
             self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
+        elif self.task.network.triangles and not self.is_strengthened:  # it may never afford the steps for that
+            self.work += self.mixture.aim("partition", self._need_by(self.estimate()))
         has_stopped_growing = older >= _SIMILAR_LENGTH * newer > 0 and older + newer > _LONGEST_ROUND
         if has_stopped_growing:
             self.sums[0] += self.sums[1]

@@ -1,4 +1,4 @@
-"""Where the search for modes starts under all-pairs formulas: with one couple's crowds as full or as empty as can be."""
+"""Where the search for modes starts under all-pairs formulas: with one couple's crowds full or empty."""
 
 from __future__ import annotations
 

@@ -54,6 +54,7 @@ def room_for_clusters(links: Links) -> tuple[Clusters, Scratch]:
 def find_clusters(links: Links, state: np.ndarray, proposal: Proposal, clusters: Clusters, scratch: Scratch) -> None:
     """Fill `clusters` from the state."""
     n_records = len(links.start) - 1
+    proposal.work[0] += LANES * WORK_OF_ENTRY * n_records
     for lane in range(LANES):
         for record in range(n_records + 1):
             clusters.label[lane, record], clusters.size[lane, record] = _UNLABELLED, 0
@@ -129,6 +130,23 @@ def reach(
     for member in reached[:count]:
         seen[member] = False
     return count
+
+
+@helper
+def has_stranger(
+    links: Links, state: np.ndarray, record: int, other: int, proposal: Proposal, seen: np.ndarray
+) -> np.uint64:
+    """The chains in which a record's cluster has a member with no link to another record, which rules out a merge."""
+    neighbours, chains = links.neighbour[links.start[other] : links.start[other + 1]], NONE
+    for neighbour in neighbours:
+        seen[neighbour] = True
+    for entry in range(links.start[record], links.start[record + 1]):
+        if not seen[links.neighbour[entry]] and links.neighbour[entry] != other:
+            chains |= ~false_in(state, links.literal[entry])
+    for neighbour in neighbours:
+        seen[neighbour] = False
+    proposal.work[0] += WORK_OF_ENTRY * (len(neighbours) + links.start[record + 1] - links.start[record])
+    return chains
 
 
 @helper

@@ -20,6 +20,7 @@ from pymln.inference.mcmc.moves.clusters import (
     WORK_OF_RECORD,
     Clusters,
     Scratch,
+    has_stranger,
     reach,
     relabel,
 )
@@ -28,7 +29,7 @@ from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction, random_key
 
 _ALWAYS_TRIED = 5.0  # records in the two clusters; with more, the chance of a try falls as the square
-PICKS_PER_START, _WORK_OF_PICK = 3, 8  # in a step
+PICKS_PER_START, _WORK_OF_PICK = 3, 20  # in a step
 _MOVING = 1  # a side
 
 
@@ -59,6 +60,7 @@ def exchange(
         other, apart = as_int(links.neighbour[entry]), false_in(state, links.literal[entry])
         # One chain in eight: if all took a proposal that they share, they would move in step, and errors seem small.
         apart &= random_key(seed) & random_key(seed) & random_key(seed) if apart else NONE
+        apart &= has_stranger(links, state, other, record, proposal, scratch.seen) if apart else NONE
         proposal.work[0] += _WORK_OF_PICK
         while apart:
             lane, apart = first_lane(apart), apart & (apart - ONE)
@@ -67,7 +69,7 @@ def exchange(
                 continue
             n_moving = _list_moving(links, state, lane, record, other, proposal, clusters, scratch)
             moving, chain = scratch.members[:n_moving], NONE
-            if n_moving > 1 and scratch.side[other] != _MOVING:
+            if scratch.side[other] != _MOVING:
                 chain = _propose(links, weight, lane, moving, own, theirs, proposal, clusters, scratch)
                 chain = decide(judge, proposal, state, chain, seed) if chain else NONE
                 commit(proposal, state, chain)

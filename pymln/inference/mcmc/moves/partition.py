@@ -17,7 +17,7 @@ from math import exp, log
 import numpy as np
 
 from pymln.inference.constraints.transitivity import Links, Relations
-from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
+from pymln.inference.mcmc.lanes import ALL, LANES, NONE
 from pymln.inference.mcmc.moves.clusters import (
     ALONE,
     WORK_OF_ENTRY,
@@ -26,6 +26,7 @@ from pymln.inference.mcmc.moves.clusters import (
     Scratch,
     draw_option,
     find_clusters,
+    has_stranger,
     is_linked,
     reach,
     relabel,
@@ -34,6 +35,7 @@ from pymln.inference.mcmc.moves.clusters import (
     weigh_options,
 )
 from pymln.inference.mcmc.moves.exchange import PICKS_PER_START, exchange, starts_of
+from pymln.inference.mcmc.moves.lockstep import Lockstep, propose_in_lockstep
 from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.mcmc.moves.proposals import (
     ONE,
@@ -50,6 +52,7 @@ from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 
 _DEALT_PER_TRY = 2.0  # a split or merge is tried with a chance of this over the number of its records
+_WORK_OF_ALL_TRIES, _LEAST_TRIED_SHARE = 3e7, 0.2  # where a step would cost more, fewer records start one
 _OUTSIDE, _STAYING, _LEAVING, _WAITING = range(4)  # sides
 
 
@@ -59,7 +62,7 @@ def offer(context: Context) -> PartitionMoves:
 
 
 class PartitionMoves(ProposingMove):
-    """A step has a proposal for each record: it draws its cluster, and then a random pair tries a split or a merge.
+    """A step has a proposal for each record: it draws its cluster, and then tries a split or a merge with a neighbour.
 
     Exchanges between clusters follow.
     """
@@ -69,8 +72,9 @@ class PartitionMoves(ProposingMove):
     def __init__(self, context: Context, relations: Relations) -> None:
         self._links = links = relations.links
         self._weight = links.weights(context.weights)
-        self._exchanges = starts_of(links, self._weight)
         likely_cost = 3 * LANES * (WORK_OF_ENTRY * len(links.literal) + WORK_OF_RECORD * links.n_records)
+        self._tried_share = float(np.clip(_WORK_OF_ALL_TRIES / likely_cost, _LEAST_TRIED_SHARE, 1))
+        self._exchanges = starts_of(links, self._weight)
         super().__init__(context, relations.kept, links.n_records, likely_cost)
         self.crossed, self._stayers = relations.hard, np.arange(links.n_records)
 
@@ -80,20 +84,21 @@ class PartitionMoves(ProposingMove):
             self._stayers = listed_by_need(np.arange(len(need)), need)
         return 0
 
-    def new_scratch(self) -> tuple[Clusters, Scratch]:
-        return room_for_clusters(self._links)
+    def new_scratch(self) -> tuple[Clusters, Scratch, Lockstep]:
+        return *room_for_clusters(self._links), Lockstep.on(self._links)
 
     def propose(
         self, state: np.ndarray, seed: np.ndarray, first: int, end: int, proposal: Proposal, scratch: tuple
     ) -> None:
+        links, weight, judge, room = self._links, self._weight, self.judge, scratch[:2]
         if first == 0:
-            find_clusters(self._links, state, proposal, *scratch)
-        _move_records(self._links, self._weight, self.judge, state, seed, first, end, proposal, *scratch)
-        _split_and_merge(
-            self._links, self._weight, self._stayers, self.judge, state, seed, end - first, proposal, *scratch
-        )
+            find_clusters(links, state, proposal, *room)
+        _move_records(links, weight, judge, state, seed, first, end, proposal, *scratch)
+        listings = len(self._stayers) / self.proposals
+        stayers, chance = self._stayers[round(first * listings) : round(end * listings)], self._tried_share / listings
+        _split_and_merge(links, weight, stayers, chance, judge, state, seed, proposal, *room)
         if count := PICKS_PER_START * (end - first) * len(self._exchanges) // self.proposals:
-            exchange(self._links, self._weight, self._exchanges, self.judge, state, seed, count, proposal, *scratch)
+            exchange(links, weight, self._exchanges, judge, state, seed, count, proposal, *room)
 
 
 @kernel
@@ -108,28 +113,48 @@ def _move_records(
     proposal: Proposal,
     clusters: Clusters,
     scratch: Scratch,
+    room: Lockstep,
 ) -> None:
     """The draw is exact for the links' own weights, so they add nothing to the gain."""
     for record in range(first, end):
-        entries, chains = range(links.start[record], links.start[record + 1]), NONE
-        proposal.work[0] += LANES * (WORK_OF_RECORD + WORK_OF_ENTRY * len(entries))
-        for lane in range(LANES):
-            own, chain = as_int(clusters.label[lane, record]), ONE << np.uint64(lane)
-            clusters.target[lane] = target = _draw_cluster(links, weight, lane, record, clusters, scratch, seed)
-            if target == own or (target == ALONE and clusters.size[lane, own] == 1):
-                continue
-            if links.is_partition[record] or _can_leave(links, state, lane, record, proposal, clusters, scratch):
-                chains |= chain
-                proposal.work[0] += WORK_OF_ENTRY * len(entries)
-                for entry in entries:
-                    cluster = as_int(clusters.label[lane, links.neighbour[entry]])
-                    flip(proposal, links.literal[entry] >> 1, chain if cluster in (own, target) else NONE)
+        if room.suits[record]:
+            chains = propose_in_lockstep(links, weight, state, seed, record, proposal, clusters, scratch, room)
+        else:
+            chains = _propose_by_chain(links, weight, state, seed, record, proposal, clusters, scratch)
         accepted = decide(judge, proposal, state, chains, seed) if chains else NONE
         commit(proposal, state, accepted)
         while accepted:
             lane, accepted = first_lane(accepted), accepted & (accepted - ONE)
             target = clusters.target[lane]
             relabel(clusters, lane, record, spare(clusters, lane) if target == ALONE else target)
+
+
+@helper
+def _propose_by_chain(
+    links: Links,
+    weight: np.ndarray,
+    state: np.ndarray,
+    seed: np.ndarray,
+    record: int,
+    proposal: Proposal,
+    clusters: Clusters,
+    scratch: Scratch,
+) -> np.uint64:
+    """Returns the chains in which the record would move, each to its `clusters.target`."""
+    entries, chains = range(links.start[record], links.start[record + 1]), NONE
+    proposal.work[0] += LANES * (WORK_OF_RECORD + WORK_OF_ENTRY * len(entries))
+    for lane in range(LANES):
+        own, chain = as_int(clusters.label[lane, record]), ONE << np.uint64(lane)
+        clusters.target[lane] = target = _draw_cluster(links, weight, lane, record, clusters, scratch, seed)
+        if target == own or (target == ALONE and clusters.size[lane, own] == 1):
+            continue
+        if links.is_partition[record] or _can_leave(links, state, lane, record, proposal, clusters, scratch):
+            chains |= chain
+            proposal.work[0] += WORK_OF_ENTRY * len(entries)
+            for entry in entries:
+                cluster = as_int(clusters.label[lane, links.neighbour[entry]])
+                flip(proposal, links.literal[entry] >> 1, chain if cluster in (own, target) else NONE)
+    return chains
 
 
 @helper
@@ -163,23 +188,27 @@ def _split_and_merge(
     links: Links,
     weight: np.ndarray,
     stayers: np.ndarray,
+    chance: float,
     judge: Judge,
     state: np.ndarray,
     seed: np.ndarray,
-    count: int,
     proposal: Proposal,
     clusters: Clusters,
     scratch: Scratch,
 ) -> None:
-    """A split and the merge that undoes it have the same records, so their number may decide how often to try."""
+    """Each stayer in turn has this `chance` of a try.
+
+    A split and the merge that undoes it have the same records, so their number may decide how often to go on.
+    """
     label, size, members, n_records = clusters.label, clusters.size, scratch.members, len(links.start) - 1
-    for _ in range(count):
-        stayer, chains = stayers[random_below(seed, len(stayers))], NONE
-        leaver = _draw_leaver(links, weight, stayer, seed)
+    for stayer in stayers:
+        if random_fraction(seed) > chance:
+            continue
+        leaver, chains = _draw_leaver(links, weight, stayer, seed), NONE
         hopeful = ALL
         if links.is_partition[stayer]:
-            hopeful &= ~_has_stranger(links, state, stayer, leaver, proposal, scratch.seen)
-            hopeful &= ~_has_stranger(links, state, leaver, stayer, proposal, scratch.seen)
+            hopeful &= ~has_stranger(links, state, stayer, leaver, proposal, scratch.seen)
+            hopeful &= ~has_stranger(links, state, leaver, stayer, proposal, scratch.seen)
         while hopeful:
             lane, hopeful = first_lane(hopeful), hopeful & (hopeful - ONE)
             proposal.work[0] += WORK_OF_ENTRY
@@ -202,23 +231,6 @@ def _split_and_merge(
             cluster = spare(clusters, lane) if clusters.target[lane] == ALONE else clusters.target[lane]
             for member in scratch.reached[: reach(links, state, lane, leaver, n_records, proposal, scratch)]:
                 relabel(clusters, lane, member, cluster)
-
-
-@helper
-def _has_stranger(
-    links: Links, state: np.ndarray, record: int, other: int, proposal: Proposal, seen: np.ndarray
-) -> np.uint64:
-    """The chains in which a record's cluster has a member with no link to another record, which rules out a merge."""
-    neighbours, chains = links.neighbour[links.start[other] : links.start[other + 1]], NONE
-    for neighbour in neighbours:
-        seen[neighbour] = True
-    for entry in range(links.start[record], links.start[record + 1]):
-        if not seen[links.neighbour[entry]] and links.neighbour[entry] != other:
-            chains |= ~false_in(state, links.literal[entry])
-    for neighbour in neighbours:
-        seen[neighbour] = False
-    proposal.work[0] += WORK_OF_ENTRY * (len(neighbours) + links.start[record + 1] - links.start[record])
-    return chains
 
 
 @helper
