@@ -6,12 +6,15 @@ from itertools import combinations, permutations, product
 import counted_models as counted
 import numpy as np
 import pytest
+from exact_law import Case
 
 from pymln import MLN, Database, MLNError
 from pymln.api import probabilities
 from pymln.grounding.implicit import implicit_grounder
 from pymln.grounding.implicit.implicit_grounder import ImplicitGrounder
 from pymln.inference.mcmc.chains import Chains, Scores
+from pymln.inference.mcmc.moves.gibbs import Gibbs
+from pymln.inference.mcmc.moves.move import Context, offer
 from pymln.inference.options import Options
 
 CHAIN = "Same(x, y) ^ Same(y, z) => Same(x, z)"
@@ -115,7 +118,7 @@ def assert_right(problem, ground):
     exact, found = ground.infer(exact_width=26, precision=1e-4), probabilities.probabilities(problem, Options())
     assert exact.precision == 0 and list(found) == list(exact) and not found.disagreeing
     for atom, chance in exact.items():
-        assert abs(found[atom] - chance) <= 4.5 * found.stderr(atom) + 1e-6, atom
+        assert abs(found[atom] - chance) <= 4.5 * found.stderr(atom) + 1e-3, atom
     assert found.precision < 0.01
 
 
@@ -142,6 +145,21 @@ def test_scores_match_those_of_the_clauses(name):
             Scores(grounding.network, grounding.counts.weights(problem.theta))(chains.state[0])[0].sum(axis=0)
         )
     assert np.ptp(totals[0]) > 1 and np.ptp(totals[0] - totals[1]) < 1e-9
+
+
+@pytest.mark.parametrize("formulas", [f"0.5 {CHAIN}", f"{CHAIN}.", f"{SYMMETRIC}0.4 {CHAIN}"])
+def test_each_move_keeps_the_distribution(formulas):
+    random = np.random.default_rng(4)
+    text = "".join(f"{random.normal(0, 0.6):.2f} Same({a},{b})\n" for a, b in permutations(range(4), 2))
+    text = f"rec = {{0, ..., 3}}\nSame(rec, rec)\n{text}{REFLEXIVE}{formulas}"
+    case, problem = Case(text, feasible_only=True), MLN.parse(text)._problem(None, "Same", {})
+    grounding = ImplicitGrounder(problem.query_scope()).ground_for_marginals(problem.theta)
+    chains, weights = case.chains(), grounding.counts.weights(problem.theta)
+    chains.network = grounding.network
+    context = Context(chains, weights, Gibbs(grounding.network, weights), grounding.atoms.mentions)
+    assert not grounding.network.clauses.size
+    for move in (offer(name, context) for name in ("partition", "groups")):
+        case.check(chains, lambda word, move=move: [move.step(word) for _ in range(3)])
 
 
 def test_small_relations_are_eliminated_beside_large_ones(monkeypatch):

@@ -95,6 +95,11 @@ MODELS = {
         "partition",
         True,
     ),
+    "partition with missing pairs": (
+        records("ABCDEF") + EQUIVALENCE + "0.5 Same(x, y)\n!Same(A,B).\n!Same(B,C).\n!Same(D,E).",
+        "partition",
+        True,
+    ),
     "partition, not reflexive": (records("ABCD") + SYMMETRIC + TRANSITIVE + ".", "partition", False),
     "partition by differences": (
         records("ABCDE") + "!Same(x, x).\n" + SYMMETRIC + "Same(x, z) => Same(x, y) v Same(y, z).",

@@ -9,6 +9,7 @@ own reverse. The Hastings ratio counts the links that could have started it, bef
 from __future__ import annotations
 
 from math import log
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,18 +34,26 @@ PICKS_PER_START, _WORK_OF_PICK = 3, 20  # in a step
 _MOVING = 1  # a side
 
 
-def starts_of(links: Links, weight: np.ndarray) -> np.ndarray:
-    """int[start, 2]: the record and the entry of each link with a positive weight in a partition."""
-    owner = owners(links.start)
-    entry = np.flatnonzero((weight > 0) & links.is_partition[owner])
-    return np.column_stack([owner[entry], entry])
+class Starts(NamedTuple):
+    """The entries with a positive weight in partitions, each as often as its record is listed."""
+
+    record: np.ndarray
+    entry: np.ndarray
+    listings: np.ndarray  # int64[record]
+
+    @staticmethod
+    def of(links: Links, weight: np.ndarray, records: np.ndarray) -> Starts:
+        owner, listings = owners(links.start), np.bincount(records, minlength=links.n_records)
+        entry = np.flatnonzero((weight > 0) & links.is_partition[owner])
+        entry = np.repeat(entry, listings[owner[entry]])
+        return Starts(owner[entry], entry, listings)
 
 
 @kernel
 def exchange(
     links: Links,
     weight: np.ndarray,
-    starts: np.ndarray,
+    starts: Starts,
     judge: Judge,
     state: np.ndarray,
     seed: np.ndarray,
@@ -55,8 +64,8 @@ def exchange(
 ) -> None:
     """Each proposal is for one chain."""
     for _ in range(count):
-        pick = random_below(seed, len(starts))
-        record, entry = starts[pick, 0], starts[pick, 1]
+        pick = random_below(seed, len(starts.entry))
+        record, entry = as_int(starts.record[pick]), starts.entry[pick]
         other, apart = as_int(links.neighbour[entry]), false_in(state, links.literal[entry])
         # One chain in eight: if all took a proposal that they share, they would move in step, and errors seem small.
         apart &= random_key(seed) & random_key(seed) & random_key(seed) if apart else NONE
@@ -70,7 +79,7 @@ def exchange(
             n_moving = _list_moving(links, state, lane, record, other, proposal, clusters, scratch)
             moving, chain = scratch.members[:n_moving], NONE
             if scratch.side[other] != _MOVING:
-                chain = _propose(links, weight, lane, moving, own, theirs, proposal, clusters, scratch)
+                chain = _propose(links, weight, starts.listings, lane, moving, own, theirs, proposal, clusters, scratch)
                 chain = decide(judge, proposal, state, chain, seed) if chain else NONE
                 commit(proposal, state, chain)
             if chain:  # neither cluster may be empty on the way, or its number would be given up
@@ -120,6 +129,7 @@ def _list_moving(
 def _propose(
     links: Links,
     weight: np.ndarray,
+    listings: np.ndarray,
     lane: int,
     moving: np.ndarray,
     own: int,
@@ -137,10 +147,11 @@ def _propose(
             cluster = as_int(label[links.neighbour[entry]])
             if cluster in (own, theirs) and scratch.side[links.neighbour[entry]] != _MOVING:
                 flip(proposal, links.literal[entry] >> 1, chain)
+                ways = listings[mover] * (weight[entry] > 0)
                 if cluster == label[mover]:
-                    gain, ways_back = gain - weight[entry], ways_back + (weight[entry] > 0)
+                    gain, ways_back = gain - weight[entry], ways_back + ways
                 else:
-                    gain, ways_there = gain + weight[entry], ways_there + (weight[entry] > 0)
+                    gain, ways_there = gain + weight[entry], ways_there + ways
     if not ways_back:
         return NONE
     proposal.gain[lane] = gain + log(ways_back / ways_there)

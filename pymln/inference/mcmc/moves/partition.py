@@ -12,7 +12,7 @@ Source: Dahl, "An improved merge-split sampler for conjugate Dirichlet process m
 
 from __future__ import annotations
 
-from math import exp, log
+from math import ceil, exp, log
 
 import numpy as np
 
@@ -34,7 +34,7 @@ from pymln.inference.mcmc.moves.clusters import (
     spare,
     weigh_options,
 )
-from pymln.inference.mcmc.moves.exchange import PICKS_PER_START, exchange, starts_of
+from pymln.inference.mcmc.moves.exchange import PICKS_PER_START, Starts, exchange
 from pymln.inference.mcmc.moves.lockstep import Lockstep, propose_in_lockstep
 from pymln.inference.mcmc.moves.move import Context
 from pymln.inference.mcmc.moves.proposals import (
@@ -74,14 +74,16 @@ class PartitionMoves(ProposingMove):
         self._weight = links.weights(context.weights)
         likely_cost = 3 * LANES * (WORK_OF_ENTRY * len(links.literal) + WORK_OF_RECORD * links.n_records)
         self._tried_share = float(np.clip(_WORK_OF_ALL_TRIES / likely_cost, _LEAST_TRIED_SHARE, 1))
-        self._exchanges = starts_of(links, self._weight)
         super().__init__(context, relations.kept, links.n_records, likely_cost)
         self.crossed, self._stayers = relations.hard, np.arange(links.n_records)
+        self._starts = Starts.of(links, self._weight, self._stayers)
+        self._picks_per_record = PICKS_PER_START * self._tried_share * len(self._starts.entry) / links.n_records
 
     def aim(self, context: Context) -> int:
         if context.need is not None:
             need = self._links.totals(context.need[self.chains.network.var_of])
             self._stayers = listed_by_need(np.arange(len(need)), need)
+            self._starts = Starts.of(self._links, self._weight, self._stayers)
         return 0
 
     def new_scratch(self) -> tuple[Clusters, Scratch, Lockstep]:
@@ -97,8 +99,8 @@ class PartitionMoves(ProposingMove):
         listings = len(self._stayers) / self.proposals
         stayers, chance = self._stayers[round(first * listings) : round(end * listings)], self._tried_share / listings
         _split_and_merge(links, weight, stayers, chance, judge, state, seed, proposal, *room)
-        if count := PICKS_PER_START * (end - first) * len(self._exchanges) // self.proposals:
-            exchange(links, weight, self._exchanges, judge, state, seed, count, proposal, *room)
+        if count := ceil((end - first) * self._picks_per_record):
+            exchange(links, weight, self._starts, judge, state, seed, count, proposal, *room)
 
 
 @kernel
