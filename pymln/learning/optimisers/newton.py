@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 
-from pymln.learning.objective import Fit, Objective, Prior
+from pymln.learning.objective import Fit, Objective, Prior, dot
 from pymln.learning.optimisers.descent import Descent
 from pymln.learning.optimisers.perceptron import perceptron
 from pymln.learning.optimisers.posterior import Posterior
@@ -62,7 +64,15 @@ def _by_pseudo_likelihood(far: Descent, deadline: float) -> Descent:
     here = posterior.at(far.theta, 0)
     rough = Descent(posterior, far.theta, here, 0, LearningOptions(min_gain=_ROUGH_GAIN), far.inner)
     rough.run(_ITERATIONS, deadline)
-    return _descent_from(posterior, rough.theta, far.options, far.inner)
+    near = _descent_from(posterior, rough.theta, far.options, far.inner)
+    # It sees no further than one change from the data, so its weights are often far too large.
+    while dot(near.here.gradient, near.theta - far.theta) > _FAR and time.monotonic() < deadline:
+        halfway = _descent_from(posterior, (near.theta + far.theta) / 2, far.options, far.inner)
+        if dot(halfway.here.gradient, halfway.theta - far.theta) < 0:
+            posterior.objective.undo()
+            break
+        near = halfway
+    return near
 
 
 def _no_worse_than_mean(posterior: Posterior, theta: np.ndarray, options: LearningOptions) -> np.ndarray:

@@ -45,7 +45,7 @@ class PersistentPart(SampledPart):
         self._cost_of_step = mixture.cost
         # An early, bad step can strand chains in a mode that later weights make negligible but do not dissolve.
         send_outliers_home(mixture, self._home, _SETTLING)
-        return mixture, self._stepping(mixture, 1 + n_samples // 2 - _SETTLING)
+        return mixture, self._stepping(mixture, 1 + n_samples // 2 - _SETTLING)._replace(may_lag=True)
 
     def challenged(self, weights: np.ndarray, thorough: bool) -> tuple[list[SampledPart], bool]:
         is_too_large = self._cost_of_step > _DEAREST_STEP_TO_EXPLORE

@@ -39,9 +39,7 @@ class Wedges(NamedTuple):
     """A graph, and what is kept in step with one word of chains. `refresh` must follow any change from outside."""
 
     graph: Graph
-    live: (
-        np.ndarray
-    )  # _LIVE: record r has start[r]:live_end[r], and its other entries are false in all chains
+    live: np.ndarray  # _LIVE: record r has start[r]:live_end[r], and its other entries are false in all chains
     live_end: np.ndarray  # int64[record]
     place: np.ndarray  # int32[entry]: in `live`, or _NOBODY
     n_out: np.ndarray  # float32[record, lane]: how many it links to
