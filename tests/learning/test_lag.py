@@ -3,7 +3,7 @@ import pytest
 
 from pymln.learning.sampled.lag import still_to_go
 
-CHAINS = 4000
+CHAINS = 40_000
 MERGED = np.array([[500.0], [-80.0], [0.0]])  # what a merge adds to three counts
 
 
