@@ -28,10 +28,12 @@ def still_to_go(first: np.ndarray, last: np.ndarray) -> np.ndarray | None:
     rank = min(_MOST_DIRECTIONS, np.count_nonzero(sizes**2 > _FLAT * sizes.max(initial=0) ** 2))
     axes, sizes, scores = axes[:, :rank], sizes[:rank], scores[:rank]
     lagged = scores[:, :n_chains] @ scores[:, n_chains:].T
-    rho, slow = np.linalg.eigh(lagged + lagged.T)
-    rho, slow = np.minimum(rho[rho > _SLOW], _SLOWEST), slow[:, rho > _SLOW]
-    if not len(rho):
+    correlation, slow = np.linalg.eigh(lagged + lagged.T)
+    slow = slow[:, correlation > _SLOW]
+    if not slow.size:
         return None
+    before, after = np.split(slow.T @ scores, 2, axis=1)
+    rho = np.minimum((before * after).sum(axis=1) / (before**2).sum(axis=1), _SLOWEST)
     ahead = (rho / (1 - rho))[:, None] * (slow.T @ (axes / sizes).T @ ((last - first) / unit))
     sigmas = np.abs(ahead.mean(axis=1, keepdims=True)) * np.sqrt(2 * n_chains)
     return centred @ scores.T @ slow @ (ahead / np.maximum(sigmas / _FARTHEST, 1))
