@@ -159,7 +159,7 @@ def test_each_move_keeps_the_distribution(formulas):
     context = Context(chains, weights, Gibbs(grounding.network, weights), grounding.atoms.mentions)
     assert not grounding.network.clauses.size
     for move in (offer(name, context) for name in ("partition", "groups")):
-        case.check(chains, lambda word, move=move: [move.step(word) for _ in range(3)])
+        case.check(chains, lambda word, move=move: [move.step(word) for _ in range(12)])
 
 
 def test_small_relations_are_eliminated_beside_large_ones(monkeypatch):

@@ -18,5 +18,8 @@ def test_the_engine_compiles_each_kernel_for_one_signature():
     called = [k for k in kernels if k.signatures and not k.targetoptions.get("no_cpython_wrapper")]
     assert len(called) > 10
     # Other tests may have had weights large enough for sums in float64, which is a second signature.
-    allowed = dict.fromkeys(["_sweep", "_wire", "draw_patches", "_add_ripples"], 2)
+    allowed = dict.fromkeys(["_wire", "draw_patches", "_add_ripples"], 2)
+    # Or implicit terms, whose code is compiled only into the variants that need it.
+    on_links = ["find_clusters", "_move_records", "_split_and_merge", "exchange", "_move_groups", "_shatter_or_gather"]
+    allowed |= dict.fromkeys(on_links, 2) | {"_sweep": 8}
     assert [k.__name__ for k in called if len(k.signatures) > allowed.get(k.__name__, 1)] == []
