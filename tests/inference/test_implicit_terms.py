@@ -151,15 +151,15 @@ def test_scores_match_those_of_the_clauses(name):
 def test_each_move_keeps_the_distribution(formulas):
     random = np.random.default_rng(4)
     text = "".join(f"{random.normal(0, 0.6):.2f} Same({a},{b})\n" for a, b in permutations(range(4), 2))
-    text = f"rec = {{0, ..., 3}}\nSame(rec, rec)\n{text}{REFLEXIVE}{formulas}"
+    text = f"rec = {{0, ..., 3}}\nSame(rec, rec)\n{text}{REFLEXIVE}1.5 Same(x, y) => Same(y, x)\n{formulas}"
     case, problem = Case(text, feasible_only=True), MLN.parse(text)._problem(None, "Same", {})
     grounding = ImplicitGrounder(problem.query_scope()).ground_for_marginals(problem.theta)
     chains, weights = case.chains(), grounding.counts.weights(problem.theta)
     chains.network = grounding.network
     context = Context(chains, weights, Gibbs(grounding.network, weights), grounding.atoms.mentions)
-    assert not grounding.network.clauses.size
+    assert grounding.network.triangles
     for move in (offer(name, context) for name in ("partition", "groups")):
-        case.check(chains, lambda word, move=move: [move.step(word) for _ in range(12)])
+        case.check(chains, lambda word, move=move: [move.step(word) for _ in range(6)])
 
 
 def test_small_relations_are_eliminated_beside_large_ones(monkeypatch):

@@ -33,4 +33,4 @@ def approximate_with_terms(task: Subproblem, options: Options) -> Findings:
 
 
 def _sample(spare_work: float, work_per_atom: float, job: Job) -> Findings:
-    return Sampling(job, spare_work, most_work=work_per_atom * job.part.network.n_atoms).finish()
+    return Sampling(job, spare_work, work=work_per_atom * job.part.network.n_atoms).finish()

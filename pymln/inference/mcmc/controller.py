@@ -50,7 +50,8 @@ class _Forecast(NamedTuple):
 
 
 class Sampling:
-    def __init__(self, job: Job, spare_work: float, guide: Guide | None = None, most_work: float = inf) -> None:
+    def __init__(self, job: Job, spare_work: float, guide: Guide | None = None, work: float | None = None) -> None:
+        """`work` replaces the usual bound at the default precision."""
         self.spare_work, self.guide = spare_work, guide
         task, options = job.part.on_its_own(), job.options
         self.job, self.task, self.options = job, task, options
@@ -67,11 +68,11 @@ class Sampling:
         self.scatter: list[np.ndarray] = []  # per run and component
         self.min_steps = options.min_steps
         self._start(options.sampler or "gibbs")
-        self._set_budget(self.runs[0], most_work)
+        self._set_budget(self.runs[0], work)
 
-    def _set_budget(self, first: Run, most_work: float) -> None:
+    def _set_budget(self, first: Run, work: float | None) -> None:
         options, sweep = self.options, first.mixture.gibbs.cost
-        self.bound = self.usual_bound = options.effort * min(max(_BOUND, _BOUND_IN_SWEEPS * sweep), most_work)
+        self.bound = self.usual_bound = options.effort * (work or max(_BOUND, _BOUND_IN_SWEEPS * sweep))
         if options.max_seconds is not None or (options.max_steps and not options.precision):
             self.bound = inf
         if options.precision <= DEFAULT_PRECISION:
