@@ -160,7 +160,7 @@ def planted_clusters(records):
 def test_a_grounding_that_cannot_fit_is_refused_by_formula_and_map_goes_lazy():
     mln, db = planted_clusters(300)
     with pytest.raises(MLNError, match=r"<model>:6:1: this formula has about 2\d,\d{3},\d{3} ground clauses"):
-        mln.infer(db, "Same", memory=100_000_000)
+        mln.ground(db, "Same", memory=100_000_000)
     world = mln.map(db, "Same", memory=100_000_000)
     cluster = np.array(world.constants("record"), int) // 5
     assert (world.array("Same") == (cluster[:, None] == cluster)).all()

@@ -53,8 +53,9 @@ class ImplicitGrounder(Grounder):
 
     def ground_for_marginals(self, theta: np.ndarray) -> Grounding | None:
         """It is good for nothing else, nor for other weights. None if no formula gains by a term."""
-        queries = clause_queries(self.atoms, self.scope.spans)
-        self.n_spared = 0.0
+        if len(self.atoms.var_of) ** 2 <= LARGE:  # two atoms decide a clause of either kind
+            return None
+        queries, self.n_spared = clause_queries(self.atoms, self.scope.spans), 0.0
         predicates = self._transitive_predicates(queries, theta)
         if not (predicates or any(map(_large_all_pairs, queries))):
             return None

@@ -179,7 +179,7 @@ class Run:
         if not newer:
             self._steps(max(BURN_IN, self.options.min_burn_in), None, stop)
         elif self.task.network.triangles and not self.is_strengthened:  # it may never afford the steps for that
-            self.work += self.mixture.aim("partition", self._need_by(self.estimate()))
+            self.work += self.mixture.add_moves(Occasion.SLOW_CLUSTERS, self._need_by(self.estimate()))
         has_stopped_growing = older >= _SIMILAR_LENGTH * newer > 0 and older + newer > _LONGEST_ROUND
         if has_stopped_growing:
             self.sums[0] += self.sums[1]

@@ -37,10 +37,6 @@ class Mixture:
         context = self.context._replace(need=need)
         return sum(self._add(name, context) for name, when in MOVES.items() if occasion & when)
 
-    def aim(self, name: str, need: np.ndarray) -> int:
-        """Aim one move again, if it is in use. Returns the work done."""
-        return self._add(name, self.context._replace(need=need)) if name in self.moves else 0
-
     def has_moves(self, occasion: Occasion) -> bool:
         return any(occasion in MOVES[name] for name in self.moves)
 

@@ -85,6 +85,7 @@ class Occasion(Flag):
     NAMED = auto()  # the sampler is the one of the move's name
     HARD_CLAUSES = auto()
     SLOW = auto()
+    SLOW_CLUSTERS = auto()  # under implicit triangles, after each round
     DISAGREEMENT = auto()
     KNOWN_MODES = auto()
 
@@ -95,8 +96,8 @@ MOVES = {
     "jump": Occasion.KNOWN_MODES,
     "wolff": Occasion.DISAGREEMENT,
     "mcsat": Occasion.NAMED,
-    "partition": Occasion.HARD_CLAUSES | Occasion.SLOW,
-    "shatter": Occasion.SLOW,
+    "partition": Occasion.HARD_CLAUSES | Occasion.SLOW | Occasion.SLOW_CLUSTERS,
+    "shatter": Occasion.SLOW | Occasion.SLOW_CLUSTERS,
     "groups": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "cycles": Occasion.HARD_CLAUSES,
     "forests": Occasion.HARD_CLAUSES | Occasion.SLOW,
