@@ -27,7 +27,7 @@ from pymln.learning.optimisers.newton import minimise
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import TRUE, UNKNOWN
 
-_PAIRS_OF_COPIES = 4
+_PAIRS_OF_COPIES, _MANY_EXAMPLES = 4, 12
 _CLEARLY_WORSE, _NOISE = 1.25, 0.003  # a factor on the mean squared error, and what is added to it
 _MOST_BISECTIONS, _CLOSE_ENOUGH = 7, 0.88  # a ratio of shares
 _MARGIN = 0.85  # on the share, because a few copies miss the boundary that an unlucky database would meet
@@ -35,7 +35,7 @@ _ROUGH_GAIN = 0.5
 
 
 def shrunk_if_fragile(objective: Sum, prior: Prior, optimum: Fit, options: LearningOptions) -> Fit:
-    if not any(objective.ask(_components_with_modes, optimum.theta[objective.parameters])):
+    if not any(map(len, objective.ask(_sizes_with_modes, optimum.theta[objective.parameters]))):
         return optimum
     unlinked = minimise(objective, without_links(objective, prior), replace(options, min_gain=_ROUGH_GAIN)).theta
     share = safe_share(objective, optimum.theta, unlinked)
@@ -57,10 +57,12 @@ def safe_share(objective: Sum, optimum: np.ndarray, unlinked: np.ndarray) -> flo
     Weights in between are blended, not fitted again, since a fit would put them on the boundary once more.
     """
     optimum, unlinked = optimum[objective.parameters], unlinked[objective.parameters]
-    n_with_modes = sum(objective.ask(_components_with_modes, optimum))
-    if not n_with_modes:
+    sizes = np.concatenate(objective.ask(_sizes_with_modes, optimum))
+    if not len(sizes):
         return 1.0
-    spread = 1 / np.sqrt(n_with_modes)  # several databases already differ, so their copies need to differ less
+    # Several databases already differ, so their copies need to differ less, and many need no copies.
+    n_examples = sizes.sum() ** 2 / (sizes**2).sum()
+    spread = 1 / np.sqrt(n_examples) if n_examples < _MANY_EXAMPLES else 0.0
 
     def error(share: float, spread: float = spread, to_beat: float = np.inf) -> float:
         return _mean_squared_error(objective, unlinked + share * (optimum - unlinked), spread, to_beat)
@@ -96,8 +98,10 @@ def _is_clearly_worse(error: float, than: float) -> bool:
     return error > _CLEARLY_WORSE * than + _NOISE
 
 
-def _components_with_modes(part: Likelihood, theta: np.ndarray) -> int:
-    return sum(each.task.network.components()[1] for each in part.free.sampled if each.is_weighed)
+def _sizes_with_modes(part: Likelihood, theta: np.ndarray) -> list[int]:
+    """The number of variables in each component whose modes are weighed."""
+    networks = (each.task.network for each in part.free.sampled if each.is_weighed)
+    return [size for network in networks for size in np.bincount(network.components()[0]).tolist()]
 
 
 def _link_counts(part: Likelihood, theta: np.ndarray) -> np.ndarray:

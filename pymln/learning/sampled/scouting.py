@@ -36,12 +36,13 @@ class Scouting:
             explorers.wait(_MOST_WAITING_WORK)
         self.has_rivals = bool(len(explorers.survey.slow) or explorers.chains.restarts.any())
         explorers.connect()
-        if len(explorers.regions) > _FEW_REGIONS:  # they have too many combinations to weigh
+        n_regions = np.bincount(explorers.scores.owner[[each.atoms[0] for each in explorers.regions]], minlength=count)
+        if n_regions.max() > _FEW_REGIONS:  # they have too many combinations to weigh
             explorers.wait(_WEIGHINGS_TO_WAIT * self._weighing_work)
         self.guide, self.states = explorers.guide, explorers.chains.state.copy()  # weighing moves the explorers
         self._n_slow = np.bincount(explorers.scores.owner[explorers.survey.slow], minlength=count)
         self.disagree = self._n_slow > 0
-        self.has_jumps = np.isin(np.arange(count), [explorers.scores.owner[r.atoms[0]] for r in explorers.regions])
+        self.has_jumps = n_regions > 0
 
     def weigh(self, boost: float) -> tuple[Pool | None, np.ndarray]:
         """Where chains disagree: ones that follow the true distribution, and their effective number per component.
