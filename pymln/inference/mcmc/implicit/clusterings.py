@@ -1,7 +1,8 @@
 """Starts for implicit transitivity that are far apart, and that break none of it where it is hard.
 
 Each batch of chains gets a clustering of its own. Clusters grow from records in a random order, along the links that
-weigh more than the batch's threshold, so they range from single records to the largest that can be had.
+weigh more than the batch's threshold, so they range from single records to the largest that can be had. A negative
+link is followed only from the first record: a sprawl over a whole guarded graph is no mode, and is slow to break up.
 """
 
 from __future__ import annotations
@@ -102,7 +103,7 @@ def _grow(
         while searched < count:
             for entry in graph.entries[graph.start[queue[searched]] : graph.start[queue[searched] + 1]]:
                 other, pull = entry.neighbour, max(appeal[entry.forth >> 1], appeal[entry.back >> 1])
-                if label[other] == _FREE and tried[other] != seed and pull > threshold:
+                if label[other] == _FREE and tried[other] != seed and pull > threshold and (pull >= 0 or not searched):
                     tried[other] = seed
                     if _can_join(graph, other, label, label[seed], size, is_ordered, never):
                         label[other], place[other], queue[count] = label[seed], size, other
