@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from pymln import MLN, Database
-from pymln.learning.pseudo_likelihood import Conditionals
+from pymln.learning.generative.pseudo_likelihood import Conditionals
 from pymln.logic.clauses import canonical, clause_form
 from pymln.logic.parameters import Parameters
 

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from pymln.api.database import Database
     from pymln.api.ground_model import GroundModel
     from pymln.api.mln import MLN
-    from pymln.api.results import Marginals, World
+    from pymln.api.reporting.results import Marginals, World
     from pymln.logic.constants import constant, constant_text
     from pymln.support.errors import MLNError
 

@@ -18,10 +18,10 @@ from pymln.support.errors import Place, counted
 from pymln.support.memory import size_text
 
 if TYPE_CHECKING:
-    from pymln.api.problem import Problem
+    from pymln.api.posing.problem import Problem
     from pymln.grounding.evidence import Evidence
     from pymln.grounding.grounder import Grounder
-    from pymln.grounding.scope import Scope
+    from pymln.grounding.reach.scope import Scope
 
 _MOST_SHOWN = 30
 
@@ -126,8 +126,8 @@ def _all_missing_values(evidence: Evidence, use: str, numbers: Iterable[tuple[Ru
 
 
 def _needed_missing_values(grounder: Grounder) -> Iterator[str]:
-    from pymln.grounding.missing_values import needed_atoms, refuse_missing_values
-    from pymln.grounding.scope import clause_queries
+    from pymln.grounding.clauses.missing_values import needed_atoms, refuse_missing_values
+    from pymln.grounding.reach.scope import clause_queries
 
     spans = [span for span in grounder.scope.spans if span.rule.real_valued() and not span.rule.is_soft_evidence]
     queries = clause_queries(grounder.atoms, spans)
@@ -160,7 +160,7 @@ def _grounder(scope: Scope, problem: Problem, options: Options) -> Grounder:
 
 
 def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
-    from pymln.grounding.scope import clause_queries
+    from pymln.grounding.reach.scope import clause_queries
     from pymln.grounding.size import BYTES_PER_ATOM, TooLarge, estimate_all, has_groundings
 
     model, warnings, queried = problem.model, report.warnings, problem.question.query.predicates()

@@ -51,7 +51,7 @@ class Database(database.Database):
         return evidence_lines(self)
 
     def _repr_html_(self) -> str:
-        from pymln.api import notebook
+        from pymln.api.reporting import notebook
 
         counts = Counter[str]()
         for table in (table for part in self.parts for table in part.tables):
@@ -84,7 +84,7 @@ class Database(database.Database):
 
     def to_frame(self, name: str) -> Any:
         """A pandas frame that `from_tables` would take under this name: `Pred`, `!Pred`, `?Pred` or `~Pred`."""
-        from pymln.api.frames import statement_frame
+        from pymln.api.reporting.frames import statement_frame
 
         mark, predicate = database.split_mark(name)
         return statement_frame(self, mark, self._table_name(predicate))

@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
 import numpy as np
 
-from pymln.api import notebook
-from pymln.api.answers import Answerers
-from pymln.api.basis import closed_predicates
-from pymln.api.constant_order import ConstantOrder
+from pymln.api.answering.answers import Answerers
+from pymln.api.answering.basis import closed_predicates
+from pymln.api.answering.scenario import Scenario
+from pymln.api.answering.skeleton import Skeleton, Weighting, naming_contradictions
 from pymln.api.keywords import SolvingKeywords, listing
-from pymln.api.problem import Problem
-from pymln.api.question import QueryLike, Question, as_query
-from pymln.api.results import Marginals, World, with_closed
-from pymln.api.scenario import Scenario
-from pymln.api.skeleton import Skeleton, Weighting, naming_contradictions
+from pymln.api.posing.constant_order import ConstantOrder
+from pymln.api.posing.problem import Problem
+from pymln.api.posing.question import QueryLike, Question, as_query
+from pymln.api.reporting import notebook
+from pymln.api.reporting.results import Marginals, World, with_closed
 from pymln.grounding.evidence import Evidence
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
@@ -29,7 +29,7 @@ from pymln.support.errors import counted
 from pymln.support.settings import Allowed
 
 if TYPE_CHECKING:
-    from pymln.api.explain import Explanation
+    from pymln.api.answering.explain import Explanation
 
 
 class LogPartition(NamedTuple):
@@ -125,7 +125,7 @@ class GroundModel:
     @listing(SolvingKeywords)
     def explain(self, atom: str, **options: Unpack[SolvingKeywords]) -> Explanation:
         """The ground formulas that push an atom up or down."""
-        from pymln.api.explain import explain
+        from pymln.api.answering.explain import explain
 
         return explain(self._scenario.whole, self._weighting.theta, as_query(atom), self._with(options))
 

@@ -18,12 +18,12 @@ from pymln.support.settings import as_names
 from pymln.syntax.mln_reader import load_model, parse_model
 
 if TYPE_CHECKING:
+    from pymln.api.answering.explain import Explanation
     from pymln.api.check import Report
-    from pymln.api.explain import Explanation
     from pymln.api.ground_model import GroundModel
-    from pymln.api.problem import Problem
-    from pymln.api.question import QueryLike
-    from pymln.api.results import Marginals, World
+    from pymln.api.posing.problem import Problem
+    from pymln.api.posing.question import QueryLike
+    from pymln.api.reporting.results import Marginals, World
     from pymln.learning.learner import Learner
 
 
@@ -82,13 +82,13 @@ class MLN:
 
     def with_weights(self, weights: Mapping[str, float | Mapping[str, float]]) -> MLN:
         """This model with other weights, given as `weights` or `clause_weights` gives them, with any spacing."""
-        from pymln.api.reweighting import with_weights
+        from pymln.api.editing.reweighting import with_weights
 
         return MLN(with_weights(self.model, dict(weights)))
 
     def without(self, *formulas: str) -> MLN:
         """This model less some formulas, named as `weights` names them, with any spacing."""
-        from pymln.api.editing import without_formulas
+        from pymln.api.editing.formulas import without_formulas
 
         return MLN(without_formulas(self.model, formulas))
 
@@ -102,7 +102,7 @@ class MLN:
         return f"<MLN of {len(self.model.predicates)} predicates and {formulas} formulas>"
 
     def _repr_html_(self) -> str:
-        from pymln.api import notebook
+        from pymln.api.reporting import notebook
 
         weights = self.weights()
         title = f"MLN of {counted(len(self.model.predicates), 'predicate')} and {counted(len(weights), 'formula')}."
@@ -122,13 +122,13 @@ class MLN:
 
     def clause_weights(self) -> dict[str, dict[str, float]]:
         """For each formula in `weights`, the weights of its clauses, by their texts as a learned file has them."""
-        from pymln.api.reweighting import clause_weights
+        from pymln.api.editing.reweighting import clause_weights
 
         return clause_weights(self.model)
 
     def constants(self, kind: str) -> list[str]:
         """The constants that the model gives a type: in type sets, formulas and included evidence."""
-        from pymln.api.soft_evidence import without_factors
+        from pymln.api.posing.soft_evidence import without_factors
         from pymln.grounding.evidence import Evidence
 
         self.model.check_type(kind)
@@ -136,8 +136,8 @@ class MLN:
 
     def _problem(self, db: Database | None, query: QueryLike, keywords: dict[str, Any], **more: Any) -> Problem:
         """Takes out of `keywords` those that say which atoms are unknown."""
-        from pymln.api.problem import Problem
-        from pymln.api.question import as_query
+        from pymln.api.posing.problem import Problem
+        from pymln.api.posing.question import as_query
 
         closed, opened = _closed_and_open(keywords)
         listed = keywords.pop("query_evidence", False)
@@ -166,7 +166,7 @@ class MLN:
         self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
     ) -> Marginals:
         """The probability of each query atom."""
-        from pymln.api.probabilities import probabilities
+        from pymln.api.answering.probabilities import probabilities
 
         keywords = dict(options)
         return probabilities(self._problem(db, query, keywords), Options.of(keywords))
@@ -174,7 +174,7 @@ class MLN:
     @listing(InferenceKeywords)
     def map(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> World:
         """The most probable world."""
-        from pymln.api.most_probable import most_probable_world
+        from pymln.api.answering.most_probable import most_probable_world
 
         keywords = dict(options)
         return most_probable_world(self._problem(db, query, keywords), Options.of(keywords))
@@ -191,7 +191,7 @@ class MLN:
         self, db: Database | None, atom: str, query: QueryLike = (), **options: Unpack[InferenceKeywords]
     ) -> Explanation:
         """The ground formulas that push an atom up or down. `query` opens predicates, as it does in `infer`."""
-        from pymln.api.question import as_query
+        from pymln.api.posing.question import as_query
 
         target, rest = as_query(atom), as_query(query)
         both = rest._replace(patterns=[*target.patterns, *rest.patterns])
@@ -207,7 +207,7 @@ class MLN:
         keywords.pop("query_evidence", None)
         model, database = self.model, as_database(db)
         if has_soft_evidence(database, *model.evidence):
-            from pymln.api.soft_evidence import with_soft_evidence, without_factors
+            from pymln.api.posing.soft_evidence import with_soft_evidence, without_factors
 
             if not problem:
                 with_soft_evidence(model, database)  # for its checks
@@ -239,7 +239,7 @@ class MLN:
     def _learner(
         self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any], adds_copies: bool = True
     ) -> Learner:
-        from pymln.api.problem import check_buildable, refuse_unknown_numbers
+        from pymln.api.posing.problem import check_buildable, refuse_unknown_numbers
         from pymln.learning.learner import Learner
         from pymln.logic.query import open_predicates
 

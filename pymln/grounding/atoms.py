@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.evidence import Evidence, Facts
-from pymln.grounding.indexing import Column, Relation, flat_index, offsets, owners
-from pymln.grounding.network import ALWAYS, NEVER
-from pymln.grounding.normalise import translate
+from pymln.grounding.networks.network import ALWAYS, NEVER
+from pymln.grounding.networks.normalise import translate
+from pymln.grounding.relations.indexing import Column, Relation, flat_index, offsets, owners
 from pymln.logic.database import FALSE, TRUE, UNKNOWN
 from pymln.logic.model import Predicate, Rule
 

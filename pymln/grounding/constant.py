@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 
 from pymln.grounding.atoms import Atoms
-from pymln.grounding.clause_query import ClauseQuery
-from pymln.grounding.join import Test
-from pymln.grounding.missing_values import refuse_missing_constants
-from pymln.grounding.normalise import normalise
-from pymln.grounding.scope import Scope, all_clause_queries
-from pymln.grounding.sums import signed_joins
+from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.clauses.missing_values import refuse_missing_constants
+from pymln.grounding.networks.normalise import normalise
+from pymln.grounding.reach.scope import Scope, all_clause_queries
+from pymln.grounding.relations.join import Test
+from pymln.grounding.relations.sums import signed_joins
 from pymln.logic.clauses import clause_form
 
 

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, Limit
-from pymln.grounding.clause_query import ClauseQuery
-from pymln.grounding.join import Frame
-from pymln.grounding.literals import PlacedLiteral
-from pymln.grounding.network import Clauses, Unsatisfiable
-from pymln.grounding.outline import Outline
-from pymln.grounding.scope import Scope
+from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.clauses.literals import PlacedLiteral
+from pymln.grounding.networks.network import Clauses, Unsatisfiable
+from pymln.grounding.reach.outline import Outline
+from pymln.grounding.reach.scope import Scope
+from pymln.grounding.relations.join import Frame
 from pymln.logic.constants import atom_text
 from pymln.logic.model import Rule
 from pymln.logic.parameters import Parameters

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, Relation, has_repeats
+from pymln.grounding.relations.indexing import Lookup, Relation, has_repeats
 from pymln.logic.constants import INTEGER, atom_text
 from pymln.logic.database import TRUE, UNKNOWN, Database, Part, Table
 from pymln.logic.model import Model, Predicate

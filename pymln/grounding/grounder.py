@@ -10,17 +10,17 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms
-from pymln.grounding.clause_query import ClauseQuery, Near
+from pymln.grounding.clauses.clause_query import ClauseQuery, Near
+from pymln.grounding.clauses.missing_values import refuse_missing_values
 from pymln.grounding.constant import constant_counts
 from pymln.grounding.contradictions import BrokenFormulas, HardClauses, warn_of_broken_data
 from pymln.grounding.grounding import Constant, Grounding
-from pymln.grounding.join import Join
-from pymln.grounding.missing_values import refuse_missing_values
-from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
-from pymln.grounding.normalise import merge, normalise
-from pymln.grounding.outward import narrowed
-from pymln.grounding.scope import Scope, clause_queries
-from pymln.grounding.simplify import simplify
+from pymln.grounding.networks.network import Clauses, Counts, Network, Unsatisfiable
+from pymln.grounding.networks.normalise import merge, normalise
+from pymln.grounding.networks.simplify import simplify
+from pymln.grounding.reach.outward import narrowed
+from pymln.grounding.reach.scope import Scope, clause_queries
+from pymln.grounding.relations.join import Join
 from pymln.grounding.size import BYTES_PER_ATOM, MAX_ATOMS, WORTH_ESTIMATING, Account, Size, TooLarge, estimate
 from pymln.logic.database import FALSE, UNKNOWN
 from pymln.support.memory import memory_budget, size_text

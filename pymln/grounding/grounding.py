@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pymln.grounding.atoms import Atoms
-from pymln.grounding.conditioning import condition
 from pymln.grounding.contradictions import HardClauses
-from pymln.grounding.network import Counts, Network, Unsatisfiable
-from pymln.grounding.scope import Scope
+from pymln.grounding.networks.conditioning import condition
+from pymln.grounding.networks.network import Counts, Network, Unsatisfiable
+from pymln.grounding.reach.scope import Scope
 from pymln.support.errors import MLNError
 
 

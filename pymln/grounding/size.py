@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.clause_query import ClauseQuery
-from pymln.grounding.join import Join
-from pymln.grounding.normalise import normalise
+from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.networks.normalise import normalise
+from pymln.grounding.relations.join import Join
 from pymln.logic.model import Predicate, Rule
 from pymln.support.errors import MLNError, Place
 from pymln.support.memory import size_text

@@ -7,7 +7,7 @@ from math import exp, expm1, inf, log, log1p
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.options import Options
 from pymln.support.jit import helper, kernel
 

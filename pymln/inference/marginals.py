@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.findings import Findings
 from pymln.inference.options import Options

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
-from pymln.grounding.terms import Crowds, Triangles
+from pymln.grounding.networks.network import Network
+from pymln.grounding.networks.terms import Crowds, Triangles
 
 _SIZE_PER_PART, _MOST_PARTS = 400_000, 32  # size counts literals, and ten per atom
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
 from pymln.learning.conditionals import Conditionals, stacked
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Fit, Prior, Sum, counts_of, summed

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Column, Lookup, offsets, owners
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
+from pymln.grounding.relations.indexing import Column, Lookup, offsets, owners
 from pymln.support.hashing import mix
 from pymln.support.jit import kernel
 

@@ -19,8 +19,8 @@ from itertools import product
 
 import numpy as np
 
-from pymln.grounding.indexing import owners
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
+from pymln.grounding.relations.indexing import owners
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Fit, Prior, Sum
 from pymln.learning.optimisers.newton import minimise

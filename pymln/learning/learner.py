@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
 from pymln.learning.fragility import shrunk_if_fragile
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Fit, Prior, Sum
@@ -103,8 +103,8 @@ class Learner:
         return fit_real_values(objective, prior, self.options, fit_in)
 
     def _generative(self, client: Any) -> Fit:
-        from pymln.learning import pseudo_likelihood
         from pymln.learning.conditionals import Conditionals
+        from pymln.learning.generative import pseudo_likelihood
 
         if client is None:
             parts: Iterable[Conditionals] = (training.conditionals() for training in self.trainings)

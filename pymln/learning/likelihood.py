@@ -8,8 +8,8 @@ from math import hypot, prod
 
 import numpy as np
 
-from pymln.grounding.conditioning import condition
-from pymln.grounding.network import Clauses, Counts, Network
+from pymln.grounding.networks.conditioning import condition
+from pymln.grounding.networks.network import Clauses, Counts, Network
 from pymln.inference.subproblem import Mentions, no_mentions, renumbered_mentions
 from pymln.learning.normaliser import Normaliser
 from pymln.learning.objective import LossAtPoint, compact, summed

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.grounding.network import Counts, Network
+from pymln.grounding.networks.network import Counts, Network
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.subproblem import Mentions, Subproblem
 from pymln.learning.objective import LossAtPoint, counts_of

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
 
 Answer = TypeVar("Answer")
 

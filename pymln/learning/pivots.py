@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.network import Counts, Network
+from pymln.grounding.networks.network import Counts, Network
 from pymln.support.jit import kernel
 
 

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, Knowledge
-from pymln.grounding.conditioning import condition
 from pymln.grounding.evidence import Evidence, Facts
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
-from pymln.grounding.indexing import Relation, flat_index, offsets, owners
-from pymln.grounding.limits import limited
-from pymln.grounding.network import Clauses, Counts, Network, Unsatisfiable
-from pymln.grounding.scope import Scope
+from pymln.grounding.networks.conditioning import condition
+from pymln.grounding.networks.network import Clauses, Counts, Network, Unsatisfiable
+from pymln.grounding.reach.limits import limited
+from pymln.grounding.reach.scope import Scope
+from pymln.grounding.relations.indexing import Relation, flat_index, offsets, owners
 from pymln.inference.subproblem import no_mentions
 from pymln.learning.likelihood import Likelihood, observed_literals
 from pymln.learning.objective import summed
@@ -134,7 +134,7 @@ class Training(NamedTuple):
         return not hard.truth(self.observed(grounder.atoms)).all()
 
     def conditionals(self) -> Conditionals:
-        from pymln.learning.generative import conditionals
+        from pymln.learning.generative.from_data import conditionals
 
         return conditionals(self)
 

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
-from pymln.grounding.network import Clauses, Counts, Network
+from pymln.grounding.networks.network import Clauses, Counts, Network
+from pymln.grounding.relations.indexing import offsets, owners
 from pymln.learning.conditionals import Conditionals, add_digests, by_digest
 from pymln.support.jit import kernel
 

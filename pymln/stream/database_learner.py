@@ -12,8 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.api.mln import MLN
-from pymln.api.problem import check_buildable, refuse_unknown_numbers
-from pymln.api.question import as_list
+from pymln.api.posing.problem import check_buildable, refuse_unknown_numbers
+from pymln.api.posing.question import as_list
 from pymln.grounding.evidence import Evidence
 from pymln.logic.constants import atom_text, constant_text
 from pymln.logic.database import FALSE, TRUE, UNKNOWN, Database, only_about

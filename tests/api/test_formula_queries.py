@@ -10,7 +10,7 @@ from oracle import Atom, walk
 from random_models import Generator, free_variables, random_problem
 
 from pymln import MLN, Database, MLNError
-from pymln.api.question import as_query
+from pymln.api.posing.question import as_query
 
 
 def random_questions(seed):

@@ -11,7 +11,7 @@ import pytest
 from random_models import random_problem
 
 from pymln import MLN, Database, GroundModel, MLNError
-from pymln.grounding.join import Join
+from pymln.grounding.relations.join import Join
 from pymln.learning.options import LearningOptions
 
 SMOKERS = MLN.parse("""

@@ -7,9 +7,9 @@ import pytest
 from random_models import random_problem
 
 from pymln import MLN, Database, MLNError
-from pymln.api.problem import Problem
+from pymln.api.posing.problem import Problem
 from pymln.grounding.grounding import Grounding
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 
 GROUPS = MLN.parse("""
     Friends(person, person)

@@ -9,7 +9,8 @@ from oracle import Atom, conditional_log_likelihood, pseudo_log_likelihood, walk
 from random_models import ComparingGenerator, free_variables, random_problem, random_training_set
 
 from pymln import MLN, Database, MLNError
-from pymln.grounding import clause_query, limits, outward
+from pymln.grounding.clauses import clause_query
+from pymln.grounding.reach import limits, outward
 
 DECLARATIONS = "t = {A, B, C}\nY(t)\nKnown(t)\nSame(t, t)\nAge(t)\nPay(t)\nSim(t, t)\nHeat\n"
 VAST = "t = {1, ..., 100000}\nY(t)\nSame(t, t)\nSim(t, t)\nBar(t)\n"

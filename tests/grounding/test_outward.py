@@ -10,8 +10,9 @@ from oracle import Atom, Binary, Evidence, Model, Not, Problem, Quantified, Rule
 from random_models import hinges_on_a_last_value, random_problem
 
 from pymln import MLN, Database, MLNError
-from pymln.grounding import clause_query, limits, outward
+from pymln.grounding.clauses import clause_query
 from pymln.grounding.grounder import Grounder
+from pymln.grounding.reach import limits, outward
 
 CONTRADICTION = "these hard formulas contradict each other or the evidence"
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
+from pymln.grounding.relations.indexing import offsets, owners
 
 
 def network_of(sizes, soft, hard=()):

@@ -9,7 +9,7 @@ import pytest
 from scipy.optimize import linear_sum_assignment
 from small_networks import network_of
 
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
 from pymln.inference.best_world import neighbourhoods, proofs, relaxation, shortcuts
 from pymln.inference.best_world.regions import Regions
 from pymln.inference.best_world.solve import Solver, best_world

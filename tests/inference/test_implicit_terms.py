@@ -9,7 +9,7 @@ import pytest
 from exact_law import Case
 
 from pymln import MLN, Database, MLNError
-from pymln.api import probabilities
+from pymln.api.answering import probabilities
 from pymln.grounding.implicit import implicit_grounder
 from pymln.grounding.implicit.implicit_grounder import ImplicitGrounder
 from pymln.inference.mcmc.chains import Chains, Scores

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from small_networks import brute_force, grid, network_of, possible_features, random_network
 
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
 from pymln.inference.exact.elimination import Exact
 from pymln.inference.minibucket import sampling
 

@@ -8,8 +8,8 @@ from exact_law import WORDS, Case
 from scipy.special import comb, logsumexp, softmax
 
 from pymln import MLN, MLNError
-from pymln.grounding.network import boolean_atoms
-from pymln.grounding.occurrences import occurrences
+from pymln.grounding.networks.network import boolean_atoms
+from pymln.grounding.networks.occurrences import occurrences
 from pymln.inference.mcmc.backtracking import Search, mend
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.feasible_start import satisfy

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
 from pymln.inference.solvers.flips import NO_ATOM, Assignment, set_value
 from pymln.inference.solvers.walksat import WalkSat
 from pymln.support.jit import kernel

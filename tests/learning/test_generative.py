@@ -11,8 +11,8 @@ from oracle import Atom, Binary, Evidence, Model, Not, Quantified, Rule, Variabl
 from random_models import random_training_set
 
 from pymln import MLN, Database, MLNError
-from pymln.learning import log_odds
 from pymln.learning.conditionals import Conditionals
+from pymln.learning.generative import log_odds
 
 TYPES = {"t": ["A", "B", "C"], "k": ["Red", "Blue"]}
 PREDICATES = {"L": "tt", "P": "t", "K": "tk", "F": "tt", "W": "ttk", "E": "tt", "Rain": ""}

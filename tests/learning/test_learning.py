@@ -8,7 +8,7 @@ from random_models import random_training_set
 from sklearn.linear_model import LogisticRegression
 
 from pymln import MLN, Database, MLNError
-from pymln.learning.pseudo_likelihood import Conditionals
+from pymln.learning.generative.pseudo_likelihood import Conditionals
 
 PLAIN = {"unit_clauses": False}
 

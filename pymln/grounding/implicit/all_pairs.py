@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.clauses.literals import PlacedLiteral
 from pymln.grounding.implicit.cases import only
-from pymln.grounding.indexing import Lookup
-from pymln.grounding.join import Condition, Frame, Join, Test, equal
-from pymln.grounding.literals import PlacedLiteral
-from pymln.grounding.network import NEVER
-from pymln.grounding.terms import Crowds
+from pymln.grounding.networks.network import NEVER
+from pymln.grounding.networks.terms import Crowds
+from pymln.grounding.relations.indexing import Lookup
+from pymln.grounding.relations.join import Condition, Frame, Join, Test, equal
 
 
 class AllPairs(NamedTuple):

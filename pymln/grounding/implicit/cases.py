@@ -6,9 +6,9 @@ from copy import copy
 
 import numpy as np
 
-from pymln.grounding.clause_query import ClauseQuery
-from pymln.grounding.indexing import Relation
-from pymln.grounding.join import Condition, Test, equal, has_truth
+from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.relations.indexing import Relation
+from pymln.grounding.relations.join import Condition, Test, equal, has_truth
 
 
 def only(query: ClauseQuery, conditions: list[Condition], scale: float) -> ClauseQuery:

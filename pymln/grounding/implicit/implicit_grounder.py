@@ -10,7 +10,7 @@ from math import inf
 import numpy as np
 
 from pymln.grounding.atoms import Atoms
-from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.clauses.clause_query import ClauseQuery
 from pymln.grounding.contradictions import HardClauses
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
@@ -18,11 +18,11 @@ from pymln.grounding.implicit.all_pairs import AllPairs, all_pairs_of
 from pymln.grounding.implicit.cases import beyond_triangles
 from pymln.grounding.implicit.relations import Relations, check_links
 from pymln.grounding.implicit.transitive import Form, form_of, premises, transitive
-from pymln.grounding.network import Clauses, boolean_atoms, connected
-from pymln.grounding.normalise import normalise
-from pymln.grounding.scope import clause_queries
+from pymln.grounding.networks.network import Clauses, boolean_atoms, connected
+from pymln.grounding.networks.normalise import normalise
+from pymln.grounding.networks.terms import Crowds, NotImplicit, Triangles
+from pymln.grounding.reach.scope import clause_queries
 from pymln.grounding.size import Account, estimate_all
-from pymln.grounding.terms import Crowds, NotImplicit, Triangles
 
 LARGE = 200_000  # ground clauses
 MOST_EXPLICIT_RECORDS = 6  # in a relation that is left to elimination

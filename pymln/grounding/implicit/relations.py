@@ -7,9 +7,9 @@ from math import inf
 import numpy as np
 
 from pymln.grounding.implicit.transitive import Transitive
-from pymln.grounding.indexing import Lookup
-from pymln.grounding.network import ALWAYS, NEVER, Clauses, connected
-from pymln.grounding.terms import NotImplicit, Triangles
+from pymln.grounding.networks.network import ALWAYS, NEVER, Clauses, connected
+from pymln.grounding.networks.terms import NotImplicit, Triangles
+from pymln.grounding.relations.indexing import Lookup
 
 
 class Relations:

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.atoms import Atoms
-from pymln.grounding.clause_query import ClauseQuery
+from pymln.grounding.clauses.clause_query import ClauseQuery
 from pymln.grounding.evidence import NOT_AN_INTEGER, Domain
-from pymln.grounding.network import NEVER
+from pymln.grounding.networks.network import NEVER
 from pymln.logic.formulas import BUILTIN_PREDICATES, EQUALS, Var
 
 _COMPARE = {

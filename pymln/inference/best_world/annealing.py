@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.best_world.fusion import fuse
 from pymln.inference.best_world.standing import Standing
 from pymln.inference.budget import Budget

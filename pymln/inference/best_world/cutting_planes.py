@@ -10,12 +10,12 @@ from functools import cache
 
 import numpy as np
 
-from pymln.grounding.clause_query import ClauseQuery, Near
+from pymln.grounding.clauses.clause_query import ClauseQuery, Near
 from pymln.grounding.grounder import Grounder
 from pymln.grounding.grounding import Grounding
-from pymln.grounding.network import Clauses, Network
-from pymln.grounding.normalise import merge
-from pymln.grounding.scope import clause_queries
+from pymln.grounding.networks.network import Clauses, Network
+from pymln.grounding.networks.normalise import merge
+from pymln.grounding.reach.scope import clause_queries
 from pymln.grounding.size import BYTES_PER_CLAUSE, BYTES_PER_LITERAL
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.best_world.standing import Best

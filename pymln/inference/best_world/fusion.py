@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.occurrences import Occurrences
+from pymln.grounding.networks.occurrences import Occurrences
 from pymln.inference.mcmc.lanes import LANES
 from pymln.inference.solvers.flips import NO_ATOM, Assignment, Weights, set_value
 from pymln.inference.solvers.walksat import WalkSat

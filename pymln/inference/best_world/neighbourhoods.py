@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pymln.grounding.conditioning import condition
+from pymln.grounding.networks.conditioning import condition
 from pymln.inference.best_world import shortcuts
 from pymln.inference.best_world.standing import Standing
 from pymln.inference.budget import Budget

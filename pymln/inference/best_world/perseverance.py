@@ -12,7 +12,7 @@ from functools import partial
 
 import numpy as np
 
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
 from pymln.inference.best_world import shortcuts
 from pymln.inference.best_world.annealing import Search
 from pymln.inference.best_world.neighbourhoods import Narrowed, crossover, descend, expand, recombine

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
 from pymln.inference.best_world.relaxation import dense_components
 from pymln.inference.best_world.shortcuts import eliminate_thoroughly, mostly_lines
 from pymln.inference.best_world.standing import Standing

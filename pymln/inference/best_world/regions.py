@@ -6,8 +6,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
-from pymln.grounding.indexing import owners
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
+from pymln.grounding.relations.indexing import owners
 from pymln.inference.best_world.neighbourhoods import Kind
 from pymln.inference.budget import Budget
 

@@ -8,8 +8,8 @@ from functools import partial
 
 import numpy as np
 
-from pymln.grounding.conditioning import condition
-from pymln.grounding.network import Network, Unsatisfiable
+from pymln.grounding.networks.conditioning import condition
+from pymln.grounding.networks.network import Network, Unsatisfiable
 from pymln.inference.best_world.standing import Best, Standing
 from pymln.inference.budget import Budget, table_memory
 from pymln.inference.exact.elimination import Exact

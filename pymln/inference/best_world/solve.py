@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from pymln.grounding.network import Network, Unsatisfiable
+from pymln.grounding.networks.network import Network, Unsatisfiable
 from pymln.inference.best_world import relaxation, shortcuts
 from pymln.inference.best_world.standing import Best, Standing
 from pymln.inference.budget import Budget

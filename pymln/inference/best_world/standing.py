@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.solvers.losses import clause_weights, favourite_world, is_proved, levelled, losses
 from pymln.inference.subproblem import Mentions, mentions_within
 

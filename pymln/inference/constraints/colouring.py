@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup
-from pymln.grounding.network import Network, boolean_atoms, connected
+from pymln.grounding.networks.network import Network, boolean_atoms, connected
+from pymln.grounding.relations.indexing import Lookup
 from pymln.inference.constraints.graphs import Rows, adjacency
 
 

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Clauses
+from pymln.grounding.networks.network import Clauses
+from pymln.grounding.relations.indexing import bucket
 
 
 class Rows(NamedTuple):

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, bucket, offsets, owners
-from pymln.grounding.network import Network, boolean_atoms, connected
+from pymln.grounding.networks.network import Network, boolean_atoms, connected
+from pymln.grounding.relations.indexing import Lookup, bucket, offsets, owners
 from pymln.inference.constraints.graphs import Rows, adjacency, pairs_among
 
 NOTHING = -1  # the atom and the column of a row's extra cell, in which it takes no column

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, bucket, offsets
-from pymln.grounding.network import Network, Unsatisfiable, boolean_atoms, connected
+from pymln.grounding.networks.network import Network, Unsatisfiable, boolean_atoms, connected
+from pymln.grounding.relations.indexing import Lookup, bucket, offsets
 from pymln.inference.constraints.graphs import Rows
 
 _SHORTEST, _LONGEST = 3, 16  # simplification has dealt with shorter ones

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Network, connected
+from pymln.grounding.networks.network import Network, connected
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.constraints.graphs import Rows
 
 WIDEST = 256  # values of a block that is not wide; two wider ones have far more pairs than a search may try

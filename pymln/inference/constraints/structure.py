@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.constraints.colouring import Colouring, find_colouring
 from pymln.inference.constraints.graphs import Rows
 from pymln.inference.constraints.one_to_one import OneToOne, find_one_to_one

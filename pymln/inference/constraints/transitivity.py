@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup
-from pymln.grounding.network import ALWAYS, NEVER, Network, boolean_atoms, connected
+from pymln.grounding.networks.network import ALWAYS, NEVER, Network, boolean_atoms, connected
+from pymln.grounding.relations.indexing import Lookup
 from pymln.inference.constraints.graphs import Rows, adjacency, pairs_among, random_tags
 from pymln.inference.subproblem import Mentions
 

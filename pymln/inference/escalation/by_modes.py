@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from math import inf
 
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.budget import Budget
 from pymln.inference.escalation.keeper import KEEPS_NOTHING, Keeper

@@ -14,11 +14,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.circuits import Circuit, rows_of
-from pymln.grounding.independence import WIDEST_ERROR, Chances
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Clauses, Network
-from pymln.grounding.parts import Components, Part
+from pymln.grounding.networks.network import Clauses, Network
+from pymln.grounding.networks.parts import Components, Part
+from pymln.grounding.queries.circuits import Circuit, rows_of
+from pymln.grounding.queries.independence import WIDEST_ERROR, Chances
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.budget import Budget, OutOfTime
 from pymln.inference.escalation.one_by_one import solve_exactly
 from pymln.inference.exact.elimination import Exact

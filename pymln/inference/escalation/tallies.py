@@ -10,8 +10,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pymln.grounding.circuits import Circuit
-from pymln.grounding.independence import Chances
+from pymln.grounding.queries.circuits import Circuit
+from pymln.grounding.queries.independence import Chances
 from pymln.inference.budget import Budget
 from pymln.inference.escalation.draws import Draws
 from pymln.inference.mcmc.chains import BATCH_OF_LANE, CHAINS, pack

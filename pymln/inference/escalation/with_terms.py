@@ -5,7 +5,7 @@ from __future__ import annotations
 from contextlib import suppress
 from functools import partial
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.budget import Budget, OutOfTime
 from pymln.inference.escalation.probabilities import in_jobs, try_harder
 from pymln.inference.findings import Findings

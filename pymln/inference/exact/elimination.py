@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from pymln.grounding.network import Network, Unsatisfiable
+from pymln.grounding.networks.network import Network, Unsatisfiable
 from pymln.inference.exact.order import minimum_degree_tree
 from pymln.inference.exact.passes import Buckets, max_out, sum_out
 from pymln.inference.exact.tables import Layout, Tables

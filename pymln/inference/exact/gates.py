@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.circuits import Circuit
-from pymln.grounding.indexing import owners
-from pymln.grounding.network import NEVER, Clauses, Network
-from pymln.grounding.normalise import normalise
+from pymln.grounding.networks.network import NEVER, Clauses, Network
+from pymln.grounding.networks.normalise import normalise
+from pymln.grounding.queries.circuits import Circuit
+from pymln.grounding.relations.indexing import owners
 from pymln.inference.exact.graph import END
 from pymln.inference.exact.tree import Tree
 from pymln.support.jit import as_int, kernel

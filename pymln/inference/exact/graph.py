@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.support.hashing import next_slot, slot_of_key
 from pymln.support.jit import as_int, helper
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.exact.graph import END, UNITS_PER_BIT, Graph, clear_edges, connect_all, connect_clause
 from pymln.inference.exact.tree import UNRANKED, Tree, attach_clause, attach_to_parent, scope_of
 from pymln.support.jit import as_int, helper, kernel

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.exact.graph import END
 from pymln.inference.exact.tables import Layout, Tables, atom_of_zero, match_clause, match_message, open_table
 from pymln.inference.exact.tree import Tree, scope_of

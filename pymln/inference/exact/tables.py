@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.exact.tree import Tree, scope_of
 from pymln.support.jit import as_int, helper
 

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.exact.watching import Check, OverBudget, no_check
 from pymln.inference.exact.wide.cutset import plan_cutset
 from pymln.inference.exact.wide.factors import Factors

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.exact.graph import END
 from pymln.support.jit import as_int, helper, view_helper
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.occurrences import Occurrences
+from pymln.grounding.networks.occurrences import Occurrences
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction
 

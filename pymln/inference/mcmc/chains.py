@@ -8,7 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.implicit.sizes import gains, members_cost, members_of
 from pymln.inference.mcmc.implicit.wedges import Wedges, add_losses, graph_of, wedges_cost

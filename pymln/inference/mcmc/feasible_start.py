@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Clauses, Network, Unsatisfiable, boolean_atoms
-from pymln.grounding.occurrences import occurrences
+from pymln.grounding.networks.network import Clauses, Network, Unsatisfiable, boolean_atoms
+from pymln.grounding.networks.occurrences import occurrences
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.constraints.parity import find_parities
 from pymln.inference.mcmc.chains import Chains, Scores
 from pymln.inference.mcmc.lanes import ALL, LANES, false_in

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.network import boolean_atoms
+from pymln.grounding.networks.network import boolean_atoms
 from pymln.inference.mcmc.chains import Scores, lane_sums
 from pymln.inference.mcmc.lanes import LANES
 from pymln.inference.mcmc.mixture import Mixture

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.prefetch import AHEAD, prefetch
 

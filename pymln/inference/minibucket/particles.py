@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.exact.wide.nodes import NONE, Nodes
 from pymln.inference.exact.wide.tiles import cells_of, inputs_of
 from pymln.inference.exact.wide.vector_math import exponentiate, take_logs, total_of

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network, Unsatisfiable
+from pymln.grounding.networks.network import Network, Unsatisfiable
 from pymln.inference.exact.watching import Check, no_check, run_watched
 from pymln.inference.exact.wide.factors import Factors
 from pymln.inference.exact.wide.nodes import Nodes, arrange

@@ -11,8 +11,8 @@ from scipy import sparse
 from scipy.optimize import linear_sum_assignment
 from scipy.sparse.csgraph import connected_components
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Unsatisfiable
+from pymln.grounding.networks.network import Unsatisfiable
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.solvers.lines import NO_LINE, Lines
 
 _MOST_LINES = 6000  # of one table, whose matrix is dense

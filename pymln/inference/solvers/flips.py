@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.occurrences import Occurrences
+from pymln.grounding.networks.occurrences import Occurrences
 from pymln.support.jit import helper
 
 NO_ATOM = -1  # a variable's value is its true atom, or this for a false Boolean

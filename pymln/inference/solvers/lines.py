@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket, owners
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.networks.network import Network, boolean_atoms
+from pymln.grounding.relations.indexing import bucket, owners
 from pymln.support.jit import as_int, helper, kernel, view_helper
 
 NO_LINE = -1

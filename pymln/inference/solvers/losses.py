@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.networks.network import Network, boolean_atoms
 
 ROUNDING = 1e-11  # costs that differ by less than this share count as equal
 

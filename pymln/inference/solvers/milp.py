@@ -13,8 +13,8 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from pymln.grounding.indexing import owners
-from pymln.grounding.network import Clauses, Network, Unsatisfiable
+from pymln.grounding.networks.network import Clauses, Network, Unsatisfiable
+from pymln.grounding.relations.indexing import owners
 from pymln.inference.solvers.lines import NO_LINE, Lines, find_lines
 from pymln.inference.solvers.losses import Finding, capped, clause_weights, cost_of, is_proved, losses
 

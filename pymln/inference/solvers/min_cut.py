@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.networks.network import Network, boolean_atoms
 from pymln.inference.solvers.losses import ROUNDING, clause_weights, losses
 
 _CAPACITY_BITS = 29  # SciPy counts in int32, and the capacities of two opposite arcs must fit together

@@ -20,7 +20,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.solvers.losses import Finding, capped, cost_of
 from pymln.support.shell import log
 

@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Network
-from pymln.grounding.occurrences import Occurrences, occurrences
+from pymln.grounding.networks.network import Network
+from pymln.grounding.networks.occurrences import Occurrences, occurrences
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.solvers.flips import NO_ATOM, Assignment, Weights, count_support, set_value
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import random_below, random_fraction

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Counts, Network
+from pymln.grounding.networks.network import Counts, Network
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.mcmc.chains import Chains, lane_sums, truth_words
 from pymln.inference.mcmc.lanes import ALL, LANES
 from pymln.learning.objective import LossAtPoint, compact

@@ -8,7 +8,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.feasible_start import satisfy
 from pymln.inference.mcmc.lanes import ALL, BATCHES, LANES

@@ -9,7 +9,7 @@ import numpy as np
 
 from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.network import ALWAYS
+from pymln.grounding.networks.network import ALWAYS
 from pymln.logic.database import TRUE, Database, Part, Table, only_about
 from pymln.logic.model import Model, Rule
 from pymln.logic.parameters import Parameters

@@ -12,7 +12,7 @@ import numpy as np
 
 from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
-from pymln.grounding.network import Counts
+from pymln.grounding.networks.network import Counts
 from pymln.learning.fragility import safe_share, without_links
 from pymln.learning.likelihood import Likelihood
 from pymln.learning.objective import Prior, Sum

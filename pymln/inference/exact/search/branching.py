@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.exact.search.circuit import END_OF_BRANCH, FIRST_EVENT, Circuit
 from pymln.inference.exact.search.propagation import EVENTS, FREE, STEPS, TRAIL, Partial, propagate, take_back
 from pymln.support.hashing import next_slot

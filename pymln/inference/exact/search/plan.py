@@ -6,7 +6,7 @@ from math import fsum, inf
 
 import numpy as np
 
-from pymln.grounding.network import Network, Unsatisfiable, boolean_atoms
+from pymln.grounding.networks.network import Network, Unsatisfiable, boolean_atoms
 from pymln.inference.exact.search.branching import BYTES_PER_NODE, FINISHED, FULL, Search, advance
 from pymln.inference.exact.search.circuit import Circuit, draw_events, share_out, weigh_nodes
 from pymln.inference.exact.watching import Check, OverBudget, no_check

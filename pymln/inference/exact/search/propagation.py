@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
-from pymln.grounding.occurrences import Occurrences, occurrences
+from pymln.grounding.networks.network import Network
+from pymln.grounding.networks.occurrences import Occurrences, occurrences
 from pymln.support.jit import as_int, helper, kernel
 
 FREE = -1

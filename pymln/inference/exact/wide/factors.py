@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
+from pymln.grounding.relations.indexing import offsets, owners
 from pymln.inference.exact.order import some_edges
 from pymln.inference.exact.tables import Layout, match_literals
 from pymln.inference.exact.wide.long_clauses import cut_clauses

@@ -10,8 +10,8 @@ from itertools import chain, groupby
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
+from pymln.grounding.relations.indexing import offsets, owners
 
 _NO_ORIGIN = -1
 

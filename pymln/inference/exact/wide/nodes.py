@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
+from pymln.grounding.relations.indexing import offsets, owners
 from pymln.inference.exact.wide.factors import Factors
 
 NONE = -1

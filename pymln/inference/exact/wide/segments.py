@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
+from pymln.grounding.relations.indexing import offsets, owners
 from pymln.inference.exact.wide.nodes import NONE, Nodes
 
 _COUNTS = np.unique(np.geomspace(2, 256, 30).astype(int))  # of segments, to try

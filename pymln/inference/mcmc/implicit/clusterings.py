@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.network import ALWAYS, connected
-from pymln.grounding.terms import NotImplicit
+from pymln.grounding.networks.network import ALWAYS, connected
+from pymln.grounding.networks.terms import NotImplicit
 from pymln.inference.constraints.transitivity import plausible_pairs
 from pymln.inference.mcmc.chains import BATCH_OF_LANE, Chains, Scores, pack
 from pymln.inference.mcmc.feasible_start import repair

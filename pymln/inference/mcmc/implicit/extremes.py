@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.networks.network import Network, boolean_atoms
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.mcmc.chains import unpack
 from pymln.inference.mcmc.lanes import LANES
 

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, bucket
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
+from pymln.grounding.relations.indexing import Lookup, bucket
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import LANES
 from pymln.support.jit import helper, kernel

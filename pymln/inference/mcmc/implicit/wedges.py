@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
+from pymln.grounding.networks.network import Network
 from pymln.inference.constraints.graphs import adjacency
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in

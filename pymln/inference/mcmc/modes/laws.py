@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.network import Network, boolean_atoms
+from pymln.grounding.networks.network import Network, boolean_atoms
 from pymln.inference.mcmc.chains import gather
 from pymln.inference.mcmc.lanes import BATCHES, LANES
 from pymln.inference.mcmc.mixture import Mixture

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket, owners
-from pymln.grounding.network import Clauses, Network, boolean_atoms
+from pymln.grounding.networks.network import Clauses, Network, boolean_atoms
+from pymln.grounding.relations.indexing import bucket, owners
 from pymln.inference.mcmc.modes.laws import uniform_law
 from pymln.inference.mcmc.modes.ripples import HARD_WEIGHT
 from pymln.inference.mcmc.modes.survey import Survey, lonely_share

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses
+from pymln.grounding.networks.network import Clauses
 from pymln.inference.mcmc.lanes import ALL, NONE
 from pymln.inference.mcmc.wiring import HARD, LONG, RUNS, SHORT, SOFT, Wiring
 from pymln.support.jit import as_int, helper, kernel

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses, Network, boolean_atoms
+from pymln.grounding.networks.network import Clauses, Network, boolean_atoms
 from pymln.inference.mcmc.chains import Scores, lane_sums
 from pymln.inference.mcmc.implicit.extremes import add_extremes, crowd_coupling
 from pymln.inference.mcmc.lanes import ALL, LANES

@@ -16,8 +16,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket
-from pymln.grounding.network import boolean_atoms
+from pymln.grounding.networks.network import boolean_atoms
+from pymln.grounding.relations.indexing import bucket
 from pymln.inference.mcmc.chains import gather
 from pymln.inference.mcmc.estimator import Tracker
 from pymln.inference.mcmc.lanes import BATCHES, LANES

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import owners
+from pymln.grounding.relations.indexing import owners
 from pymln.inference.constraints.transitivity import Links
 from pymln.inference.mcmc.lanes import NONE, false_in
 from pymln.inference.mcmc.moves.clusters import (

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import find_root
+from pymln.grounding.networks.network import find_root
 from pymln.inference.constraints.colouring import Palette
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE

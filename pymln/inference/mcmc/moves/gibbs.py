@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.implicit.sizes import Sizes, count_in, members_cost, members_of, recount, with_crowds
 from pymln.inference.mcmc.implicit.wedges import Wedges, graph_of, note, refresh, wedges_cost, with_wedges

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
-from pymln.grounding.indexing import bucket, owners
-from pymln.grounding.network import connected
+from pymln.grounding.networks.network import connected
+from pymln.grounding.relations.indexing import bucket, owners
 from pymln.inference.constraints.transitivity import Relations
 
 _MOST_RECORDS = 2000  # in one tree, which takes a full matrix

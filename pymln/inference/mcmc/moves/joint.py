@@ -13,9 +13,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, bucket
-from pymln.grounding.network import Network
-from pymln.grounding.occurrences import occurrences
+from pymln.grounding.networks.network import Network
+from pymln.grounding.networks.occurrences import occurrences
+from pymln.grounding.relations.indexing import Lookup, bucket
 from pymln.inference.constraints.shared_values import WIDEST
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.moves.joint_choice import Claims, Groups, Kind, Patches, choose_patches

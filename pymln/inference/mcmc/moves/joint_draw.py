@@ -17,8 +17,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.network import Network
-from pymln.grounding.occurrences import Occurrences
+from pymln.grounding.networks.network import Network
+from pymln.grounding.networks.occurrences import Occurrences
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE, false_in
 from pymln.inference.mcmc.moves.joint_choice import MOST_VARIABLES, Patches

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import offsets, owners
-from pymln.grounding.network import Network, boolean_atoms
-from pymln.grounding.occurrences import occurrences
+from pymln.grounding.networks.network import Network, boolean_atoms
+from pymln.grounding.networks.occurrences import occurrences
+from pymln.grounding.relations.indexing import offsets, owners
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.lanes import ALL, NONE, false_in

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.occurrences import Occurrences, occurrences
-from pymln.grounding.strong_components import END, Graph, SearchScratch, strong_components
+from pymln.grounding.networks.occurrences import Occurrences, occurrences
+from pymln.grounding.networks.strong_components import END, Graph, SearchScratch, strong_components
 from pymln.inference.mcmc.chains import Chains
 from pymln.inference.mcmc.lanes import LANES
 from pymln.inference.mcmc.moves.move import Context

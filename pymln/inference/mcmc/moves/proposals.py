@@ -15,8 +15,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from pymln.grounding.indexing import offsets
-from pymln.grounding.network import Clauses, Network
+from pymln.grounding.networks.network import Clauses, Network
+from pymln.grounding.relations.indexing import offsets
 from pymln.inference.constraints.structure import Structure
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.implicit.wedges import (

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.grounding.indexing import bucket, offsets
+from pymln.grounding.relations.indexing import bucket, offsets
 from pymln.inference.constraints.transitivity import Links, Relations
 from pymln.inference.mcmc.lanes import ALL, LANES, NONE
 from pymln.inference.mcmc.moves.clusters import (

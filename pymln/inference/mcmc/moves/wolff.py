@@ -10,8 +10,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.grounding.indexing import Lookup, bucket
-from pymln.grounding.network import boolean_atoms
+from pymln.grounding.networks.network import boolean_atoms
+from pymln.grounding.relations.indexing import Lookup, bucket
 from pymln.inference.mcmc import lanes
 from pymln.inference.mcmc.chains import Chains, Scores
 from pymln.inference.mcmc.lanes import ALL, NONE

@@ -1,0 +1,52 @@
+"""One-off marginals, which need not ground transitivity and all-pairs formulas in full."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+from pymln.api.answering.answers import Answerer
+from pymln.api.answering.scenario import Scenario
+from pymln.api.answering.skeleton import Skeleton, Weighting
+from pymln.api.ground_model import GroundModel
+from pymln.api.posing.problem import Problem
+from pymln.api.reporting.results import Marginals
+from pymln.grounding.grounding import Grounding
+from pymln.grounding.implicit.implicit_grounder import ImplicitGrounder
+from pymln.grounding.networks.terms import NotImplicit
+from pymln.grounding.size import TooLarge
+from pymln.inference.options import Options
+from pymln.inference.subproblem import reached_by
+from pymln.support.shell import log
+
+MOST_FOR_SECOND_TRY, _MOST_TO_EXPLORE = 20_000_000, 1_500_000  # ground clauses
+
+
+def probabilities(problem: Problem, options: Options) -> Marginals:
+    problem.question.refuse_if_empty()
+    grounder = ImplicitGrounder(problem.query_scope(), options.memory)
+    with suppress(NotImplicit):
+        if _allows_terms(problem, options) and (grounding := grounder.ground_for_marginals(problem.theta)):
+            skeleton = Skeleton(problem, grounding)
+            result = Answerer(Scenario(skeleton), None).marginals(Weighting(skeleton, problem.theta), options)
+            if _clauses_may_help(grounding, grounder.n_spared, result, options):
+                log.info("Chains disagree; grounding in full, for the methods that need that.")
+                with suppress(TooLarge):
+                    return GroundModel.of(problem, grounder, options).infer()
+            return result
+    return GroundModel.of(problem, grounder, options).infer()
+
+
+def _allows_terms(problem: Problem, options: Options) -> bool:
+    """Formula queries and the other samplers know only clauses."""
+    asks_of_formulas = problem.question.formulas or problem.question.query.conjunctions
+    return options.sampler in (None, "gibbs") and not asks_of_formulas
+
+
+def _clauses_may_help(grounding: Grounding, n_spared: float, result: Marginals, options: Options) -> bool:
+    """Jumps and the moves for other hard formulas need them. A run that the user has limited goes no further."""
+    is_limited = options.max_seconds is not None or options.max_steps is not None or options.sampler
+    if is_limited or n_spared > MOST_FOR_SECOND_TRY or result.converged or not result.disagreeing:
+        return False
+    network = grounding.network
+    has_other_constraints = network.restrict(reached_by(network, network.terms))[0].n_hard > 0
+    return n_spared <= _MOST_TO_EXPLORE or has_other_constraints or bool(network.crowds)

@@ -1,0 +1,1 @@
+"""Models made from others, by changing formulas or weights."""

@@ -1,0 +1,1 @@
+"""A model, evidence and a query, checked against each other and put together."""

@@ -1,0 +1,1 @@
+"""What the user gets back: results, their scores, frames and notebook tables."""

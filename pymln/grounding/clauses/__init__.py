@@ -1,0 +1,1 @@
+"""First-order clauses as relational queries."""

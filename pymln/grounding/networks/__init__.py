@@ -1,0 +1,1 @@
+"""The ground network, and what simplifies, conditions or cuts one."""

@@ -1,0 +1,1 @@
+"""Formulas of a query, as circuits."""

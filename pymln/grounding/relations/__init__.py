@@ -1,0 +1,1 @@
+"""Rows of integers: indexing, joining and counting them."""
