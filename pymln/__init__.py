@@ -22,8 +22,8 @@ _HOME = {
     "Database": "api.database",
     "GroundModel": "api.ground_model",
     "MLNError": "support.errors",
-    "Marginals": "api.results",
-    "World": "api.results",
+    "Marginals": "api.reporting.results",
+    "World": "api.reporting.results",
     "constant": "logic.constants",
     "constant_text": "logic.constants",
 }

@@ -21,6 +21,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _njit: Any = numba.njit  # its annotations lack the options used here
 
 as_int = cast(Callable[[Any], int], np.int64)  # inside kernels: `int` would keep a 32-bit type
+as_flag = cast(Callable[[bool], bool], np.bool_)  # inside kernels: a callee is compiled anew for each literal
 
 
 def kernel(function: Function, allocates: bool = False, **options: Any) -> Function:

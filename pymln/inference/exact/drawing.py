@@ -10,7 +10,7 @@ import numpy as np
 from pymln.inference.exact.passes import Buckets, table_of, upward, variables_of
 from pymln.inference.exact.tables import atom_of_zero
 from pymln.inference.exact.tree import scope_of
-from pymln.support.jit import helper, kernel
+from pymln.support.jit import as_flag, helper, kernel
 from pymln.support.rng import random_fraction
 
 
@@ -24,7 +24,7 @@ def draw_out(
     """
     for component in components:
         variables, seed = variables_of(buckets.tree, component), seeds[component : component + 1]
-        log_z[component] = upward(buckets, variables, False)
+        log_z[component] = upward(buckets, variables, as_flag(False))
         for draw in range(64 * len(words)):
             for variable in variables[::-1]:
                 value[variable] = _drawn_value(buckets, variable, value, random_fraction(seed))

@@ -20,7 +20,7 @@ from pymln.grounding.networks.network import Network
 from pymln.inference.exact.graph import END
 from pymln.inference.exact.tables import Layout, Tables, atom_of_zero, match_clause, match_message, open_table
 from pymln.inference.exact.tree import Tree, scope_of
-from pymln.support.jit import as_int, helper, kernel, view_helper
+from pymln.support.jit import as_flag, as_int, helper, kernel, view_helper
 
 # Only what is impossible gets probability 0, and only what is certain gets 1.
 _TINY, _LOG_TINY, _ALMOST_ONE = 1e-300, -690.0, 1 - 1e-16
@@ -42,7 +42,7 @@ def sum_out(buckets: Buckets, components: np.ndarray, log_z: np.ndarray, expecte
     """For these components, write log_z[component], and in expected[feature] the probability that it is true."""
     for component in components:
         variables = variables_of(buckets.tree, component)
-        log_z[component] = upward(buckets, variables, False)
+        log_z[component] = upward(buckets, variables, as_flag(False))
         for variable in variables[::-1]:
             _downward(buckets, variable, expected)
 
@@ -55,7 +55,7 @@ def max_out(buckets: Buckets, components: np.ndarray, best: np.ndarray, value: n
     """
     for component in components:
         variables = variables_of(buckets.tree, component)
-        best[component] = upward(buckets, variables, True)
+        best[component] = upward(buckets, variables, as_flag(True))
         for variable in variables[::-1]:
             value[variable] = _best_value(buckets, variable, value)
             atom = atom_of_zero(buckets.network, buckets.layout.cards, variable) + value[variable]
