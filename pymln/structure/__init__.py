@@ -1,0 +1,1 @@
+"""Finding formulas in data."""

@@ -1,0 +1,1 @@
+"""Rules that complete a knowledge graph."""
