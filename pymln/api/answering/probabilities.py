@@ -1,4 +1,4 @@
-"""One-off marginals, which need not ground transitivity and all-pairs formulas in full."""
+"""One-off marginals, which may be lifted, and need not ground transitivity and all-pairs formulas in full."""
 
 from __future__ import annotations
 
@@ -13,7 +13,9 @@ from pymln.api.reporting.results import Marginals
 from pymln.grounding.grounding import Grounding
 from pymln.grounding.implicit.implicit_grounder import ImplicitGrounder
 from pymln.grounding.networks.terms import NotImplicit
+from pymln.grounding.reach.scope import Scope
 from pymln.grounding.size import TooLarge
+from pymln.inference.lifted.gate import groundings_to_spare
 from pymln.inference.options import Options
 from pymln.inference.subproblem import reached_by
 from pymln.support.shell import log
@@ -23,6 +25,8 @@ MOST_FOR_SECOND_TRY, _MOST_TO_EXPLORE = 20_000_000, 1_500_000  # ground clauses
 
 def probabilities(problem: Problem, options: Options) -> Marginals:
     problem.question.refuse_if_empty()
+    if (lifted := _lifted(problem, options)) is not None:
+        return lifted
     grounder = ImplicitGrounder(problem.query_scope(), options.memory)
     with suppress(NotImplicit):
         if _allows_terms(problem, options) and (grounding := grounder.ground_for_marginals(problem.theta)):
@@ -34,6 +38,22 @@ def probabilities(problem: Problem, options: Options) -> Marginals:
                     return GroundModel.of(problem, grounder, options).infer()
             return result
     return GroundModel.of(problem, grounder, options).infer()
+
+
+def unlimited_scope(problem: Problem) -> Scope:
+    """The whole scope, with the atoms that hard formulas rule out left unknown: lifting does not list them."""
+    limits = problem.limited.limits if problem.limited else {}
+    originals = {name: limit.original for name, limit in limits.items()}
+    return Scope.whole(problem.evidence, problem.parameters, {**problem.knowledge, **originals})
+
+
+def _lifted(problem: Problem, options: Options) -> Marginals | None:
+    scope = unlimited_scope(problem).bearing_on(problem.question.query.predicates(), problem.theta)
+    if problem.question.formulas or not (spared := groundings_to_spare(scope, options)):
+        return None
+    from pymln.api.answering.lifted import lifted_marginals
+
+    return lifted_marginals(problem, scope, spared, options)
 
 
 def _allows_terms(problem: Problem, options: Options) -> bool:

@@ -204,11 +204,13 @@ class Marginals(_Answers[float]):
         disagree: np.ndarray,
         steps: int,
         converged: bool,
+        lifted: bool = False,
     ) -> None:
         super().__init__(basis, formulas, listings, values)
         self._errors, self._disagree = errors, disagree
         self.steps = steps
         self.converged = converged
+        self.lifted = lifted
         self.precision = float(errors.max(initial=0))
 
     def stderr(self, atom: str) -> float:
@@ -229,7 +231,7 @@ class Marginals(_Answers[float]):
             outcome = "settled" if self.converged else "did NOT settle"
             return f"{count} by belief propagation, which {outcome} in {self.steps:,} iterations; it has no error bars."
         if not self.precision:
-            return f"{count}, exact."
+            return f"{count}, exact by lifted inference." if self.lifted else f"{count}, exact."
         text = f"{count}, standard error at most {self.precision:.2g} after {counted(self.steps, 'step')}"
         text += "." if self.converged else ", which is short of the precision asked for."
         if names := self.disagreeing:

@@ -1,0 +1,1 @@
+"""Exact inference without grounding, by counting the individuals that the model cannot tell apart."""

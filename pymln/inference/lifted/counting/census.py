@@ -1,0 +1,53 @@
+"""Choosing how to sum over a crowd, and how far down from its heaviest choices to go."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+
+import numpy as np
+
+from pymln.inference.lifted.allowance import Allowance, Unliftable
+from pymln.inference.lifted.arrays import TRACE
+from pymln.inference.lifted.counting import lattice
+from pymln.inference.lifted.counting.cells import Cells, cells_of
+from pymln.inference.lifted.counting.crowd import Census, Crowd
+from pymln.inference.lifted.counting.fields import Fields
+
+DEPTH = 30.0  # in log-weight
+_RARE, _RAREST = 1e-5, 1e-300  # chances of a row
+_WORK_ON_RARE_ROWS = 1e8
+
+
+def census_of(crowd: Crowd, depth: float, allowance: Allowance, resolves_rare_rows: bool) -> Census:
+    """A rare row may owe its chance to choices below `depth`. It is resolved only where that is cheap."""
+    n_rows, cells = len(crowd.team_of), cells_of(crowd)
+    if cells is None:
+        return Census.of_nothing(n_rows)
+    census = _summed(cells, depth, allowance)
+    if resolves_rare_rows and census.total > 0 and len(cells.team_of) > len(cells.sizes):
+        rarest = (np.abs(census.singles) / cells.room[cells.cell_of]).min() / census.total
+        if rarest < _RARE:
+            with suppress(Unliftable):
+                census = _summed(cells, depth - float(np.log(max(rarest, _RAREST))), Allowance(_WORK_ON_RARE_ROWS))
+    singles, pairs = np.zeros_like(crowd.log_weight), np.zeros_like(crowd.coupling)
+    singles[cells.rows], pairs[np.ix_(cells.rows, cells.rows)] = census.singles, census.pairs
+    if (crowd.sign > 0).all():  # what was skipped is still possible
+        is_possible = np.isin(np.arange(n_rows), cells.rows)
+        singles += TRACE * census.total * is_possible
+        pairs += TRACE * census.total * (np.outer(is_possible, is_possible) & (crowd.coupling > -np.inf))
+    return census._replace(singles=singles, pairs=pairs)
+
+
+def _summed(cells: Cells, depth: float, allowance: Allowance) -> Census:
+    """By the method that looks cheaper, and by the other if that gives up."""
+    try:
+        fields = Fields(cells, allowance)
+    except Unliftable:
+        return lattice.Lattice(cells, allowance).census(depth)
+    if fields.log_work() < lattice.log_work(cells):
+        with suppress(Unliftable):
+            return fields.census(depth)
+        return lattice.Lattice(cells, allowance).census(depth)
+    with suppress(Unliftable):
+        return lattice.Lattice(cells, allowance).census(depth)
+    return fields.census(depth)

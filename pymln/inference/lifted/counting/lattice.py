@@ -1,0 +1,126 @@
+"""Summing over the numbers of members in each cell. It suits few cells, strong couplings, hard clauses and marks.
+
+Where the weight is a bell of width s along an axis, every (s - 1)-th point gives the whole sum to within about
+exp(-2 pi^2), by Poisson's summation formula. So a mode costs as much for a million members as for a thousand.
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.inference.lifted.allowance import Allowance
+from pymln.inference.lifted.arrays import maxima_by, starts_of, sums_by
+from pymln.inference.lifted.counting.cells import Cells
+from pymln.inference.lifted.counting.count_weights import CountWeights
+from pymln.inference.lifted.counting.crowd import Census
+from pymln.inference.lifted.counting.search import FEW_POINTS, Boxes, heavy_boxes
+
+_POINTS_PER_FINE_BOX = 8
+_LEAST_TO_STRIDE = 9  # members in a cell
+_POINTS_ACROSS_A_MODE = 14
+_ENTRIES_AT_ONCE = 1 << 19
+
+
+class _Grid(NamedTuple):
+    """The points that are summed. One cell of each team takes the rest of its members, and the others are free."""
+
+    rest: np.ndarray  # int[team]: that cell
+    free: np.ndarray  # int[axis]: the other cells
+    strides: np.ndarray  # int[axis]
+
+    def steps(self, boxes: Boxes) -> Boxes:
+        """Which multiples of the strides the boxes hold."""
+        return Boxes(-(-boxes.low[:, self.free] // self.strides), boxes.high[:, self.free] // self.strides)
+
+
+def log_work(cells: Cells) -> float:
+    """A rough guess, for one wide mode."""
+    is_free = np.diff(cells.team_of, prepend=-1) == 0
+    return float(np.log(np.minimum(cells.room[is_free] + 1, _POINTS_ACROSS_A_MODE)).sum() + np.log(_work_per_box(cells)))
+
+
+def _work_per_box(cells: Cells) -> float:
+    n_cells = len(cells.team_of)
+    return n_cells * (300 + 30 * np.bincount(cells.team_of).max() + 3 * n_cells) + 100 * len(cells.rows)
+
+
+class Lattice:
+    def __init__(self, cells: Cells, allowance: Allowance) -> None:
+        allowance.spend(20 * cells.sizes.max() + 5 * len(cells.team_of) ** 3)
+        self._cells, self._weights, self._allowance = cells, CountWeights(cells), allowance
+        self._clashes_with_others = self._weights.clashes & ~np.eye(len(cells.team_of), dtype=bool)
+        self.whole = self._tightened(Boxes(np.zeros_like(cells.room[None]), cells.room[None]))
+        self.work_per_box = _work_per_box(cells)
+
+    def census(self, depth: float) -> Census:
+        boxes, skipped = heavy_boxes(self, depth, self._allowance)
+        n_rows = len(self._cells.rows)
+        parts = [Census.of_nothing(n_rows)]
+        if boxes.size:
+            grid = self._grid(boxes)
+            steps = grid.steps(boxes)
+            self._allowance.spend(steps.n_points() * n_rows * (150 + 6 * n_rows))
+            for points, box in steps.points(max(1, _ENTRIES_AT_ONCE // n_rows)):
+                counts = self._completed(grid, points, boxes.select(box))
+                parts = [Census.joined([*parts, self._weights.census(counts, grid.strides.prod(dtype=float))])]
+        return parts[0].having_skipped(skipped)
+
+    def _completed(self, grid: _Grid, points: np.ndarray, boxes: Boxes) -> np.ndarray:
+        """The counts of all cells, for those points that then lie in their own boxes."""
+        counts = np.zeros_like(boxes.low)
+        counts[:, grid.free] = points * grid.strides
+        counts[:, grid.rest] = self._cells.sizes - sums_by(self._cells.team_of, counts)
+        return counts[((boxes.low <= counts) & (counts <= boxes.high)).all(axis=1)]
+
+    def _tightened(self, boxes: Boxes) -> Boxes:
+        """Less the counts that clashes or the teams' sizes rule out."""
+        cells, (low, high) = self._cells, boxes
+        high = np.where((low > 0) @ self._clashes_with_others, 0, high)
+        high = np.where(self._weights.clashes.diagonal(), high.clip(max=1), high)
+        is_possible = (low <= high).all(axis=1)
+        others_least = sums_by(cells.team_of, low)[:, cells.team_of] - low
+        others_most = sums_by(cells.team_of, high)[:, cells.team_of] - high
+        low, high = np.maximum(low, cells.room - others_most), np.minimum(high, cells.room - others_least)
+        return Boxes(low, high).select(is_possible & (low <= high).all(axis=1))
+
+    def halves(self, boxes: Boxes) -> Boxes:
+        """First settles which clashing cells are empty. Then it cuts where the bound is loosest."""
+        low, high = boxes
+        looseness = (high**0.5 - low**0.5) ** 2 + (high - low) ** 2 * self._weights.convex.diagonal() / 4
+        middle = (((low**0.5 + high**0.5) / 2) ** 2).astype(int).clip(low, np.maximum(low, high - 1))
+        is_unsettled = (low == 0) & (high > 0) & ((high > 0) @ self._clashes_with_others)
+        axis = np.where(is_unsettled, np.inf, looseness).argmax(axis=1)
+        return self._tightened(boxes.cut(axis, np.where(is_unsettled, 0, middle)))
+
+    def judge(self, boxes: Boxes) -> tuple[np.ndarray, float]:
+        bounds, reached = self._weights.bounds(boxes)
+        log_lengths = np.log(boxes.lengths)
+        log_n_points = log_lengths.sum(axis=1) - maxima_by(self._cells.team_of, log_lengths).sum(axis=1)
+        return bounds + log_n_points, reached
+
+    def are_fine(self, boxes: Boxes) -> bool:
+        return self._grid(boxes).steps(boxes).n_points() <= max(FEW_POINTS, _POINTS_PER_FINE_BOX * boxes.size)
+
+    def _grid(self, boxes: Boxes) -> _Grid:
+        team_of, fewest = self._cells.team_of, boxes.low.min(axis=0)
+        rest = np.lexsort([-boxes.high.max(axis=0), -fewest, team_of])[starts_of(team_of)]
+        free = np.delete(np.arange(len(team_of)), rest)
+        strides = np.ones(len(team_of), int)
+        has_signs = (sums_by(self._cells.cell_of, self._cells.row_weight) < 0).any() and not self._cells.pull.any()
+        if len(wide := free[fewest[free] >= _LEAST_TO_STRIDE]) and not has_signs:
+            strides[wide] = (self._least_widths(wide, rest[team_of[wide]], fewest) - 1).clip(1)
+        return _Grid(rest, free, strides[free])
+
+    def _least_widths(self, wide: np.ndarray, rest: np.ndarray, fewest: np.ndarray) -> np.ndarray:
+        """Of the weight along some axes, each of which moves members from a cell of `rest` to one of `wide`."""
+        cells, by_cell = self._cells, 1 / fewest.clip(1)
+        is_marked = cells.pull.any(axis=1)
+        n_marked = cells.sizes[np.unique(cells.team_of[cells.cell_of[is_marked]])].sum()
+        most_marked_rows = np.bincount(cells.cell_of[is_marked]).max(initial=0)
+        # A pull that is strong for the size of its cell has switched the marked row off.
+        by_cell += most_marked_rows * (2 * by_cell + n_marked * by_cell**2)
+        moves = np.eye(len(fewest))[wide] - np.eye(len(fewest))[rest]
+        curvature = moves @ (np.diag(by_cell) + self._weights.concave) @ moves.T
+        return np.abs(curvature).sum(axis=1) ** -0.5

@@ -1,0 +1,81 @@
+"""A model and its evidence, lifted: the way in to this package.
+
+Individuals that no formula names, and of whom the evidence says the same, are interchangeable. If no clause has more
+than two of them, a world's weight depends only on how many are in each state, so Z is a sum over those counts. Source:
+Van den Broeck, "On the completeness of first-order knowledge compilation for lifted probabilistic inference", 2011.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from math import prod
+from typing import NamedTuple
+
+import numpy as np
+
+from pymln.grounding.reach.outline import Outline
+from pymln.grounding.reach.scope import Scope
+from pymln.inference.lifted.allowance import Allowance
+from pymln.inference.lifted.arrays import Precise
+from pymln.inference.lifted.component import Component
+from pymln.inference.lifted.solution import Solution
+from pymln.inference.lifted.theory.cast import Cast
+from pymln.inference.lifted.theory.instances import Instantiator
+from pymln.inference.lifted.theory.linking import Part, linked_parts
+from pymln.inference.lifted.theory.templates import templates_of
+from pymln.inference.lifted.theory.vocabulary import Atom, Vocabulary
+from pymln.logic.variables import name_in_rule
+from pymln.support.shell import log
+
+_WORK_PER_COMPONENT = 1e6
+
+
+class Totals(NamedTuple):
+    """A clause's true groundings are the model's `groundings` less its violations, so log Z is counted from those."""
+
+    log_z: np.ndarray  # Precise: the log of the sum over worlds of exp(-theta @ violations)
+    violations: np.ndarray  # Precise[parameter]: the expected number of false groundings
+
+
+class LiftedModel:
+    """Good for any weights. It and its methods raise Unliftable where they cannot answer within their allowance."""
+
+    def __init__(self, scope: Scope, allowance: Allowance, named: Sequence[Atom] = ()) -> None:
+        """The constants of the `named` atoms are singled out."""
+        self.scope, atoms = scope, Outline(scope.evidence, scope.knowledge)
+        templates, predicates = list(templates_of(scope, atoms)), scope.evidence.model.predicates
+        self.cast = Cast(scope, templates, (each for name, args in named for each in zip(predicates[name].types, args)))
+        self.vocabulary = Vocabulary(scope, atoms, self.cast, allowance)
+        instantiator = Instantiator(self.cast, self.vocabulary, allowance)
+        self.groundings = np.zeros(scope.parameters.size, Precise)  # a conjunction counts as minus its violations
+        for template in templates:
+            instantiator.add(template)
+            if not (template.is_hard or template.is_conjunction):
+                sizes = (len(scope.evidence.domains[template.types[name]]) for name in template.free)
+                self.groundings[template.parameter] += Precise(template.scale) * prod(sizes)
+        self._breaches = instantiator.breaches
+        unknown = [variable for variable in self.vocabulary.variables if not variable.is_known]
+        self.parts = linked_parts(unknown, instantiator.instances, self.vocabulary.mirror_images())
+
+    def components(self, allowance: Allowance, parts: Sequence[Part] | None = None) -> list[Component]:
+        parts = self.parts if parts is None else parts
+        allowance.spend(_WORK_PER_COMPONENT * len(parts))
+        return [Component(part, self.vocabulary.populations, allowance) for part in parts]
+
+    def totals(self, components: Sequence[Component], theta: np.ndarray, allowance: Allowance) -> Totals:
+        log_z, violations = np.zeros((), Precise), np.zeros(len(theta), Precise)
+        for component in components:
+            solution = Solution(component, theta, allowance, resolves_rare=False)
+            solution.add_violations(violations)
+            offsets = (table.offset * self.cast.n_occurrences(site) for site, table in solution.tables.items())
+            log_z += solution.log_z + sum(offsets)
+        return Totals(log_z, violations)
+
+    def warn_of_breaches(self) -> None:
+        """Once for each hard statement that the evidence makes false somewhere."""
+        first_at = {breach.template.place: breach for breach in reversed(self._breaches)}
+        for template, binding in reversed(first_at.values()):
+            constants = (self.scope.evidence.constants[template.types[name]][at] for name, at in binding.items())
+            pairs = [f"{name_in_rule(name)} = {constant}" for name, constant in zip(binding, constants)]
+            where = f" for {', '.join(pairs)}" if pairs else ""
+            log.warning(f"{template.place}: the evidence breaks this hard formula{where}; such groundings are ignored")
