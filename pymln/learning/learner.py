@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pymln.grounding.networks.network import Counts
+from pymln.inference.lifted.gate import groundings_to_spare
 from pymln.learning.fragility import shrunk_if_fragile
 from pymln.learning.likelihood import Likelihood
-from pymln.learning.objective import Fit, Prior, Sum
+from pymln.learning.objective import Answer, Fit, Prior, Sum
 from pymln.learning.options import DISCRIMINATIVE_STDDEV, GENERATIVE_STDDEV, LearningOptions
 from pymln.learning.restarts import best_of_starts
 from pymln.learning.training import Training, likelihood, training_evidence
@@ -22,6 +23,9 @@ from pymln.logic.parameters import Parameters, with_unit_clauses
 from pymln.support.dask_client import client_for, on_cluster
 from pymln.support.errors import MLNError, counted
 from pymln.support.shell import log
+
+if TYPE_CHECKING:
+    from pymln.learning.lifted_likelihood import LiftedLikelihood
 
 _STATEMENTS_PER_SHARD, _MOST_SHARDS = 2000, 256
 
@@ -71,8 +75,10 @@ class Learner:
         return nullcontext() if self.options.scheduler is None else client_for(self.options.scheduler)
 
     def fit(self) -> tuple[Model, Fit]:
-        with self._client() as client:
-            fit = self._generative(client) if self.options.generative else self._discriminative(client)
+        fit = self._by_lifting(lambda objective: objective.fit(self.prior(), self.options))
+        if fit is None:
+            with self._client() as client:
+                fit = self._generative(client) if self.options.generative else self._discriminative(client)
         if not np.isfinite(fit.theta).all():
             raise MLNError("learning diverged; rescale large real values, or use a narrower prior")
         return self.parameters.learned_model(fit.theta), fit
@@ -80,6 +86,8 @@ class Learner:
     def log_likelihood(self) -> tuple[float, float]:
         """Of the data under the model's own weights, and its standard error."""
         theta = self.parameters.values()
+        if (lifted := self._by_lifting(lambda objective: objective.log_likelihood(theta))) is not None:
+            return lifted, 0.0
         has_hard = any(span.rule.hard for span in self.parameters.spans)
         if has_hard and any(training.breaks_a_hard_formula() for training in self.trainings):
             return -np.inf, 0.0
@@ -87,6 +95,20 @@ class Learner:
             objective = self.objective(client)
             losses, errors = zip(*objective.ask(Likelihood.measure, theta[objective.parameters]))
         return -sum(losses), float(np.linalg.norm(errors))
+
+    def _by_lifting(self, task: Callable[[LiftedLikelihood], Answer]) -> Answer | None:
+        """None where lifting does not apply. The largest database decides whether it is worth a try."""
+        options, largest = self.options, max(self.trainings, key=_n_constants)
+        if options.generative or options.use_map or options.with_em:
+            return None
+        if not (spared := groundings_to_spare(largest.scope(), options)):
+            return None
+        from pymln.inference.lifted.allowance import Unliftable
+        from pymln.learning.lifted_likelihood import LiftedLikelihood
+
+        with suppress(Unliftable):
+            return task(LiftedLikelihood(self.trainings, spared * len(self.trainings)))
+        return None
 
     def _discriminative(self, client: Any) -> Fit:
         objective, prior = self.objective(client), self.prior()
@@ -116,6 +138,10 @@ class Learner:
             )
             repeat_warnings(warnings)
         return pseudo_likelihood.minimise(Conditionals.join(parts), self.prior(), self.options)
+
+
+def _n_constants(training: Training) -> int:
+    return sum(map(len, training.evidence.domains.values()))
 
 
 def _predictive_fit(objective: Sum, prior: Prior, options: LearningOptions, start: np.ndarray | None = None) -> Fit:

@@ -59,15 +59,17 @@ class Training(NamedTuple):
     options: LearningOptions
     basis: Counts | None = None  # weight x coordinate, if the likelihood is wanted in other coordinates
 
+    def scope(self) -> Scope:
+        knowledge = {name: self.knowledge(name) for name in self.predicted}
+        return Scope.whole(self.evidence, self.parameters, knowledge).bearing_on(self.predicted)
+
     def grounder(self) -> Grounder:
         for name in self.predicted:
             self.report_empty_blocks(name)
-        knowledge = {name: self.knowledge(name) for name in self.predicted}
-        scope = Scope.whole(self.evidence, self.parameters, knowledge).bearing_on(self.predicted)
         stated = {name: self.evidence.facts(name).relation for name in self.predicted}  # the data may break a limit
         blocks = [name for name in self.predicted if self.evidence.model.predicates[name].exclusive]
         complete = blocks if self.options.with_em else self.predicted  # a block's value makes its other atoms false
-        return Grounder(limited(scope, stated, complete), self.options.memory)
+        return Grounder(limited(self.scope(), stated, complete), self.options.memory)
 
     def knowledge(self, name: str) -> Knowledge:
         """The predicate's atoms made unknown, except in blocks to which the data gives no value."""

@@ -60,7 +60,8 @@ def lifted_normaliser(scope: Scope, theta: np.ndarray, spared: float) -> Normali
     except Unliftable:
         return None
     model.warn_of_breaches()
-    return Normaliser(float(log_z + model.groundings @ theta), (model.groundings - violations).astype(float))
+    counts = model.count_if_unviolated
+    return Normaliser(float(log_z + counts @ theta), (counts - violations).astype(float))
 
 
 def _literal(problem: Problem, pattern: Pattern) -> tuple[Atom, bool]:

@@ -33,14 +33,13 @@ class Mark(NamedTuple):
             raise Unliftable("the weight of an existential is too negative")
         weight = Precise(_FAINTEST) if abs(weight) < _FAINTEST else weight
         signed = np.expm1(-weight)
-        return Mark(np.log(abs(signed)), np.sign(signed), np.exp(-weight) / signed)
+        return Mark(np.log(abs(signed)), int(np.sign(signed)), np.exp(-weight) / signed)
 
 
 class Weighed(NamedTuple):
     """A group under some weights. Each array has the three axes of its contexts first."""
 
     log_total: np.ndarray  # less `offset`, so that it keeps its digits
-    sign: np.ndarray
     chances: np.ndarray  # of each of its own states
     offset: float
 
@@ -109,19 +108,16 @@ class Group:
     def weighed(self, theta: np.ndarray) -> Weighed:
         """A grounding that is false costs its weight, and one that is true costs nothing."""
         logs, offset = np.where(self._is_possible, Precise(0), -np.inf), Precise(0)
-        sign = np.ones((*logs.shape[:OWN_AXIS], 1), int)
         for instance, violated in zip(self.instances, self._violated):
             if instance.role is Role.SOFT:
                 weight = Precise(theta[instance.parameter] * instance.scale)
                 logs -= abs(weight) * (violated == (weight > 0))
                 offset -= min(weight, 0)
-            elif instance.role is not Role.HARD:
-                mark = Mark.of(instance, theta)
-                logs += mark.log_weight * violated
-                sign = np.where(violated, mark.sign * sign, sign)
+            elif instance.is_mark:
+                logs += Mark.of(instance, theta).log_weight * violated
         log_total = np.logaddexp.reduce(logs, axis=OWN_AXIS, keepdims=True)
         chances = exp_or_trace(logs - np.where(log_total > -np.inf, log_total, 0))
-        return Weighed(log_total[..., 0], sign[..., 0], chances, offset)
+        return Weighed(log_total[..., 0], chances, offset)
 
     def spread(self, table: np.ndarray) -> np.ndarray:
         """From the contexts that it keeps to all. An axis that does not matter keeps a length of 1."""

@@ -7,7 +7,7 @@ Van den Broeck, "On the completeness of first-order knowledge compilation for li
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from math import prod
 from typing import NamedTuple
 
@@ -31,7 +31,7 @@ _WORK_PER_COMPONENT = 1e6
 
 
 class Totals(NamedTuple):
-    """A clause's true groundings are the model's `groundings` less its violations, so log Z is counted from those."""
+    """A parameter's count in a world is the model's `count_if_unviolated` less its violations there."""
 
     log_z: np.ndarray  # Precise: the log of the sum over worlds of exp(-theta @ violations)
     violations: np.ndarray  # Precise[parameter]: the expected number of false groundings
@@ -47,15 +47,28 @@ class LiftedModel:
         self.cast = Cast(scope, templates, (each for name, args in named for each in zip(predicates[name].types, args)))
         self.vocabulary = Vocabulary(scope, atoms, self.cast, allowance)
         instantiator = Instantiator(self.cast, self.vocabulary, allowance)
-        self.groundings = np.zeros(scope.parameters.size, Precise)  # a conjunction counts as minus its violations
+        self.n_groundings = np.zeros(scope.parameters.size)
+        self.count_if_unviolated = np.zeros(scope.parameters.size, Precise)  # a conjunction's is 0
         for template in templates:
             instantiator.add(template)
-            if not (template.is_hard or template.is_conjunction):
+            if not template.is_hard:
                 sizes = (len(scope.evidence.domains[template.types[name]]) for name in template.free)
-                self.groundings[template.parameter] += Precise(template.scale) * prod(sizes)
+                count = Precise(template.scale) * prod(sizes)
+                self.n_groundings[template.parameter] += abs(count)
+                self.count_if_unviolated[template.parameter] += 0 if template.is_conjunction else count
         self._breaches = instantiator.breaches
         unknown = [variable for variable in self.vocabulary.variables if not variable.is_known]
         self.parts = linked_parts(unknown, instantiator.instances, self.vocabulary.mirror_images())
+
+    def signature(self) -> Hashable:
+        """Two models of the same rules have the same totals if their signatures are equal."""
+        constants, vocabulary = self.scope.evidence.constants, self.vocabulary
+        return (
+            tuple(tuple(constants[kind][at] for at in named) for kind, named in self.cast.named.items()),
+            tuple((kind, population.sizes.tobytes()) for kind, population in vocabulary.populations.items()),
+            tuple(variable.state.tobytes() for variable in vocabulary.variables),
+            tuple(span.first for span in self.scope.spans),
+        )
 
     def components(self, allowance: Allowance, parts: Sequence[Part] | None = None) -> list[Component]:
         parts = self.parts if parts is None else parts

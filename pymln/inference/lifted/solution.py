@@ -12,7 +12,7 @@ from pymln.inference.lifted.counting.crowd import Census, Crowd
 from pymln.inference.lifted.groups import Mark
 from pymln.inference.lifted.tables import WeighedTable
 from pymln.inference.lifted.theory.cast import Site
-from pymln.inference.lifted.theory.instances import Reference, Role
+from pymln.inference.lifted.theory.instances import Reference
 from pymln.inference.lifted.theory.vocabulary import Variable
 from pymln.inference.marginals import short_of_certainty
 
@@ -30,8 +30,7 @@ class Solution:
         self._component, self._allowance = component, allowance
         allowance.spend(sum(table.work for table in component.tables.values()))
         self.tables = {site: WeighedTable(table, theta) for site, table in component.tables.items()}
-        hub, shape = self.tables[()], (component.hub.size, 1, 1)
-        logs, signs = (np.broadcast_to(each, shape).ravel() for each in (hub.log_weight, hub.sign))
+        logs = np.broadcast_to(self.tables[()].log_weight.ravel(), component.hub.size)
         censuses, census_of_state = [Census(0.0, 1.0, np.empty(0), np.empty((0, 0)), 0.0)], np.zeros(len(logs), int)
         if component.teams:
             logs, crowds, census_of_state = self._crowds(logs)
@@ -41,7 +40,7 @@ class Solution:
         logs = logs + of_states.log_scale
         if (top := logs.max()) == -np.inf:
             raise Unliftable("the hard formulas cannot hold")
-        weights = signs * exp_or_trace(logs - top)
+        weights = self.tables[()].sign * exp_or_trace(logs - top)
         total = weights @ of_states.total
         if not total > 0:
             raise Unliftable("the hard formulas cannot hold, or marks have cancelled")
@@ -52,7 +51,7 @@ class Solution:
 
     def _depth(self, theta: np.ndarray) -> float:
         """A faint mark is rare, and yet it counts the false groundings of its existential."""
-        marks = [Mark.of(x, theta) for x in self._component.instances if x.role in (Role.SOFT_MARK, Role.HARD_MARK)]
+        marks = [Mark.of(x, theta) for x in self._component.instances if x.is_mark]
         return DEPTH + max((_DEPTH_FOR_CANCELLING - min(float(mark.log_weight), 0) for mark in marks), default=0)
 
     def _crowds(self, hub_logs: np.ndarray) -> tuple[np.ndarray, list[Crowd], np.ndarray]:
@@ -64,7 +63,7 @@ class Solution:
         self._allowance.spend_on_array(len(hub_logs) * len(component.team_of) ** 2, _WORK_PER_ENTRY)
         logs, signs = np.empty((len(hub_logs), len(component.team_of)), Precise), np.empty_like(component.team_of)
         for kind, rows in component.rows_of.items():
-            logs[:, rows], signs[rows] = self.tables[kind,].log_weight[..., 0], self.tables[kind,].sign.ravel()
+            logs[:, rows], signs[rows] = self.tables[kind,].log_weight[..., 0], self.tables[kind,].sign
         logs[hub_logs == -np.inf] = -np.inf
         tops = maxima_by(component.team_of, logs)
         logs -= np.where(tops > -np.inf, tops, 0)[:, component.team_of]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import reduce
 from math import prod
 
 import numpy as np
 
 from pymln.inference.lifted.allowance import Allowance
 from pymln.inference.lifted.arrays import Precise, sums_by
-from pymln.inference.lifted.groups import FIRST_AXIS, HUB_AXIS, OWN_AXIS, Group, truth_along
+from pymln.inference.lifted.groups import FIRST_AXIS, HUB_AXIS, OWN_AXIS, Group, Mark, truth_along
 from pymln.inference.lifted.rows import ONE_ROW, Rows
 from pymln.inference.lifted.theory.instances import Instance, Reference
 from pymln.inference.lifted.theory.linking import linked_parts
@@ -26,7 +25,8 @@ class Table:
         self, axes: Sequence[Rows], variables: list[Variable], instances: list[Instance], allowance: Allowance
     ) -> None:
         self.axes = [*axes, ONE_ROW, ONE_ROW][:OWN_AXIS]
-        own = [variable for variable in variables if variable not in axes[-1].values]
+        self.rows, self.marks = axes[-1], [instance for instance in instances if instance.is_mark]
+        own = [variable for variable in variables if variable not in self.rows.values]
         parts = linked_parts(own, instances)
         n_contexts = prod(rows.size for rows in axes)
         allowance.spend_on_array(n_contexts, _WORK_PER_CONTEXT * (1 + len(parts)))
@@ -43,9 +43,11 @@ class WeighedTable:
         self._weighed = {group: group.weighed(theta) for group in table.groups}
         nothing = np.zeros((1, *(rows.size for rows in table.axes[FIRST_AXIS:])), Precise)
         self.log_weight = sum((group.spread(each.log_total) for group, each in self._weighed.items()), nothing)
-        signs = (group.spread(each.sign) for group, each in self._weighed.items() if (each.sign < 0).any())
-        self.sign = reduce(np.multiply, signs, np.ones(nothing.shape, int))
         self.offset = sum(each.offset for each in self._weighed.values())  # is left out of every log-weight
+        self.sign = np.ones(table.rows.size, int)  # for each of the site's own rows; a pair has no marks
+        for instance in table.marks:
+            (unmarked,) = instance.literals
+            self.sign[table.rows.values[unmarked.variable] == unmarked.atom] *= Mark.of(instance, theta).sign
 
     def add_violations(self, mass: np.ndarray, totals: np.ndarray) -> None:
         """`mass` is the expected number of sites in each context."""

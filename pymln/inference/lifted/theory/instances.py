@@ -54,6 +54,10 @@ class Instance(NamedTuple):
     scale: float
     waived: Sequence[np.ndarray] = ()  # bool[profile] for each side, if the evidence breaks this hard clause for some
 
+    @property
+    def is_mark(self) -> bool:
+        return self.role in (Role.SOFT_MARK, Role.HARD_MARK)
+
 
 class Breach(NamedTuple):
     """A hard clause that the evidence makes false."""
