@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from pymln.inference.lifted.arrays import Precise
 from pymln.inference.lifted.component import Component
 from pymln.inference.lifted.model import LiftedModel
 from pymln.learning.objective import Fit, LossAtPoint, Prior
+from pymln.learning.optimisers.dense import minimise_densely
 from pymln.learning.optimisers.newton import minimise
 from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training
@@ -23,6 +24,7 @@ from pymln.logic.database import UNKNOWN
 
 _SHARE_PER_EVALUATION = 0.2  # of what one inference may cost
 _MOST_WEIGHTS = 100  # the Hessian takes an evaluation for each
+_ROUGH_GAIN = 1.0
 _NUDGE, _WELL_SCALED, _MOST_RESCALINGS = 1e-3, 100, 6
 
 
@@ -59,11 +61,22 @@ class LiftedLikelihood:
         if len(self.parameters) > _MOST_WEIGHTS:
             raise Unliftable("there are too many weights")
         self._loss(prior.mean[self.parameters])  # to fail at the start is not a step too far
-        fit = minimise(self, prior, options)
+        if options.optimiser in (None, "cg"):
+            deadline, start = options.deadline(), self._start(prior, options)
+            fit = minimise_densely(self, prior, options.until(deadline), start)
+        else:
+            fit = minimise(self, prior, options)
         if self._has_given_up and not fit.converged:
             raise Unliftable("the optimum lies where lifting gives up")
         self._report()
         return fit
+
+    def _start(self, prior: Prior, options: LearningOptions) -> np.ndarray:
+        """Unit clauses are fitted first. Until atoms are about as common as in the data, links lead to other phases."""
+        if options.iterations is not None:
+            return prior.mean
+        only_units = Prior(prior.mean, np.where(self._normalisers[0].model.is_link, np.inf, prior.precision))
+        return minimise_densely(self, only_units, replace(options, min_gain=_ROUGH_GAIN), prior.mean).theta
 
     def log_likelihood(self, theta: np.ndarray) -> float:
         loss, _ = self._loss(theta[self.parameters], share=1.0)

@@ -49,8 +49,10 @@ class LiftedModel:
         instantiator = Instantiator(self.cast, self.vocabulary, allowance)
         self.n_groundings = np.zeros(scope.parameters.size)
         self.count_if_unviolated = np.zeros(scope.parameters.size, Precise)  # a conjunction's is 0
+        self.is_link = np.zeros(scope.parameters.size, bool)  # whether a parameter has a clause on several atoms
         for template in templates:
             instantiator.add(template)
+            self.is_link[template.parameter] |= len(template.literals) > 1 or bool(template.literals[0].some)
             if not template.is_hard:
                 sizes = (len(scope.evidence.domains[template.types[name]]) for name in template.free)
                 count = Precise(template.scale) * prod(sizes)

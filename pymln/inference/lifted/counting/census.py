@@ -13,7 +13,7 @@ from pymln.inference.lifted.counting.cells import Cells, cells_of
 from pymln.inference.lifted.counting.crowd import Census, Crowd
 from pymln.inference.lifted.counting.fields import Fields
 
-DEPTH = 30.0  # in log-weight
+DEPTH = 26.0  # in log-weight
 _RARE, _RAREST = 1e-5, 1e-300  # chances of a row
 _WORK_ON_RARE_ROWS = 1e8
 

@@ -23,9 +23,10 @@ from pymln.inference.lifted.counting.cells import Cells
 from pymln.inference.lifted.counting.crowd import Census
 from pymln.inference.lifted.counting.search import FEW_POINTS, Boxes, heavy_boxes
 
-_DIGITS = 24  # each rule of integration errs by about exp(-_DIGITS)
+_DIGITS = 20  # each rule of integration errs by about exp(-_DIGITS)
+_DIGITS_PER_BAND, _SPARE_DEPTH = 3, 5
 _STEP = np.pi * (2 / _DIGITS) ** 0.5
-_POINTS_ACROSS_A_MODE, _SIDE_OF_FINE_BOX = 16, 3
+_POINTS_ACROSS_A_MODE, _SIDE_OF_FINE_BOX = 12, 3
 _WEAK, _ALL_WEAK = 0.2, 0.4  # bounds on the variance of the sums that inner attracting fields act on
 _MOST_NODES = 200  # along one inner field
 _LARGEST_FORM, _NEGLIGIBLE_FORM = 1e9, 1e-9  # in log-weight. Beyond the first, double precision does not do
@@ -48,6 +49,9 @@ class _Saddles(NamedTuple):
     log_envelope: np.ndarray  # [point]: about the log of its term, and no less but for a slack
     inner: np.ndarray  # [point, inner field]
     chances: np.ndarray  # [point, cell], for one member
+
+    def select(self, chosen: np.ndarray | slice) -> _Saddles:
+        return _Saddles(*(each[chosen] for each in self))
 
 
 def _form(cells: Cells) -> _Form:
@@ -93,19 +97,18 @@ class Fields:
         self._is_inner = (attraction <= _WEAK) & (with_all_weaker <= _ALL_WEAK)
         self._outer_loads, self._inner_loads = loads[~self._is_inner], loads[self._is_inner]
         self._signs, self._variances = signs[self._is_inner], variances[self._is_inner].clip(_NEGLIGIBLE_FORM)
-        gain_per_node = np.log(2 / self._variances - self._signs)
-        self._n_nodes = np.ceil(_DIGITS / gain_per_node).astype(int)
-        if (self._n_nodes > _MOST_NODES).any():
+        if (self._n_nodes(_DIGITS) > _MOST_NODES).any():
             raise Unliftable("the repulsion is too strong for fields")
         n_cells = len(cells.team_of)
         self._work_per_saddle = n_cells * (60 + 600 * self._is_inner.any())
-        self._work_per_node = n_cells * (40 + n_cells / 2) + 100 * len(cells.sizes)
+        self._work_per_node = n_cells * (20 + n_cells / 3) + 150 * len(cells.sizes)
         self.work_per_box = 2.0 ** len(self._outer_loads) * (100 + self._work_per_saddle / 2)
 
     def log_work(self) -> float:
         """A rough guess, for one mode."""
-        log_n_points = len(self._outer_loads) * np.log(_POINTS_ACROSS_A_MODE) + np.log(self._n_nodes).sum()
-        return float(log_n_points + np.log(self._work_per_node / 4))
+        n_outer = len(self._outer_loads)
+        n_nodes = self._n_nodes(_DIGITS / (1 + n_outer / 2))  # most outer points are light
+        return float(n_outer * np.log(_POINTS_ACROSS_A_MODE) + np.log(n_nodes).sum() + np.log(self._work_per_node / 4))
 
     def census(self, depth: float) -> Census:
         if self.log_work() > np.log(self._allowance.left):
@@ -117,11 +120,20 @@ class Fields:
         self._allowance.spend_on_array(boxes.n_points() * len(self._cells.team_of), 0)
         self._allowance.spend(boxes.n_points() * self._work_per_saddle)
         ((points, _),) = boxes.points(int(boxes.n_points()))
-        saddles = self._saddles(points)
-        is_heavy = saddles.log_envelope > saddles.log_envelope.max() - depth
-        skipped = np.logaddexp.reduce(saddles.log_envelope[~is_heavy] + _SLACK_OF_ENVELOPE, initial=skipped)
-        census = self._integrated(_Saddles(*(each[is_heavy] for each in saddles))).having_skipped(skipped)
+        census = self._by_bands(self._saddles(points), depth).having_skipped(skipped)
         return self._by_row(census._replace(log_scale=census.log_scale + self._form.constant))
+
+    def _by_bands(self, saddles: _Saddles, depth: float) -> Census:
+        """The lighter an outer point is, the fewer digits it needs from the inner fields."""
+        height = saddles.log_envelope - (saddles.log_envelope.max() - depth)
+        is_heavy = height > 0
+        digits = (_DIGITS_PER_BAND * np.ceil(height / _DIGITS_PER_BAND) - _SPARE_DEPTH).clip(1, _DIGITS)
+        if not len(self._signs):
+            digits[:] = _DIGITS
+        bands = np.unique(digits[is_heavy]).tolist()
+        parts = [self._integrated(saddles.select(is_heavy & (digits == band)), band) for band in bands]
+        skipped = np.logaddexp.reduce(saddles.log_envelope[~is_heavy] + _SLACK_OF_ENVELOPE, initial=-np.inf)
+        return Census.joined(parts).having_skipped(skipped)
 
     def halves(self, boxes: Boxes) -> Boxes:
         return boxes.cut(boxes.lengths.argmax(axis=1), (boxes.low + boxes.high) // 2)
@@ -159,35 +171,40 @@ class Fields:
             inner += gap / brake
         raise Unliftable("no saddle point was found")
 
-    def _nodes(self) -> tuple[np.ndarray, np.ndarray]:
+    def _n_nodes(self, digits: float) -> np.ndarray:
+        """Along each inner field, for an error of about exp(-digits)."""
+        return np.ceil(digits / np.log(2 / self._variances - self._signs)).astype(int)
+
+    def _nodes(self, digits: float) -> tuple[np.ndarray, np.ndarray]:
         """[node, inner field]: how far each is from the saddle point, and [node]: the log of its weight."""
         nodes, logs = np.zeros((1, 0)), np.zeros(1)
-        for count in self._n_nodes.tolist():
+        for count in self._n_nodes(digits).tolist():
             self._allowance.spend_on_array(len(logs) * count * len(self._cells.team_of), 10)
             places, weights = hermegauss(count)
             nodes = np.column_stack([nodes.repeat(count, axis=0), np.tile(places, len(logs))])
             logs = np.add.outer(logs, np.log(weights / weights.sum())).ravel()
-            nodes, logs = nodes[logs > -1.5 * _DIGITS], logs[logs > -1.5 * _DIGITS]
+            matters = logs > -digits - 2 * _SPARE_DEPTH
+            nodes, logs = nodes[matters], logs[matters]
         return nodes * np.emath.sqrt(self._signs), logs
 
-    def _integrated(self, saddles: _Saddles) -> Census:
+    def _integrated(self, saddles: _Saddles, digits: float) -> Census:
         """Over the cells."""
-        team_of, room, (nodes, log_node_weights) = self._cells.team_of, self._cells.room, self._nodes()
+        team_of, room, (nodes, log_node_weights) = self._cells.team_of, self._cells.room, self._nodes(digits)
         self._allowance.spend(len(saddles.inner) * len(nodes) * self._work_per_node)
         tilts, log_scale = np.exp(nodes @ self._inner_loads), saddles.log_envelope.max()
         at_once = max(1, _ENTRIES_AT_ONCE // tilts.size)
         total, singles, pairs = 0.0, np.zeros(len(room)), np.zeros((len(room), len(room)))
         for first in range(0, len(saddles.inner), at_once):
-            log_envelope, inner, chances = (each[first : first + at_once] for each in saddles)
+            log_envelope, inner, chances = saddles.select(slice(first, first + at_once))
             tilted = chances[:, None] * tilts  # [point, node, cell]
             growth = sums_by(team_of, tilted)
             logs = (log_envelope - log_scale)[:, None] + log_node_weights - inner @ nodes.T
             weights = np.exp(logs + np.log(growth) @ self._cells.sizes).ravel()
-            chances = (tilted / growth[..., team_of]).reshape(len(weights), -1)
+            chances = (tilted * (1 / growth)[..., team_of]).reshape(len(weights), -1)
             total += weights.sum().real
             singles += (weights @ chances).real
             pairs += (chances.T * weights @ chances).real
-        error = self._form.error + 2 * len(self._form.signs) * np.exp(-_DIGITS)
+        error = self._form.error + 2 * (len(self._outer_loads) * np.exp(-_DIGITS) + len(self._signs) * np.exp(-digits))
         doubt = error * np.exp(saddles.log_envelope - log_scale).sum()
         n_pairs = room[:, None] * (room - np.equal.outer(team_of, team_of))
         return Census(log_scale, total, room * singles, n_pairs * pairs, doubt)

@@ -38,7 +38,8 @@ class _Grid(NamedTuple):
 def log_work(cells: Cells) -> float:
     """A rough guess, for one wide mode."""
     is_free = np.diff(cells.team_of, prepend=-1) == 0
-    return float(np.log(np.minimum(cells.room[is_free] + 1, _POINTS_ACROSS_A_MODE)).sum() + np.log(_work_per_box(cells)))
+    n_points = np.minimum(cells.room[is_free] + 1, _POINTS_ACROSS_A_MODE)
+    return float(np.log(n_points).sum() + np.log(_work_per_box(cells)))
 
 
 def _work_per_box(cells: Cells) -> float:
@@ -50,7 +51,7 @@ class Lattice:
     def __init__(self, cells: Cells, allowance: Allowance) -> None:
         allowance.spend(20 * cells.sizes.max() + 5 * len(cells.team_of) ** 3)
         self._cells, self._weights, self._allowance = cells, CountWeights(cells), allowance
-        self._clashes_with_others = self._weights.clashes & ~np.eye(len(cells.team_of), dtype=bool)
+        self._clashes_with_others = self._weights.clashes * (1 - np.eye(len(cells.team_of)))
         self.whole = self._tightened(Boxes(np.zeros_like(cells.room[None]), cells.room[None]))
         self.work_per_box = _work_per_box(cells)
 
@@ -77,7 +78,7 @@ class Lattice:
     def _tightened(self, boxes: Boxes) -> Boxes:
         """Less the counts that clashes or the teams' sizes rule out."""
         cells, (low, high) = self._cells, boxes
-        high = np.where((low > 0) @ self._clashes_with_others, 0, high)
+        high = np.where((low > 0) @ self._clashes_with_others > 0, 0, high)
         high = np.where(self._weights.clashes.diagonal(), high.clip(max=1), high)
         is_possible = (low <= high).all(axis=1)
         others_least = sums_by(cells.team_of, low)[:, cells.team_of] - low
@@ -90,7 +91,7 @@ class Lattice:
         low, high = boxes
         looseness = (high**0.5 - low**0.5) ** 2 + (high - low) ** 2 * self._weights.convex.diagonal() / 4
         middle = (((low**0.5 + high**0.5) / 2) ** 2).astype(int).clip(low, np.maximum(low, high - 1))
-        is_unsettled = (low == 0) & (high > 0) & ((high > 0) @ self._clashes_with_others)
+        is_unsettled = (low == 0) & (high > 0) & ((high > 0) @ self._clashes_with_others > 0)
         axis = np.where(is_unsettled, np.inf, looseness).argmax(axis=1)
         return self._tightened(boxes.cut(axis, np.where(is_unsettled, 0, middle)))
 

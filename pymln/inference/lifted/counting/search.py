@@ -31,7 +31,8 @@ class Boxes(NamedTuple):
         return np.maximum(self.high - self.low + 1, 0)
 
     def n_points(self) -> float:
-        return float(self.lengths.prod(axis=1, dtype=float).sum())
+        with np.errstate(over="ignore"):
+            return float(self.lengths.prod(axis=1, dtype=float).sum())
 
     def select(self, chosen: np.ndarray) -> Boxes:
         return Boxes(self.low[chosen], self.high[chosen])
