@@ -14,6 +14,7 @@ from pymln.logic.database import Database
 from pymln.logic.formulas import Atom, Term, is_linear, numeric_atoms, real_comparisons_in
 from pymln.logic.model import Model, Rule
 from pymln.logic.slips import model_slips
+from pymln.logic.subformulas import with_derived_predicates
 from pymln.support.errors import Place, counted
 from pymln.support.memory import size_text
 
@@ -62,7 +63,7 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
 
         evidence = Evidence(model, database or Database())
     constants = evidence.constants if evidence else {kind: list(names) for kind, names in model.constants.items()}
-    for rule in model.rules:
+    for rule in with_derived_predicates(model).rules:
         clause_form(rule, constants)
     statements = {row.order: (rule, row) for rule in model.rules for row in rule.rows}.values()
     hard = sum(rule.hard for rule, _ in statements)
@@ -78,8 +79,7 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
             f"{name} {evidence.facts(name).relation.count:,}" for name in model.predicates if name in evidence.stated
         )
         summary.append(f"Evidence: {', '.join(counts) or 'none'}.")
-    warnings = [f"{place}: utilities are not supported, so infer would refuse this" for place in model.utilities]
-    warnings += _case_slips(constants)
+    warnings = list(_case_slips(constants))
     warnings += model_slips(model, {kind: set(names) for kind, names in constants.items()}, thorough=True)
     report = Report(summary, warnings)
     if evidence and database is not None and not problem:
@@ -182,8 +182,10 @@ def _with_sizes(report: Report, problem: Problem, options: Options) -> Report:
     for span in problem.parameters.spans:
         if isinstance(span.rule.formula, Atom) and span.rule.formula.predicate not in queried:
             continue  # learning adds such a formula for every predicate
-        if span.rule.is_soft_evidence or any(span.rule in limit.rules for limit in grounder.scope.limits.values()):
-            continue  # the one is not the user's, and the other has done its work before grounding
+        if span.rule.is_soft_evidence or span.rule.is_definition:
+            continue  # it is not the user's
+        if any(span.rule in limit.rules for limit in grounder.scope.limits.values()):
+            continue  # it has done its work before grounding
         if span.rule not in sizes or (grounder.scope.is_partial and not sizes[span.rule].clauses):
             warnings.append(f"{span.rule.place}: this formula never grounds: nothing links it to the query")
         elif not sizes[span.rule].clauses and not has_groundings(clause_queries(grounder.atoms, [span])):

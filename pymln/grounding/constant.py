@@ -23,19 +23,21 @@ def constant_counts(scope: Scope, atoms: Atoms) -> np.ndarray:
     for span in scope.spans:
         if span.rule.hard:
             continue
-        items = clause_form(span.rule, scope.evidence.constants).items
-        for item, query in zip(items, all_clause_queries(atoms, span)):
+        form, queries = clause_form(span.rule, scope.evidence.constants), list(all_clause_queries(atoms, span))
+        for item, query in zip(form.items, queries):
             refuse_missing_constants(query, is_conjunction=item.share < 0)
             _subtract_uncertain_and_false(query, constant)
             if item.share > 0:  # a conjunction counts as minus the false groundings of its negation
                 _add_all_groundings(query, constant)
+        if form.surplus:
+            _add_all_groundings(queries[0], constant, times=-form.surplus / queries[0].scale)
     return constant
 
 
-def _add_all_groundings(query: ClauseQuery, constant: np.ndarray) -> None:
+def _add_all_groundings(query: ClauseQuery, constant: np.ndarray, times: float = 1.0) -> None:
     for join, repeats in map(query.every_grounding, query.factor.cases()):
         for frame in join.frames():
-            np.add.at(constant, query.parameters(frame), repeats * query.values(frame))
+            np.add.at(constant, query.parameters(frame), times * repeats * query.values(frame))
 
 
 def _subtract_false(query: ClauseQuery, constant: np.ndarray) -> None:

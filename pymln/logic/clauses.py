@@ -9,14 +9,17 @@ from typing import NamedTuple
 
 from pymln.logic.formulas import (
     BUILTIN_PREDICATES,
+    EQUALS,
     REAL_COMPARISONS,
     Apply,
     Atom,
     Const,
     Formula,
+    Literal,
     Quantified,
     Term,
     Var,
+    free_variables,
     is_linear,
     numeric_atoms,
     substitute,
@@ -24,20 +27,11 @@ from pymln.logic.formulas import (
 )
 from pymln.logic.model import Rule
 from pymln.logic.variables import name_in_rule, renamed_apart
+from pymln.logic.whole import summands
 from pymln.support.errors import MLNError
 
 MAX_CLAUSES = 20_000
 MAX_LITERALS = 1_000_000
-
-
-class Literal(NamedTuple):
-    predicate: str
-    args: tuple[Term, ...]
-    positive: bool
-    some: frozenset[str] = frozenset()  # variables that make this a disjunction over their constants
-
-    def negated(self) -> Literal:
-        return self._replace(positive=not self.positive)
 
 
 Clause = tuple[Literal, ...]
@@ -52,6 +46,7 @@ class ClauseForm(NamedTuple):
     items: list[Item]
     tied: bool  # the items have one weight between them, and the formula is written whole
     existential: bool
+    surplus: float = 0.0  # what the items of a whole formula count in each grounding, beyond its truth
 
 
 def type_of(rule: Rule, variable: str) -> str:
@@ -62,19 +57,42 @@ def clause_form(rule: Rule, constants: Mapping[str, Sequence[str]] | None = None
     """Only an existential makes the result depend on `constants`. Without them, its items are an outline only."""
     if "clauses" in rule.memo:
         return rule.memo["clauses"]
+    if rule.is_deep:
+        if constants is not None:
+            raise MLNError("only inference and weight learning can use a whole formula this deep", rule.place)
+        return ClauseForm([], tied=True, existential=False)
+    if rule.whole and not rule.hard:
+        return rule.memo.setdefault("clauses", _undivided_form(rule))
     converter = _Converter(rule, constants)
-    clauses = converter.clauses(rule.formula, True, {})
+    clauses = converter.clauses(rule.flat or rule.formula, True, {})
     units = [clause[0] for clause in clauses if _is_unit(clause)]
     signed = [(clause, 1) for clause in clauses]
     if len(units) > 1 and not rule.hard:
         conjunction = tuple(dict.fromkeys(literal.negated() for literal in units))
         signed = [(conjunction, -1), *((c, 1) for c in clauses if not _is_unit(c))]
     items = [Item(clause, sign / len(signed)) for clause, sign in signed]
-    tied = rule.bracketed or converter.met_existential or not all(_types_itself(rule, c) for c, _ in signed)
+    is_written_whole = rule.bracketed or rule.whole or converter.met_existential
+    tied = is_written_whole or not all(_types_itself(rule, c) for c, _ in signed)
     form = ClauseForm(items, tied, converter.met_existential)
     if not converter.met_existential:
         rule.memo["clauses"] = form
     return form
+
+
+def _undivided_form(rule: Rule) -> ClauseForm:
+    """Each item has all the formula's free variables, and so as many groundings."""
+    terms = summands(rule.flat or rule.formula)
+    variables = [name for name in free_variables(rule.formula) if name not in rule.slots]
+    items = [Item(_mentioning(clause, variables), -sign) for sign, clause in terms if clause]
+    constant = sum(sign for sign, clause in terms if not clause)
+    surplus = sum(item.share > 0 for item in items) - constant  # such an item counts 1 less its summand
+    return ClauseForm(items, tied=True, existential=False, surplus=surplus)
+
+
+def _mentioning(clause: Clause, variables: Sequence[str]) -> Clause:
+    """With the false literal `x != x` for each variable that it lacks."""
+    own = {name for literal in clause for name in literal.variables}
+    return (*clause, *(Literal(EQUALS, (Var(name), Var(name)), False) for name in variables if name not in own))
 
 
 def copies_may_differ(rule: Rule, form: ClauseForm) -> bool:
@@ -155,8 +173,7 @@ class _Converter:
         if formula.op == "<=>":
             halves = (self._junction(zip(formula.parts, (s, not s)), True, positive, scope) for s in (False, True))
             return self._both(halves) if positive else self._either(halves)
-        signs = (False, True) if formula.op == "=>" else (True,) * len(formula.parts)
-        return self._junction(zip(formula.parts, signs), formula.op != "^", positive, scope)
+        return self._junction(zip(formula.parts, formula.signs), formula.op != "^", positive, scope)
 
     def _junction(
         self, parts: Iterable[tuple[Formula, bool]], disjunction: bool, positive: bool, scope: dict[str, Term]

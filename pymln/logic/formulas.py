@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 EQUALS = "="
 COMPARISONS = {"greaterThan": ">", "lessThan": "<", "greaterThanEq": ">=", "lessThanEq": "<="}
@@ -51,6 +52,11 @@ class Compound:
     op: str
     parts: tuple[Formula, ...]
 
+    @property
+    def signs(self) -> tuple[bool, ...]:
+        """Those of the parts of a conjunction or a disjunction, which `A => B` is too."""
+        return (False, True) if self.op == "=>" else (True,) * len(self.parts)
+
 
 @dataclass(frozen=True, slots=True)
 class Quantified:
@@ -60,6 +66,20 @@ class Quantified:
 
 
 Formula = Atom | Compound | Quantified
+
+
+class Literal(NamedTuple):
+    predicate: str
+    args: tuple[Term, ...]
+    positive: bool
+    some: frozenset[str] = frozenset()  # variables that make this a disjunction over their constants
+
+    @property
+    def variables(self) -> list[str]:
+        return variables_in(*self.args)
+
+    def negated(self) -> Literal:
+        return self._replace(positive=not self.positive)
 
 
 def negation(formula: Formula) -> Formula:
@@ -91,6 +111,13 @@ def quantified_in(formula: Formula) -> Iterator[str]:
     elif isinstance(formula, Compound):
         for part in formula.parts:
             yield from quantified_in(part)
+
+
+def free_variables(formula: Formula) -> tuple[str, ...]:
+    """Those that no quantifier binds, in order of appearance."""
+    bound = set(quantified_in(formula))
+    variables = variables_in(*(arg for atom in atoms_in(formula) for arg in atom.args))
+    return tuple(name for name in variables if name not in bound)
 
 
 def numeric_atoms(*numbers: Term | None) -> Iterator[Apply]:

@@ -15,6 +15,8 @@ from pymln.logic.formulas import (
     BUILTIN_PREDICATES,
     FUNCTION_TABLE_PREFIX,
     Apply,
+    Atom,
+    Compound,
     Const,
     Formula,
     Term,
@@ -24,9 +26,11 @@ from pymln.logic.formulas import (
     numeric_atoms,
     substitute,
 )
+from pymln.logic.whole import is_shallow
 from pymln.support.errors import MLNError, Place, suggestion
 
 LOG_FACTORS_PREFIX = "soft evidence on "  # and a predicate's name: the real-valued table that soft evidence becomes
+DERIVED_PREFIX = "subformula "  # and a number: a predicate that stands for a part of a formula
 Axes = tuple[tuple[str, ...], ...]  # some constants for each `+` variable
 
 
@@ -40,6 +44,10 @@ class Predicate(NamedTuple):
     def is_function(self) -> bool:
         """A function is stored as its table, whose first argument is the result."""
         return self.name.startswith(FUNCTION_TABLE_PREFIX)
+
+    @property
+    def is_derived(self) -> bool:
+        return self.name.startswith(DERIVED_PREFIX)
 
     @property
     def block_axes(self) -> tuple[int, ...]:
@@ -96,6 +104,9 @@ class Rule:
     hard: bool = False
     fixed: bool = False
     bracketed: bool = False
+    whole: bool = False  # its weight is not divided among clauses: it counts once for each true grounding
+    is_utility: bool = False  # it stands among the rules only to be counted for a decision
+    flat: Formula | None = None  # what is grounded in place of a deep whole formula
     learned: Learned | None = None
     left_out: LeftOut | None = None  # their weights are 0, and stay so
     lines: Mapping[tuple[str, ...], int] = field(default_factory=dict, repr=False)  # of `+` copies in a learned file
@@ -110,9 +121,23 @@ class Rule:
         """Whether it stands for statements of the evidence, and not for a formula of the user's."""
         return isinstance(self.feature, Apply) and self.feature.function.startswith(LOG_FACTORS_PREFIX)
 
+    @property
+    def is_deep(self) -> bool:
+        """Whether it has no clause form until its inner parts have predicates of their own."""
+        return self.whole and not self.flat and not is_shallow(self.formula)
+
+    @property
+    def is_definition(self) -> bool:
+        """Whether it says what a derived predicate stands for."""
+        match self.formula:
+            case Compound("<=>", (Atom(name), _)):
+                return name.startswith(DERIVED_PREFIX)
+        return False
+
     def predicates(self) -> set[str]:
         if "predicates" not in self.memo:
-            self.memo["predicates"] = {atom.predicate for atom in atoms_in(self.formula)} - BUILTIN_PREDICATES
+            atoms = (atom for formula in (self.formula, self.flat) if formula for atom in atoms_in(formula))
+            self.memo["predicates"] = {atom.predicate for atom in atoms} - BUILTIN_PREDICATES
         return self.memo["predicates"]
 
     def real_valued(self) -> set[str]:
@@ -188,7 +213,7 @@ class Model:
     declared: dict[str, dict[str, None]] = field(default_factory=dict)  # those of `constants` given in type sets
     rules: list[Rule] = field(default_factory=list)
     evidence: list[Database] = field(default_factory=list)  # from `#include "file.db"`
-    utilities: dict[Place, str] = field(default_factory=dict)  # the text of each, kept only to be written back
+    utilities: list[Rule] = field(default_factory=list)  # for decisions; each row's weight is its utility
     files: list[str] = field(default_factory=list)
     also_real_valued: frozenset[str] = frozenset()  # predicates that are numbers elsewhere, as in a query
 
@@ -202,7 +227,7 @@ class Model:
         if function != name:
             functions = [p.name.removeprefix(FUNCTION_TABLE_PREFIX) for p in self.predicates.values() if p.is_function]
             raise MLNError(f"function {function} is not declared{suggestion(function, functions)}", place)
-        declared = (each for each in self.predicates if not each.startswith(LOG_FACTORS_PREFIX))
+        declared = (each for each in self.predicates if not each.startswith((LOG_FACTORS_PREFIX, DERIVED_PREFIX)))
         raise MLNError(f"predicate {name} is not declared{suggestion(name, declared)}", place)
 
     def check_type(self, kind: str) -> None:
@@ -211,7 +236,7 @@ class Model:
 
     def real_valued(self) -> set[str]:
         """The predicates that formulas use as numbers."""
-        return set(self.also_real_valued).union(*(rule.real_valued() for rule in self.rules))
+        return set(self.also_real_valued).union(*(rule.real_valued() for rule in (*self.rules, *self.utilities)))
 
     def arities(self) -> dict[str, int]:
         return {name: len(predicate.types) for name, predicate in self.predicates.items()}

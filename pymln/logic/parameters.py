@@ -14,6 +14,7 @@ import numpy as np
 from pymln.logic.clauses import Clause, canonical, clause_form, copies_may_differ
 from pymln.logic.formulas import Atom, Const, Var, substitute
 from pymln.logic.model import Axes, Learned, LeftOut, Model, Row, Rule, joined_axes
+from pymln.logic.subformulas import without_derived_predicates
 from pymln.support.errors import MLNError, Place
 
 MAX_WEIGHT = 1e15
@@ -152,7 +153,7 @@ class Parameters:
         for before, template in reversed(self._split_templates):
             rules.insert(before, template)
         met = {rule.types[s]: self.constants[rule.types[s]] for rule in rules if rule.axes for s in rule.slots}
-        return replace(self.model.with_constants(met), rules=rules)
+        return without_derived_predicates(replace(self.model.with_constants(met), rules=rules))
 
 
 def clause_shares(rule: Rule) -> tuple[float, ...]:
@@ -169,7 +170,7 @@ def clauses_vary_by_copy(rule: Rule) -> bool:
 
 def _needs_splitting(rule: Rule, constants: Constants) -> bool:
     """Copies with a learned weight for each clause already have their clauses, whichever constants are equal."""
-    if not rule.slots or (rule.learned and rule.learned.weights.size and not clause_form(rule).tied):
+    if not rule.slots or rule.whole or (rule.learned and rule.learned.weights.size and not clause_form(rule).tied):
         return False
     return copies_may_differ(rule, clause_form(rule, constants))
 
@@ -195,7 +196,7 @@ def with_unit_clauses(model: Model) -> Model:
     """Add `P(a1, ...)` for each predicate that has no such clause."""
     covered = model.real_valued()
     for rule in model.rules:
-        if rule.feature is not None:
+        if rule.feature is not None or rule.whole or rule.is_definition:
             continue
         for clause, _ in clause_form(rule).items:
             if len(clause) == 1 and clause[0].positive and not clause[0].some:
@@ -205,7 +206,7 @@ def with_unit_clauses(model: Model) -> Model:
     order = 1 + max((rule.rows[-1].order for rule in model.rules), default=0)
     added = []
     for predicate in model.predicates.values():
-        if predicate.name not in covered and not predicate.is_function:
+        if predicate.name not in covered and not (predicate.is_function or predicate.is_derived):
             types = {f"a{index + 1}": kind for index, kind in enumerate(predicate.types)}
             row = Row((), nan, predicate.place or Place("<model>"), order)
             added.append(Rule(Atom(predicate.name, tuple(map(Var, types))), types, [row]))

@@ -56,11 +56,13 @@ class FormulaReader:
         self.constants: list[tuple[str, str]] = []  # (type, constant)
         self.stars = 0
         self.bracketed = False
+        self.whole = False
         self.feature: Term | None = None
         self._scope: dict[str, str] = {}
         self._first_use: dict[str, Token] = {}
         self._comparable: list[tuple[list[str], str | None]] = []  # variables that may share a type, and a default
         self._spelled = Counter(self._check_nesting(tree))
+        self._outermost = tree.children[0] if isinstance(tree, Tree) and tree.data == "product" else tree
         self.formula = self._formula(tree, last=True)
         self._settle_types()
 
@@ -95,6 +97,11 @@ class FormulaReader:
             return negation(self._formula(children[1], last))
         if kind in ("group", "bracket"):
             self.bracketed |= kind == "bracket"
+            return self._formula(children[0])
+        if kind == "whole":
+            if node is not self._outermost:
+                raise self.snippet.error(node, "braces go around the whole formula, to keep its weight undivided")
+            self.whole = True
             return self._formula(children[0])
         if kind == "quantified":
             return self._quantified(children[0], children[1:-1], children[-1], last)

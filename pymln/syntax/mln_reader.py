@@ -10,7 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from lark import Token
+from lark import Token, Tree
 
 from pymln.logic.constants import INTEGER, NAME
 from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
@@ -29,7 +29,7 @@ MAX_INCLUDES = 1_000
 
 _PLAIN_TYPE_SET = re.compile(rf"\s*({NAME.pattern})\s*=\s*\{{((?:\s*(?:{CONSTANT})\s*(?:,(?!\s*\}})|(?=\}})))++)\}}\s*")
 _CARRIES_ON = ("^", "=>", "=", ",", "{", "(")
-_CARRIED_ON = re.compile(r"\s*+(?:[,{}^)]|<?=>)|\s++v\s++[^=]")
+_CARRIED_ON = re.compile(r"\s*+(?:[,}^)]|<?=>)|\s++v\s++[^=]")
 _WHOLE_LINE_COMMENT = re.compile(r"\n//.*")
 _IN_COMMENT = "\x1f"  # a blank that ends a line whose break is inside a comment
 
@@ -120,7 +120,7 @@ class _Reader:
             {kind: dict(names) for kind, names in base.declared.items()},
             list(base.rules),
             list(base.evidence),
-            dict(base.utilities),
+            list(base.utilities),
             list(base.files),
         )
         self.shapes: list[Shape] = []
@@ -141,7 +141,7 @@ class _Reader:
         for shape in self.shapes:
             self.model.rules.extend(rule.without_constant_slots() for rule in shape.rules)
         real_valued = self.model.real_valued()
-        for rule in self.model.rules:
+        for rule in (*self.model.rules, *self.model.utilities):
             if numbers := rule.predicates() & real_valued:
                 name = min(numbers)
                 raise MLNError(f"{name} is a number in one formula, so it cannot be true or false here", rule.place)
@@ -169,13 +169,15 @@ class _Reader:
             self._formula(snippet, key, constants, tree)
 
     def _formula(self, snippet: Snippet, key: tuple, constants: list[str], tree: Any) -> None:
-        weight, utility, _, _ = tree.children
+        weight, utility, formula, period = tree.children
         shape = read_shape(self.model, snippet, tree)
         for kind, name in shape.constants:
             self.model.constants[kind][name] = None
         if utility:
-            self.model.utilities[snippet.place(utility)] = snippet.text[utility.start_pos :]
-            if not weight:
+            valued = read_shape(self.model, snippet, Tree("weighted", [None, utility, formula, None]), whole=True)
+            valued.add(self.model, row_of(snippet, (), utility.removeprefix(":"), next(self.order)))
+            self.model.utilities.extend(valued.rules)
+            if not (weight or period):
                 return
         shape.add(self.model, row_of(snippet, constants if shape.reusable else [], weight, next(self.order)))
         self.shapes.append(shape)

@@ -9,15 +9,7 @@ from itertools import accumulate, chain
 from typing import Any
 
 from pymln.logic.constants import NAME, is_variable
-from pymln.logic.formulas import (
-    BUILTIN_PREDICATES,
-    FUNCTION_TABLE_PREFIX,
-    Const,
-    Var,
-    atoms_in,
-    quantified_in,
-    variables_in,
-)
+from pymln.logic.formulas import BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX, Const, Var, free_variables
 from pymln.logic.model import Model
 from pymln.logic.query import AskedFormula, Pattern, Query
 from pymln.logic.variables import internal_variable
@@ -28,7 +20,7 @@ from pymln.syntax.parsing import STRING, Node, Snippet, without_comments
 _QUANTIFIED = rf"(?i:exist|forall)\s+{NAME.pattern}(?:\s*,\s*{NAME.pattern})*"
 _WORD_OR_MARK = re.compile(rf"{STRING}|{_QUANTIFIED}|{NAME.pattern}|[][(),;]")
 _NESTING = {"(": 1, "[": 1, ")": -1, "]": -1}
-_JOINING_FORMULAS = ("conjunction", "disjunction", "implication", "equivalence", "group", "bracket")
+_JOINING_FORMULAS = ("conjunction", "disjunction", "implication", "equivalence", "group", "bracket", "whole")
 
 
 def read_query(sources: Iterable[tuple[str, str]]) -> Query:
@@ -127,7 +119,4 @@ def _read_formula(line: Snippet, tree: Node, model: Model) -> AskedFormula:
     reader = FormulaReader(model, line, tree, {})
     if reader.plus or reader.stars or reader.feature:
         raise line.error(tree, "a formula in a query is true or false, so it has no +, no * and no real-valued factor")
-    bound = set(quantified_in(reader.formula))
-    variables = variables_in(*(arg for atom in atoms_in(reader.formula) for arg in atom.args))
-    free = tuple(name for name in variables if name not in bound)
-    return AskedFormula(reader.formula, reader.types, free, reader.constants, line.place(tree))
+    return AskedFormula(reader.formula, reader.types, free_variables(reader.formula), reader.constants, line.place(tree))

@@ -13,10 +13,11 @@ from typing import Any, NamedTuple
 
 from pymln.logic.clauses import MAX_CLAUSES, clause_form
 from pymln.logic.constants import SHORTEST_INTEGER
-from pymln.logic.formulas import Atom, Formula, map_atoms, negation
+from pymln.logic.formulas import REAL_COMPARISONS, Apply, Atom, Formula, atoms_in, map_atoms, negation, numeric_atoms
 from pymln.logic.model import Model, Row, Rule
 from pymln.logic.parameters import MAX_STARS, MAX_WEIGHT
 from pymln.logic.variables import constant_slot
+from pymln.logic.whole import is_junction, is_shallow
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.formula_reader import FormulaReader
 from pymln.syntax.parsing import STRING, Snippet, grammar
@@ -66,15 +67,20 @@ def row_of(snippet: Snippet, constants: Sequence[str], weight: str | None, order
     return Row(tuple(constants), value, place, order)
 
 
-def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
-    """From the parse tree of a weighted formula. The shape has no rows yet, and the model stays as it is."""
+def read_shape(model: Model, snippet: Snippet, statement: Any, whole: bool = False) -> Shape:
+    """From the parse tree of a weighted formula. The shape has no rows yet, and the model stays as it is.
+
+    With `whole`, the formula is read as if it stood in braces.
+    """
     weight, utility, tree, period = statement.children
     if weight and period:
         raise snippet.error(period, "a formula has either a weight or a final period, not both")
     found = list(_CONSTANT_ARGUMENT.finditer(snippet.text))
     slot_at = {match.start(1): constant_slot(index) for index, match in enumerate(found)}
     reader = FormulaReader(model, snippet, tree, slot_at)
-    reusable = not reader.plus and not utility and all(slot in reader.types for slot in slot_at.values())
+    whole = (whole or reader.whole) and _needs_braces(reader.formula, is_hard=bool(period))
+    is_deep = whole and not is_shallow(reader.formula)  # a slot would be one more argument of its derived predicates
+    reusable = not (reader.plus or utility or is_deep) and all(slot in reader.types for slot in slot_at.values())
     if slot_at and not reusable:
         slot_at = {}
         reader = FormulaReader(model, snippet, tree, slot_at)
@@ -84,6 +90,8 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
         raise snippet.error(tree, f"a formula may have at most {MAX_ARGUMENTS} variables with a +")
     if reader.feature and period:
         raise snippet.error(period, "a formula with a real-valued factor cannot be hard")
+    if whole and _has_function(reader.formula):
+        raise snippet.error(tree, "a whole formula or a utility with a function must be a clause or a conjunction")
     rows: list[Row] = []
     rules = [
         Rule(
@@ -96,6 +104,7 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
             hard=bool(period),
             fixed=bool(weight and weight.endswith(".")),
             bracketed=reader.bracketed,
+            whole=whole,
         )
         for signs in product((True, False), repeat=reader.stars)
     ]
@@ -104,6 +113,20 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
     slot_types = [reader.types[slot] for slot in slot_at.values()]
     shared = Counter(reader.constants) - Counter(zip(slot_types, (match[1] for match in found)))
     return Shape(rules, rows, slot_types, reader.constants, list(shared), reusable)
+
+
+def _needs_braces(formula: Formula, is_hard: bool) -> bool:
+    """Whether they make a difference. A hard formula gains only the help of derived predicates."""
+    return not (is_shallow(formula) if is_hard else is_junction(formula))
+
+
+def _has_function(formula: Formula) -> bool:
+    """Where one has no value, only the clauses that hold it would be dropped."""
+    for atom in atoms_in(formula):
+        holders = numeric_atoms(*atom.args) if atom.predicate in REAL_COMPARISONS else [atom]
+        if any(isinstance(arg, Apply) for holder in holders for arg in holder.args):
+            return True
+    return False
 
 
 def placed(rule: Rule, snippet: Snippet) -> Rule:

@@ -89,7 +89,9 @@ def rule_text(rule: Rule, names: Names, formula: Formula | None = None) -> str:
     if rule.feature and rule.is_soft_evidence:
         return term_text(rule.feature, names)
     formula = formula or rule.formula
-    if rule.bracketed:
+    if rule.whole:
+        text = f"{{{formula_text(formula, names)}}}"
+    elif rule.bracketed:
         text = f"[{formula_text(formula, names)}]"
     else:
         text = formula_text(formula, names, _BINDING["!"] if rule.feature else 0)
@@ -221,7 +223,7 @@ def model_lines(model: Model, folder: Path | None = None) -> Iterator[str]:
         last = clause_form(rule).existential
         paragraphs += [((last, row.order), "\n".join(lines) + "\n") for row, lines in _paragraphs(rule, taken, digits)]
     yield from (text for _, text in sorted(paragraphs, key=itemgetter(0)))
-    yield from (f"{text}\n" for text in model.utilities.values())
+    yield from (f":{copy.weight!r}  {copy.text}\n" for rule in model.utilities for copy in copies_of(rule))
 
 
 def _named_from(folder: Path | None, path: Path) -> str:

@@ -58,7 +58,6 @@ def test_the_whole_message(failure):
         ('#include "absent.mln"', "7:10: cannot find absent.mln"),
         ('#include "m.mln"', "7:10: m.mln includes itself"),
         ('#include "linked.cpp"', "7:10: predicates and functions written in C++ are not supported"),
-        ("1:20 Smokes(x)", "7:2: utilities are not supported"),
         ("1 Smokes(x) * Age(x)", "4:1: Age is real-valued and open, or has no values in the evidence"),
         ("1 Smokes(x) * Age(x)\n1 Age(x)", "8:1: Age is a number in one formula"),
         ("Smokes(x).\n!Smokes(Bob).", "7:1: these hard formulas contradict each other"),

@@ -69,6 +69,5 @@ def test_a_learned_model_keeps_declared_constants_but_not_those_of_training():
 
 def test_utilities_are_not_lost():
     text = str(MLN.parse("t = {A}\nP(t)\n-2:20 P(x)"))
-    assert text.endswith("-2.0  P(x)\n\n:20 P(x)\n")
-    with pytest.raises(MLNError, match="utilities are not supported"):
-        MLN.parse(text).infer(None, "P")
+    assert text.endswith("-2.0  P(x)\n\n:20.0  P(x)\n")
+    assert str(MLN.parse(text)) == text

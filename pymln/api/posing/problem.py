@@ -20,6 +20,7 @@ from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.logic.query import Pattern, Query, open_predicates
 from pymln.logic.slips import model_slips
+from pymln.logic.subformulas import with_derived_predicates
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
 
@@ -27,8 +28,6 @@ MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
-    if model.utilities:
-        raise MLNError("utilities are not supported: pymln has no -decision", next(iter(model.utilities)))
     for predicate in model.predicates.values():
         for kind in predicate.types:
             if not constants[kind]:
@@ -64,7 +63,7 @@ class Problem:
         default_weight: float = np.nan,
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
-        model = _with_compared_predicates(model, query)
+        model = with_derived_predicates(_with_compared_predicates(model, query))
         stated, queried = (model, database), query.opens(closed)
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed = [*closed, *(name for name in empty if name not in (*query.predicates(), *opened))]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 from math import prod
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from pymln.support.shell import log
 from pymln.syntax.query_reader import read_query
 
 MAX_GROUNDINGS = 1_000_000  # of the free variables of one formula
+_NOT_OF_A_WORLD = "has a probability, so it cannot be asked of MAP inference or of a sample"
 QueryLike = str | Iterable[str] | Query
 
 
@@ -160,9 +161,8 @@ class Question:
                 hint = "name it in the query or in open= when you ground"
                 raise MLNError(f"{pattern.predicate} is closed in this ground model; {hint}", pattern.place)
 
-    def refuse_conjunctions(self) -> None:
+    def refuse_conjunctions(self, refusal: str = _NOT_OF_A_WORLD) -> None:
         """And formulas, where the answer is a world."""
-        refusal = "has a probability, so it cannot be asked of MAP inference or of a sample"
         if self.query.conjunctions:
             raise MLNError(f"a conjunction {refusal}", self.query.conjunctions[0][0].place)
         if self.formulas:
@@ -180,6 +180,12 @@ def conjunction_text(literals: Iterable[Pattern]) -> str:
 
 def literals_of(listings: Listings) -> np.ndarray:
     return np.concatenate([np.empty(0, np.int32), *(listing.literals for listing in listings)])
+
+
+def atom_names(evidence: Evidence, listings: Listings) -> Iterator[str]:
+    for name, atoms, _ in listings:
+        rows = zip(*(column.tolist() for column in atoms.columns)) if atoms.columns else [()]
+        yield from (evidence.atom(name, numbers) for numbers in rows)
 
 
 def _unstated(knowledge: Knowledge, columns: list[np.ndarray], count: int) -> Relation:

@@ -30,9 +30,10 @@ class Scope(NamedTuple):
 
     @staticmethod
     def whole(evidence: Evidence, parameters: Parameters, knowledge: Mapping[str, Knowledge]) -> Scope:
-        """Every rule and predicate. Predicates missing from `knowledge` are closed."""
-        closed = {name: Knowledge(evidence.facts(name), False) for name in evidence.model.predicates}
-        return Scope(evidence, parameters, parameters.spans, closed | dict(knowledge))
+        """Every rule and predicate. Predicates missing from `knowledge` are closed, unless they are derived."""
+        predicates = evidence.model.predicates.items()
+        others = {name: Knowledge(evidence.facts(name), is_open=each.is_derived) for name, each in predicates}
+        return Scope(evidence, parameters, parameters.spans, others | dict(knowledge))
 
     def bearing_on(self, wanted: Collection[str], theta: np.ndarray | None = None) -> Scope:
         """Without the soft rules that cannot bear on these predicates, or whose weights in `theta` are all zero."""

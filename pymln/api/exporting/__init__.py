@@ -1,0 +1,1 @@
+"""Ground networks in the file formats of other solvers."""
