@@ -17,7 +17,7 @@ from pymln.inference.solvers.toulbar2 import is_installed
 from tests.api.whole_worlds import WORLDS, evidence_text, model_text, random_facts, random_formula
 
 CASES = {
-    "merged and forced": "t = {A, B}\nP(t)\nQ(t)\nK(t, t!)\nP(x) <=> !Q(x).\nP(A).\n1 Q(x) v K(x, B)\n-2 K(x, x) v P(x)",
+    "merged and forced": "P(t)\nQ(t)\nK(t, t!)\nP(x) <=> !Q(x).\nP(A).\n1 Q(x) v K(x, B)\n-2 K(x, x) v P(x)",
     "tied to a block": "k = {1, 2, 3}\nP\nQ\nK(k!)\nP <=> !K(2).\nQ <=> K(3).\n1 P\n-0.4 Q v K(1)",
     "wide": "t = {1, ..., 10}\nP(t)\n-1.5 EXIST x P(x)\nEXIST x !P(x).\n0.2 P(x)",
     "large block": "k = {1, ..., 9}\nK(k!)\nP\n1 K(9)\n-2 K(1) v K(9) v P",
@@ -27,6 +27,9 @@ CASES = {
     "settled": "P\nP.\n2 P",
     "large constant": "t = {1, ..., 2000}\nP\nShut(t, t)\n1 !Shut(x, y)\n1 P",
 }
+SUFFIXES = (".uai", ".wcnf")
+LISTABLE = [case for case in itertools.product(CASES, SUFFIXES) if case != ("two large blocks", ".wcnf")]
+both_formats = pytest.mark.parametrize("suffix", SUFFIXES)
 SOLVE = """
 import json, sys, pytoulbar2
 solver = pytoulbar2.CFN(resolution=0)
@@ -60,7 +63,8 @@ def read_wcnf(path):
     assert len(clauses) == n_clauses
     for weight, *literals, end in (map(int, clause) for clause in clauses):
         assert weight > 0 == end
-        costs[np.all([states[abs(each) - 1] != (each > 0) for each in literals], 0)] += np.inf if weight == top else weight
+        is_false = np.all([states[abs(each) - 1] != (each > 0) for each in literals], axis=0)
+        costs[is_false] += np.inf if weight == top else weight
     return states, costs
 
 
@@ -87,7 +91,8 @@ def ground(name):
     return mln.ground(None, [each for each in mln.model.predicates if each not in closed], closed=closed)
 
 
-@pytest.mark.parametrize(("seed", "suffix"), itertools.product(range(15), [".uai", ".wcnf"]))
+@both_formats
+@pytest.mark.parametrize("seed", range(15))
 def test_random_models(seed, suffix, tmp_path):
     rng = random.Random(seed)
     weights = [rng.uniform(-3, 3), None if seed % 2 else rng.uniform(-3, 3)]
@@ -103,10 +108,8 @@ def test_random_models(seed, suffix, tmp_path):
         assert np.exp(scores[is_true]).sum() == pytest.approx(np.exp(expected[WORLDS.atoms[name]]).sum())
 
 
-@pytest.mark.parametrize(("name", "suffix"), itertools.product(CASES, [".uai", ".wcnf"]))
+@pytest.mark.parametrize(("name", "suffix"), LISTABLE)
 def test_awkward_networks(name, suffix, tmp_path):
-    if (name, suffix) == ("two large blocks", ".wcnf"):
-        return pytest.skip("too many states to list")
     (model := ground(name)).save(path := tmp_path / f"net{suffix}")
     _, scores, atoms = read_back(path)
     log_z = logsumexp(scores)
@@ -116,7 +119,8 @@ def test_awkward_networks(name, suffix, tmp_path):
 
 
 @pytest.mark.skipif(not is_installed(), reason="needs toulbar2")
-@pytest.mark.parametrize(("name", "suffix"), itertools.product(["wide", "two large blocks", "huge"], [".uai", ".wcnf"]))
+@both_formats
+@pytest.mark.parametrize("name", ["wide", "two large blocks", "huge"])
 def test_toulbar2_finds_the_same_optimum(name, suffix, tmp_path):
     (model := ground(name)).save(path := tmp_path / f"net{suffix}")
     printed = subprocess.run([sys.executable, "-c", SOLVE, path], capture_output=True, check=True).stdout

@@ -77,7 +77,8 @@ class Worlds:
         return np.where(self.agreeing(facts), scores, -np.inf)
 
     def agreeing(self, facts):
-        return np.all([np.ones(self.size, bool), *(self.atoms[atom] == value for atom, value in dict(facts).items())], 0)
+        each = [self.atoms[atom] == value for atom, value in dict(facts).items()]
+        return np.all([np.ones(self.size, bool), *each], axis=0)
 
 
 WORLDS = Worlds()
