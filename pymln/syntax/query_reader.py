@@ -119,4 +119,5 @@ def _read_formula(line: Snippet, tree: Node, model: Model) -> AskedFormula:
     reader = FormulaReader(model, line, tree, {})
     if reader.plus or reader.stars or reader.feature:
         raise line.error(tree, "a formula in a query is true or false, so it has no +, no * and no real-valued factor")
-    return AskedFormula(reader.formula, reader.types, free_variables(reader.formula), reader.constants, line.place(tree))
+    free = free_variables(reader.formula)
+    return AskedFormula(reader.formula, reader.types, free, reader.constants, line.place(tree))

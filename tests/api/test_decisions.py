@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
+from whole_worlds import WORLDS, evidence_text, model_text, random_facts, random_formula, random_rules
 
 from pymln import MLN, Database, MLNError
 from pymln.api.answering import plans
-from tests.api.whole_worlds import WORLDS, evidence_text, model_text, random_facts, random_formula, random_rules
 
 MARKETING = "Buys(person)\nOffer(person)\n-2:20 Buys(x)\n1.5 Offer(x) => Buys(x)\n"
 

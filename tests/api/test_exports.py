@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from scipy.special import logsumexp
+from whole_worlds import WORLDS, evidence_text, model_text, random_facts, random_formula
 
 from pymln import MLN, Database, MLNError
 from pymln.inference.solvers.toulbar2 import is_installed
-from tests.api.whole_worlds import WORLDS, evidence_text, model_text, random_facts, random_formula
 
 CASES = {
     "merged and forced": "P(t)\nQ(t)\nK(t, t!)\nP(x) <=> !Q(x).\nP(A).\n1 Q(x) v K(x, B)\n-2 K(x, x) v P(x)",

@@ -5,7 +5,7 @@ import re
 import pytest
 from random_models import random_problem, random_training_set
 
-from pymln import MLN, Database, MLNError
+from pymln import MLN, Database
 
 
 @pytest.mark.parametrize("seed", range(100))

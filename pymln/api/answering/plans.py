@@ -65,7 +65,7 @@ def _alike_components(whole: Subproblem) -> list[list[int]]:
     members: list[list[int]] = [[] for _ in range(count)]
     for variable, own in enumerate(component.tolist()):
         members[own].append(variable)
-    groups = defaultdict(list)
+    groups: defaultdict[tuple, list[int]] = defaultdict(list)
     for number, variables in enumerate(members):
         shape = tuple(choices[variable] for variable in variables if choices[variable] > 1)
         groups[shape, number if shape and number in with_hard_clauses else None] += variables

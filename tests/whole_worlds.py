@@ -4,8 +4,7 @@ import itertools
 import random
 
 import numpy as np
-
-from tests.oracle import Atom, Binary, Not, Quantified, Variable, atom_text
+from oracle import Atom, Binary, Not, Quantified, Variable, atom_text
 
 CONSTANTS = ("A", "B")
 ARITIES = {"P": 1, "Q": 1, "R": 2, "K": 1}
