@@ -26,6 +26,7 @@ from pymln.inference.options import Options
 from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.parameters import Parameters
 from pymln.support.errors import counted
+from pymln.support.files import PathLike
 from pymln.support.settings import Allowed
 
 if TYPE_CHECKING:
@@ -150,6 +151,12 @@ class GroundModel:
         model = self.at(formulas.theta_with(new_weights))
         model._new_weights = new_weights
         return model
+
+    def save(self, path: PathLike) -> None:
+        """Write the network for other solvers, as `.uai` or `.wcnf`, and the table of its atoms to PATH.atoms."""
+        from pymln.api.exporting.networks import save_network
+
+        save_network(self._scenario.whole, self._weighting.theta, path)
 
     @listing(SolvingKeywords)
     def log_partition(self, **options: Unpack[SolvingKeywords]) -> LogPartition:

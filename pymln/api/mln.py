@@ -18,6 +18,7 @@ from pymln.support.settings import as_names
 from pymln.syntax.mln_reader import load_model, parse_model
 
 if TYPE_CHECKING:
+    from pymln.api.answering.decisions import Decision
     from pymln.api.answering.explain import Explanation
     from pymln.api.check import Report
     from pymln.api.ground_model import GroundModel
@@ -178,6 +179,17 @@ class MLN:
 
         keywords = dict(options)
         return most_probable_world(self._problem(db, query, keywords), Options.of(keywords))
+
+    @listing(InferenceKeywords)
+    def decide(
+        self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> Decision:
+        """The values of the query atoms, as actions, that give the greatest expected utility."""
+        from pymln.api.answering.decisions import decide, with_utilities_as_rules
+
+        keywords = dict(options)
+        problem = MLN(with_utilities_as_rules(self.model))._problem(db, query, keywords)
+        return decide(problem, Options.of(keywords))
 
     @listing(InferenceKeywords)
     def cost(

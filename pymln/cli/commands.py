@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pymln.logic.query import Query
 
 _FORMULAS_LISTED = 20
+_SOLE_JOBS = ("-outputNetwork", "-decision")
+_JOB_FLAGS = (*_SOLE_JOBS, "-m", "-a", "-exact", "-errors", "-truth")  # they say what the result file holds
 
 
 def _query(given: Arguments) -> Query:
@@ -33,22 +35,42 @@ def _present(*paths: str | None) -> list[str]:
     return [path for path in paths if path]
 
 
+def _outputs(given: Arguments) -> list[str]:
+    if not given.get("-outputNetwork"):
+        return _present(given.get("-r"), given.get("-errors"))
+    from pymln.api.exporting.networks import network_files
+
+    return network_files(given.get("-r"))
+
+
+def _refuse_mixed_jobs(given: Arguments) -> None:
+    asked = [name for name in _JOB_FLAGS if given.get(name)]
+    if len(asked) > 1 and asked[0] in _SOLE_JOBS:
+        raise MLNError(f"{given.command}: {asked[0]} cannot be combined with {asked[1]}")
+
+
 def infer(words: list[str]) -> None:
     given = Arguments(
         "infer", "Compute the probability of each query atom, or the most probable world.", flags_of("infer"), words
     )
     models, target, options = given.need("-i"), given.need("-r"), given.keywords()
     given.need("-q", "-f")
+    _refuse_mixed_jobs(given)
     best = given.get("-m") or given.get("-a")
     if best and given.get("-errors"):
         raise MLNError("pymln infer: -errors is for probabilities; a most probable world has none")
     if given.get("-exact") and not best:
         raise MLNError("pymln infer: -exact proves a most probable world, so it needs -m or -a; see also -exactWidth")
     mln, evidence, truth = pymln.MLN.load(*models), given.get("-e", []), given.get("-truth", [])
-    check_outputs(
-        _present(target, given.get("-errors")), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))]
-    )
+    check_outputs(_outputs(given), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))])
     db, true_atoms = pymln.Database.load(*evidence), pymln.Database.load(*truth)
+    if given.get("-outputNetwork"):
+        mln.ground(db, _query(given), **options).save(target)
+        return print(f"{target}: the ground network, whose atoms are named in {_outputs(given)[1]}.")
+    if given.get("-decision"):
+        decision = mln.decide(db, _query(given), **options)
+        decision.save(target)
+        return print(f"{target}: {decision.summary()}")
     if truth:
         mln.check(true_atoms)  # a slip in it should not wait for the long work
     result = (mln.map if best else mln.infer)(db, _query(given), **options)
@@ -118,7 +140,7 @@ def explain(words: list[str]) -> None:
         Flag("-atom", TEXT, INFER, "the ground atom to explain"),
         Flag("-top", "N", INFER, f"how many ground formulas to list ({_FORMULAS_LISTED}); 0 for all"),
     ]
-    flags = own + flags_of("infer", lambda name: name not in ("-r", "-m", "-a", "-exact", "-errors", "-truth"))
+    flags = own + flags_of("infer", lambda name: name not in ("-r", *_JOB_FLAGS))
     given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
     mln, db = pymln.MLN.load(*given.need("-i")), pymln.Database.load(*given.get("-e", []))
     print(

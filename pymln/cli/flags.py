@@ -96,6 +96,8 @@ FLAGS = [
     Flag("-m", SWITCH, BOTH, "the most probable world: its true atoms; in learning, the voted perceptron on it"),
     Flag("-a", SWITCH, BOTH, "the same as -m, but lists all atoms, with 0 or 1"),
     Flag("-exact", SWITCH, INFER, "go on until the most probable world is proved optimal", "prove"),
+    Flag("-decision", SWITCH, INFER, "the values of the query atoms, as actions, of greatest expected utility"),
+    Flag("-outputNetwork", SWITCH, INFER, "infer nothing, but write the ground network to -r, a .uai or .wcnf file"),
     Flag(
         "-exactWidth",
         "N",
@@ -207,7 +209,5 @@ FLAGS = [
         LEARN,
         "-dInitWithLogOdds -dMwsMaxSubsequentSteps=N -cgLambda=X -cgMaxLambda=X -cgNoPrecond -periodic -lvg -ic=FILE",
     ),
-    *_idle(REFUSED, "Decisions with utilities are not built.", INFER, "-decision"),
-    *_idle(REFUSED, "Writing the ground network is not built.", INFER, "-outputNetwork"),
     *_idle(REFUSED, "Unknown real-valued atoms are not built.", INFER, "-contSamples=FILE -PrintSamplePerIteration"),
 ]
