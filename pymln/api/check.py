@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pymln.inference.options import Options
 from pymln.logic.clauses import clause_form
 from pymln.logic.constants import constant_text
-from pymln.logic.database import Database
+from pymln.logic.database import Database, as_database
 from pymln.logic.formulas import Atom, Term, is_linear, numeric_atoms, real_comparisons_in
 from pymln.logic.model import Model, Rule
 from pymln.logic.slips import model_slips
@@ -61,7 +61,7 @@ def check(model: Model, database: Database | None, problem: Problem | None, opti
     if not evidence and (database is not None or model.evidence):
         from pymln.grounding.evidence import Evidence
 
-        evidence = Evidence(model, database or Database())
+        evidence = Evidence(model, as_database(database))
     constants = evidence.constants if evidence else {kind: list(names) for kind, names in model.constants.items()}
     for rule in with_derived_predicates(model).rules:
         clause_form(rule, constants)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any, Self
 
@@ -13,9 +13,10 @@ import numpy as np
 from pymln.logic import database
 from pymln.logic.constants import constant
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
-from pymln.support.errors import MLNError, counted, suggestion
+from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.files import PathLike, atomic_write, read_text
 from pymln.support.settings import as_names
+from pymln.syntax.dialects import read_worlds
 
 _EXAMPLES_SHOWN = 3  # of each predicate, in a notebook
 
@@ -24,24 +25,27 @@ class Database(database.Database):
     """Evidence or training data. `a + b` holds the statements of both; where they disagree, `b` wins."""
 
     @classmethod
-    def load(cls, *paths: PathLike) -> Self:
-        """Read .db files, in order."""
-        from pymln.syntax.db_reader import read_evidence
-
-        return cls(part for path in paths for part in read_evidence(read_text(path), os.fspath(path)).parts)
+    def load(cls, *paths: PathLike, dialect: str | None = None) -> Self:
+        """Read .db files, in order. `dialect` is "tuffy" or "pracmln", for the files of those engines."""
+        return cls(part for path in paths for part in _only_one(cls.load_worlds(path, dialect=dialect)).parts)
 
     @classmethod
-    def parse(cls, text: str) -> Self:
-        from pymln.syntax.db_reader import read_evidence
+    def load_worlds(cls, path: PathLike, *, dialect: str | None = None) -> list[Self]:
+        """The separate databases of one file, for learning. pracmln's files have `---` between them."""
+        return [cls(world.parts) for world in read_worlds(read_text(path), os.fspath(path), dialect)]
+
+    @classmethod
+    def parse(cls, text: str, *, dialect: str | None = None) -> Self:
         from pymln.syntax.parsing import plain_lines
 
-        return cls(read_evidence(plain_lines(text), "<evidence>").parts)
+        return cls(_only_one(read_worlds(plain_lines(text), "<evidence>", dialect)).parts)
 
     def save(self, path: PathLike) -> None:
-        from pymln.syntax.db_reader import EMPTY_TABLE_MARK
+        from pymln.syntax.db_reader import EMPTY_TABLE_MARK, type_set_line
 
         with atomic_write(path) as file:
             file.writelines(f"{EMPTY_TABLE_MARK}{name}\n" for name in self.named_but_empty())
+            file.writelines(f"{type_set_line(*each)}\n" for part in self.parts for each in part.type_sets.items())
             file.writelines(f"{line}\n" for line in self)
 
     def __iter__(self) -> Iterator[str]:
@@ -79,7 +83,9 @@ class Database(database.Database):
         for part in self.parts:
             is_wanted = np.fromiter(map(wanted.__contains__, part.names), bool, len(part.names))
             chosen = ((np.all if only else np.any)(is_wanted[table.args], axis=1) for table in part.tables)
-            parts.append(part._replace(tables=[t.select(rows).tidied() for t, rows in zip(part.tables, chosen)]))
+            tables = [table.select(rows).tidied() for table, rows in zip(part.tables, chosen)]
+            type_sets = {kind: [name for name in names if name in wanted] for kind, names in part.type_sets.items()}
+            parts.append(part._replace(tables=tables, type_sets=type_sets))
         return type(self)(parts)
 
     def to_frame(self, name: str) -> Any:
@@ -95,6 +101,14 @@ class Database(database.Database):
         if name not in names:
             raise MLNError(f"the database says nothing of {name}{suggestion(name, names)}")
         return names[name]
+
+
+def _only_one(worlds: Sequence[database.Database]) -> database.Database:
+    if len(worlds) > 1:
+        second = worlds[1].parts[0]
+        problem = f"--- divides this file into {len(worlds):,} databases, but one is needed here"
+        raise MLNError(f"{problem}; learnwts and Database.load_worlds take several", Place(second.file, second.first_line))
+    return worlds[0]
 
 
 def _spellings(value: Any) -> list[str]:

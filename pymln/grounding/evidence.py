@@ -14,7 +14,7 @@ from pymln.grounding.relations.indexing import Lookup, Relation, has_repeats
 from pymln.logic.constants import INTEGER, atom_text
 from pymln.logic.database import TRUE, UNKNOWN, Database, Part, Table
 from pymln.logic.model import Model, Predicate
-from pymln.support.errors import MLNError, Place, counted
+from pymln.support.errors import MLNError, Place, counted, suggestion
 from pymln.support.shell import log
 
 NOT_AN_INTEGER = np.iinfo(np.int64).min
@@ -143,6 +143,11 @@ class Evidence:
 
     def _number(self, part: Part) -> list[_Piece]:
         """Add the part's constants to their types, and translate its columns."""
+        for kind, names in part.type_sets.items():
+            if kind in self.domains:
+                self._add_constants(kind, list(names))
+            else:
+                log.warning(f"{part.file}: the model has no type {kind}{suggestion(kind, self.domains)}")
         tables = [table for table in part.tables if len(table.state)]
         first_seen: defaultdict[str, np.ndarray] = defaultdict(lambda: np.full(len(part.names), _NEVER))
         earlier = 0

@@ -60,11 +60,14 @@ class Part(NamedTuple):
     tables: Sequence[Table]
     file: str = "<tables>"
     source: bytes | None = None  # kept to show a line in an error
+    first_line: int = 1  # of the source, in its file
+    type_sets: Mapping[str, Sequence[str]] = {}  # constants that belong to a type even if no statement names them
 
     def place(self, table: Table, row: int) -> Place:
         if self.source is None or table.position is None:
             return Place(f"{self.file}: row {row + 1} of {table.predicate}")
-        return place_in(self.file, self.source, int(table.position[row]))
+        place = place_in(self.file, self.source, int(table.position[row]))
+        return place._replace(line=place.line + self.first_line - 1)
 
     def atom(self, table: Table, row: int) -> str:
         return atom_text(table.about, [self.names[code] for code in table.args[row]])

@@ -39,6 +39,7 @@ class Predicate(NamedTuple):
     types: tuple[str, ...]
     exclusive: tuple[int, ...] = ()  # the arguments marked with `!`
     place: Place | None = None
+    is_open: bool | None = None  # if the model says so; otherwise evidence about it closes it
 
     @property
     def is_function(self) -> bool:

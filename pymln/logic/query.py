@@ -55,3 +55,13 @@ def open_predicates(
             raise MLNError(f"{name} is a function's table, which the evidence must give", predicate.place)
     unstated = {p.name for p in model.predicates.values() if p.name not in stated and not p.is_function}
     return {*queried, *opened} | (unstated - set(closed))
+
+
+def with_declared_worlds(
+    model: Model, query: Query, closed: Collection[str], opened: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The closed and the open predicates: the user's, and those that the model declares and the query does not list."""
+    decided = {*closed, *opened, *(pattern.predicate for pattern in query.patterns if pattern.listed)}
+    declared = [each for each in model.predicates.values() if each.is_open is not None and each.name not in decided]
+    more_closed, more_opened = ([each.name for each in declared if each.is_open == side] for side in (False, True))
+    return [*closed, *more_closed], [*opened, *more_opened]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from math import isfinite, nan
 from typing import NamedTuple
 
@@ -14,14 +14,16 @@ from pymln.logic.constants import NAME, NUMBER, is_variable, without_padding
 from pymln.logic.database import SOFT_MARK, STATE_OF_MARK, TRUE, Database, Part, Table
 from pymln.logic.formulas import FUNCTION_TABLE_PREFIX
 from pymln.syntax.db_scanner import FUNCTION, NEWLINE, PROBABILITY, UNUSUAL, VALUE, Scan, number_words, split_lines
-from pymln.syntax.parsing import Snippet, without_comments
+from pymln.syntax.parsing import STRING, Snippet, without_comments
 
 _SLICE = 1 << 20
 _CONSTANT = re.compile(r"[A-Z][\w'-]*+|-?[0-9]++|\".*")
 _MISSPELT_PROBABILITY = re.compile(r"\s*+[0-9.]++(?:,[0-9]++\s|\s*+%|\s*+::?)")
-# Saved files hold this comment, so it never changes. Alchemy's format has no other way to say it.
+# Saved files hold these comments, so they never change. Alchemy's format has no other way to say these things.
+_TYPE_SET_MARK = "//constants of "
 EMPTY_TABLE_MARK = "//closed, with no statements: "
 _EMPTY_TABLE = re.compile(rf"^{EMPTY_TABLE_MARK}({NAME.pattern})[^\S\n]*$", re.MULTILINE)
+_TYPE_SET = re.compile(rf"^{_TYPE_SET_MARK}({NAME.pattern}) = \{{(.*)\}}[^\S\n]*$", re.MULTILINE)
 _PLAIN, _OF_FUNCTION, _VALUED, _SOFT = range(4)  # the forms of a statement
 
 
@@ -58,16 +60,17 @@ class _Lexicon:
         return self.letters[: self.used].tobytes().decode(errors="surrogateescape").split("\n")[:-1]
 
 
-def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
+def read_evidence(text: str, file: str, bulk: bool = True, first_line: int = 1) -> Database:
     """Without `bulk`, the grammar reads every line: slowly, and with the same result."""
     empty = [_empty_table(name) for name in _EMPTY_TABLE.findall(text)] if EMPTY_TABLE_MARK in text else []
+    type_sets = _type_sets(text) if _TYPE_SET_MARK in text else {}
     source = (without_comments(text, file) if "/*" in text else text).encode(errors="surrogateescape") + b"\n"
     del text
     lexicon = _Lexicon(np.frombuffer(source, np.uint8))
     groups, unusual = _scan(source, lexicon, bulk)
     names = lexicon.words()
     tables: defaultdict[tuple[str, int], list[Table]] = defaultdict(list)
-    is_constant = np.array([bool(_CONSTANT.fullmatch(name)) or _is_foreign(name) for name in names], bool)
+    is_constant = np.array(list(map(_is_constant, names)), bool)
     for (name, arity, form), pieces in groups.items():
         offset, state, words, chance = map(np.concatenate, zip(*pieces))
         sound = is_constant[words[:, :arity]].all(axis=1) & bool(NAME.fullmatch(names[name]))
@@ -85,11 +88,22 @@ def read_evidence(text: str, file: str, bulk: bool = True) -> Database:
             table = table.select(sound)
         if len(table.state):
             tables[predicate, arity].append(table)
-    for key, table in _parse_lines(source, file, sorted(unusual), names):
+    for key, table in _parse_lines(source, file, first_line, sorted(unusual), names):
         tables[key].append(table)
     merged = _with_soft_in_order({key: _merge(pieces) for key, pieces in tables.items()})
     merged.sort(key=lambda table: np.asarray(table.position)[0])
-    return Database([Part(list(map(without_padding, names)), merged + empty, file, source)])
+    return Database([Part(list(map(without_padding, names)), merged + empty, file, source, first_line, type_sets)])
+
+
+def type_set_line(kind: str, constants: Iterable[str]) -> str:
+    return f"{_TYPE_SET_MARK}{kind} = {{{', '.join(constants)}}}"
+
+
+def _type_sets(text: str) -> dict[str, list[str]]:
+    type_sets = defaultdict[str, list[str]](list)
+    for kind, members in _TYPE_SET.findall(text):
+        type_sets[kind] += map(without_padding, filter(_is_constant, re.findall(rf"{STRING}|[\w'-]+", members)))
+    return dict(type_sets)
 
 
 def _empty_table(predicate: str) -> Table:
@@ -107,6 +121,10 @@ def _with_soft_in_order(tables: dict[tuple[str, int], Table]) -> list[Table]:
         first_soft = 0 if table.value is None else int(np.isnan(table.value).argmin())
         result += [table.select(slice(first_soft)).tidied(), table.select(slice(first_soft, None))]
     return [table for table in (*tables.values(), *result) if len(table.state)]
+
+
+def _is_constant(name: str) -> bool:
+    return bool(_CONSTANT.fullmatch(name)) or _is_foreign(name)
 
 
 def _is_foreign(name: str) -> bool:
@@ -155,12 +173,12 @@ def _scan(source: bytes, lexicon: _Lexicon, bulk: bool) -> tuple[dict[tuple[int,
 
 
 def _parse_lines(
-    source: bytes, file: str, offsets: list[int], names: list[str]
+    source: bytes, file: str, first_line: int, offsets: list[int], names: list[str]
 ) -> Iterator[tuple[tuple[str, int], Table]]:
     """Read the lines at `offsets` with the grammar, adding their constants to `names`."""
     codes = {name: code for code, name in enumerate(names)} if offsets else {}
     rows = defaultdict(list)
-    line, counted = 1, 0
+    line, counted = first_line, 0
     for offset in offsets:
         line, counted = line + source.count(b"\n", counted, offset), offset
         first = source.rfind(b"\n", 0, offset) + 1

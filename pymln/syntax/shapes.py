@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from pymln.logic.clauses import MAX_CLAUSES, clause_form
 from pymln.logic.constants import SHORTEST_INTEGER
-from pymln.logic.formulas import REAL_COMPARISONS, Apply, Atom, Formula, atoms_in, map_atoms, negation, numeric_atoms
+from pymln.logic.formulas import BUILTIN_PREDICATES, REAL_COMPARISONS, Apply, Atom, Formula, atoms_in, map_atoms, negation, numeric_atoms, subterms
 from pymln.logic.model import Model, Row, Rule
 from pymln.logic.parameters import MAX_STARS, MAX_WEIGHT
 from pymln.logic.variables import constant_slot
@@ -23,6 +23,7 @@ from pymln.syntax.formula_reader import FormulaReader
 from pymln.syntax.parsing import STRING, Snippet, grammar
 
 MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
+_ALWAYS_DEFINED = {"plus", "minus", "times", "succ", "concat"}  # in a comparison, where any result will do
 
 CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"
 _CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({CONSTANT})(?=\s*[,)])")
@@ -90,8 +91,10 @@ def read_shape(model: Model, snippet: Snippet, statement: Any, whole: bool = Fal
         raise snippet.error(tree, f"a formula may have at most {MAX_ARGUMENTS} variables with a +")
     if reader.feature and period:
         raise snippet.error(period, "a formula with a real-valued factor cannot be hard")
-    if whole and _has_function(reader.formula):
+    if whole and any(map(_may_be_undefined, atoms_in(reader.formula))):
         raise snippet.error(tree, "a whole formula or a utility with a function must be a clause or a conjunction")
+    if is_deep and reader.feature:
+        raise snippet.error(tree, "a whole formula this deep cannot have a real-valued factor")
     rows: list[Row] = []
     rules = [
         Rule(
@@ -120,13 +123,12 @@ def _needs_braces(formula: Formula, is_hard: bool) -> bool:
     return not (is_shallow(formula) if is_hard else is_junction(formula))
 
 
-def _has_function(formula: Formula) -> bool:
-    """Where one has no value, only the clauses that hold it would be dropped."""
-    for atom in atoms_in(formula):
-        holders = numeric_atoms(*atom.args) if atom.predicate in REAL_COMPARISONS else [atom]
-        if any(isinstance(arg, Apply) for holder in holders for arg in holder.args):
-            return True
-    return False
+def _may_be_undefined(atom: Atom) -> bool:
+    """Where a function has no value, only the clauses that hold it would be dropped, and not the whole formula."""
+    if atom.predicate in REAL_COMPARISONS:
+        return any(isinstance(arg, Apply) for number in numeric_atoms(*atom.args) for arg in number.args)
+    functions = {term.function for term in subterms(*atom.args) if isinstance(term, Apply)}
+    return bool(functions - _ALWAYS_DEFINED if atom.predicate in BUILTIN_PREDICATES else functions)
 
 
 def placed(rule: Rule, snippet: Snippet) -> Rule:

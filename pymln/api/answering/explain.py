@@ -24,7 +24,7 @@ from pymln.grounding.relations.indexing import offsets
 from pymln.grounding.relations.join import Frame
 from pymln.inference.options import Options
 from pymln.logic.formulas import quantified_in
-from pymln.logic.parameters import Parameters
+from pymln.logic.parameters import Parameters, Span
 from pymln.logic.query import Pattern, Query
 from pymln.logic.variables import name_in_rule
 from pymln.support.errors import MLNError, Place
@@ -113,7 +113,10 @@ def explain(skeleton: Skeleton, theta: np.ndarray, target: Query, options: Optio
         return Explanation(name, float(literal == ALWAYS), [], [], _why_settled(skeleton, question), closed)
     subject = _Subject(literal >> 1, _block(atoms, literal >> 1), scope.parameters, theta)
     spans = [span for span in scope.spans if pattern.predicate in span.rule.predicates()]
-    terms = list(_terms(clause_queries(atoms, spans), pattern.predicate, question.arguments[0], subject))
+    shallow = [span for span in spans if not (span.rule.flat or span.rule.is_definition)]
+    terms = list(_terms(clause_queries(atoms, shallow), pattern.predicate, question.arguments[0], subject))
+    for span in (span for span in spans if span.rule.flat):
+        terms += _deep_terms(skeleton, span, question, subject, options)
     *chances, probability = _chances(skeleton, terms, subject, options)
     soft, hard = (_pushes(terms, chances, of_hard) for of_hard in (False, True))
     note = "Pushes compare it with the mean of its block's other values." * (len(subject.block) > 1)
@@ -171,6 +174,24 @@ def _terms(queries: list[ClauseQuery], predicate: str, args: list[str | int], su
             if count > MOST_GROUNDINGS:
                 raise MLNError(f"this atom is in more than {MOST_GROUNDINGS:,} ground formulas", query.rule.place)
             yield from _terms_of(query, frame, subject)
+
+
+def _deep_terms(
+    skeleton: Skeleton, span: Span, question: Question, subject: _Subject, options: Options
+) -> Iterator[_Term]:
+    """Their sizes are expected values already, so they have no condition."""
+    from pymln.api.answering.deep_pushes import chances_with_each_value
+    from pymln.grounding.queries.deep_rules import DeepGroundings
+
+    atom, block, parameters, theta = subject
+    groundings = DeepGroundings(skeleton.stated_atoms, span)
+    groundings.keep_those_about(question.query.patterns[0].predicate, question.arguments[0])
+    chances = chances_with_each_value(skeleton, groundings, block, theta, options)
+    changes = chances.pop(atom) - np.mean(list(chances.values()), axis=0)
+    for row in np.flatnonzero(changes).tolist():
+        rule, parameter = span.rule, int(groundings.parameter[row])
+        size = float(changes[row] if rule.hard else changes[row] * theta[parameter])
+        yield _Term(rule_text(rule, groundings.binding(row)), parameters.locate(parameter)[1].place, rule.hard, size, [])
 
 
 def _terms_of(query: ClauseQuery, frame: Frame, subject: _Subject) -> Iterator[_Term]:

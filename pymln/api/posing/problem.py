@@ -18,7 +18,7 @@ from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.formulas import compared_predicates
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
-from pymln.logic.query import Pattern, Query, open_predicates
+from pymln.logic.query import Pattern, Query, open_predicates, with_declared_worlds
 from pymln.logic.slips import model_slips
 from pymln.logic.subformulas import with_derived_predicates
 from pymln.support.errors import MLNError
@@ -64,6 +64,7 @@ class Problem:
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
         model = with_derived_predicates(_with_compared_predicates(model, query))
+        closed, opened = with_declared_worlds(model, query, closed, opened)
         stated, queried = (model, database), query.opens(closed)
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed = [*closed, *(name for name in empty if name not in (*query.predicates(), *opened))]

@@ -1,7 +1,7 @@
 """From a training database to its conditionals.
 
 Most rules are summed (`log_odds.py`). The rest are grounded: those with very long clauses, and those that may
-need a real value that is missing.
+need a real value that is missing. Deep whole rules become circuits (`deep_effects.py`).
 """
 
 from __future__ import annotations
@@ -32,6 +32,7 @@ from pymln.support.memory import memory_budget
 def conditionals(training: Training) -> Conditionals:
     evidence, parameters, predicted, options, _ = training
     spans = [span for span in parameters.spans if span.rule.hard or not span.rule.predicates().isdisjoint(predicted)]
+    spans = [span for span in spans if not span.rule.is_definition]
     used = {*predicted}.union(*(span.rule.predicates() for span in spans))
     closed = {name: Knowledge(evidence.facts(name), False) for name in evidence.model.predicates if name in used}
     data = Atoms(evidence, closed)
@@ -58,6 +59,8 @@ def conditionals(training: Training) -> Conditionals:
 
 def _terms(data: Atoms, span: Span, training: Training) -> list[Term] | None:
     """None if the rule has to be grounded."""
+    if span.rule.flat:
+        return None
     terms: list[Term] = []
     broken: list[tuple[ClauseQuery, Frame]] = []
     for query in all_clause_queries(data, span):
@@ -86,7 +89,8 @@ def _grounded_effects(training: Training, data: Atoms, scope: Scope) -> Iterator
     """From the ground clauses that are false in the data, or would be after one change."""
     used = {name for span in scope.spans for name in span.rule.predicates()}
     opened = {name: training.knowledge(name) for name in training.predicted if name in used}
-    grounder = Grounder(scope._replace(knowledge=scope.knowledge | opened), training.options.memory)
+    deep, shallow = ([span for span in scope.spans if bool(span.rule.flat) == side] for side in (True, False))
+    grounder = Grounder(scope._replace(spans=shallow, knowledge=scope.knowledge | opened), training.options.memory)
     world = np.zeros(len(grounder.atoms.var_of), bool)
     for name in opened:
         true = data.tables[name].listed
@@ -98,6 +102,11 @@ def _grounded_effects(training: Training, data: Atoms, scope: Scope) -> Iterator
     forced = np.flatnonzero(hard_pull)
     atom, value = np.append(atom, forced), np.append(value, hard_pull[forced])
     parameter = np.append(parameter, np.full(len(forced), HARD))
+    if deep:
+        from pymln.learning.generative.deep_effects import deep_effects
+
+        more = (deep_effects(span, grounder.atoms, world, used - opened.keys()) for span in deep)
+        atom, parameter, value = map(np.concatenate, zip((atom, parameter, value), *more))
     for name in opened:
         table, entry_of = grounder.atoms.tables[name], np.full(len(world), -1)
         entries = np.flatnonzero(table.codes >= 0)
