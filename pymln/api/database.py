@@ -107,7 +107,8 @@ def _only_one(worlds: Sequence[database.Database]) -> database.Database:
     if len(worlds) > 1:
         second = worlds[1].parts[0]
         problem = f"--- divides this file into {len(worlds):,} databases, but one is needed here"
-        raise MLNError(f"{problem}; learnwts and Database.load_worlds take several", Place(second.file, second.first_line))
+        place = Place(second.file, second.first_line)
+        raise MLNError(f"{problem}; learnwts and Database.load_worlds take several", place)
     return worlds[0]
 
 

@@ -1,4 +1,4 @@
-"""Building a model from statements, in any dialect. Formulas that differ only in constants and weights share a shape."""
+"""Building a model, in any dialect. Formulas that differ only in constants and weights share a shape."""
 
 from __future__ import annotations
 

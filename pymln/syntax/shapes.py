@@ -13,7 +13,18 @@ from typing import Any, NamedTuple
 
 from pymln.logic.clauses import MAX_CLAUSES, clause_form
 from pymln.logic.constants import SHORTEST_INTEGER
-from pymln.logic.formulas import BUILTIN_PREDICATES, REAL_COMPARISONS, Apply, Atom, Formula, atoms_in, map_atoms, negation, numeric_atoms, subterms
+from pymln.logic.formulas import (
+    BUILTIN_PREDICATES,
+    REAL_COMPARISONS,
+    Apply,
+    Atom,
+    Formula,
+    atoms_in,
+    map_atoms,
+    negation,
+    numeric_atoms,
+    subterms,
+)
 from pymln.logic.model import Model, Row, Rule
 from pymln.logic.parameters import MAX_STARS, MAX_WEIGHT
 from pymln.logic.variables import constant_slot

@@ -191,7 +191,8 @@ def _deep_terms(
     for row in np.flatnonzero(changes).tolist():
         rule, parameter = span.rule, int(groundings.parameter[row])
         size = float(changes[row] if rule.hard else changes[row] * theta[parameter])
-        yield _Term(rule_text(rule, groundings.binding(row)), parameters.locate(parameter)[1].place, rule.hard, size, [])
+        _, statement, _ = parameters.locate(parameter)
+        yield _Term(rule_text(rule, groundings.binding(row)), statement.place, rule.hard, size, [])
 
 
 def _terms_of(query: ClauseQuery, frame: Frame, subject: _Subject) -> Iterator[_Term]:

@@ -120,6 +120,7 @@ def _constants(model: Model, parts: Sequence[Part], kind: str) -> list[str]:
     """Those of a type. Tables that do not fit the model are left for `Evidence` to report."""
     names = dict(model.constants[kind])
     for part in parts:
+        names.update(dict.fromkeys(part.type_sets.get(kind, ())))
         for table in (table for table in part.tables if table.about in model.predicates):
             for column, own in zip(table.args.T, model.predicates[table.about].types):
                 if own == kind:

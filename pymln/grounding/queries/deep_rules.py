@@ -27,7 +27,8 @@ class DeepGroundings:
 
     def __init__(self, atoms: Atoms, span: Span) -> None:
         self._atoms, self._rule = atoms, span.rule
-        self._domain_of = {name: atoms.evidence.domains[span.rule.types[name]] for name in free_variables(span.rule.formula)}
+        domains, types = atoms.evidence.domains, span.rule.types
+        self._domain_of = {name: domains[types[name]] for name in free_variables(span.rule.formula)}
         sizes = [len(span.rule.rows), *map(len, self._domain_of.values())]
         if prod(sizes) > MAX_MENTIONS:
             raise MLNError(f"this formula has over {MAX_MENTIONS:,} groundings to go through", span.rule.place)

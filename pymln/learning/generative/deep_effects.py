@@ -20,7 +20,7 @@ from pymln.learning.generative.log_odds import HARD
 from pymln.logic.parameters import Span
 
 
-def deep_effects(span: Span, atoms: Atoms, world: np.ndarray, closed: set[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def deep_effects(span: Span, atoms: Atoms, world: np.ndarray, closed: set[str]) -> tuple[np.ndarray, ...]:
     """Columns of atom, parameter and value. `world` is the data, as bool[atom]."""
     groundings, draft = DeepGroundings(atoms, span), Draft()
     outputs = groundings.outputs(draft, closed)
@@ -31,8 +31,8 @@ def deep_effects(span: Span, atoms: Atoms, world: np.ndarray, closed: set[str]) 
     if span.rule.hard:
         holds = literal_values(truth, outputs) > 0
         if not holds.all():
-            pairs = groundings.binding(int(holds.argmin())).items()
-            warn_of_broken_data(span.rule.place, ", ".join(f"{name} = {value}" for name, value in pairs) or "it")
+            constants = ", ".join(groundings.binding(int(holds.argmin())).values())
+            warn_of_broken_data(span.rule.place, f"its grounding for ({constants})")
         counted &= holds
     weights = _incidence(outputs[counted], groundings.parameter[counted], (circuit.n_nodes, span.indexes.stop))
     gains = (changes @ weights).tocoo()
