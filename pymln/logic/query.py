@@ -60,8 +60,11 @@ def open_predicates(
 def with_declared_worlds(
     model: Model, query: Query, closed: Collection[str], opened: Collection[str]
 ) -> tuple[list[str], list[str]]:
-    """The closed and the open predicates: the user's, and those that the model declares and the query does not list."""
-    decided = {*closed, *opened, *(pattern.predicate for pattern in query.patterns if pattern.listed)}
-    declared = [each for each in model.predicates.values() if each.is_open is not None and each.name not in decided]
+    """The closed and the open predicates: the user's, and then those that the model declares."""
+    declared = [each for each in model.predicates.values() if each.name not in (*closed, *opened)]
     more_closed, more_opened = ([each.name for each in declared if each.is_open == side] for side in (False, True))
+    for pattern in query.patterns:
+        if pattern.listed and pattern.predicate in more_closed:
+            problem = f"the model declares {pattern.predicate} closed, so the evidence settles its atoms"
+            raise MLNError(f"{problem}; leave it out of the query, or open it (-ow)", pattern.place)
     return [*closed, *more_closed], [*opened, *more_opened]

@@ -132,7 +132,7 @@ def declaration_lines(model: Model) -> Iterator[str]:
             yield from (f"//{title} declarations", *lines, "")
     for directive, is_open in (("#open", True), ("#closed", False)):
         if names := [name for name, predicate in model.predicates.items() if predicate.is_open == is_open]:
-            yield f"{directive} {', '.join(names)}\n"
+            yield f"{directive} {{{', '.join(names)}}}\n"
 
 
 def _members(names: list[str]) -> str:

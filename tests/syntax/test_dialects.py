@@ -53,10 +53,12 @@ def test_meanings_also_after_saving(case, tmp_path):
         assert saved.infer(Database.load(tmp_path / "e.db"), atom)[atom] == pytest.approx(expected)
 
 
-def test_the_user_and_the_query_overrule_a_declared_world():
+def test_only_the_user_overrules_a_declared_world():
     mln, db = MLN.parse("*P(t)\nQ(t)\nR(t)", dialect="tuffy"), Database.parse("Q(A) R(B)")
     assert mln.infer(db, "R").closed == mln.infer(db, "P(A) v R(A)").closed == ["P"]
-    assert mln.infer(db, "R", closed="Q", open="P").closed == mln.infer(db, "P", closed="Q").closed == ["Q"]
+    assert mln.infer(db, "R", closed="Q", open="P").closed == ["Q"]
+    with pytest.raises(MLNError, match="declares P closed"):
+        mln.infer(db, "P")
 
 
 @pytest.mark.parametrize(
@@ -102,6 +104,7 @@ def test_constructs_are_named(dialect, line, construct, is_read):
         ("tuffy", "1 P(x), [x / 2 > 1] => Q(x)", "4:12: .*division"),
         ("tuffy", "1 P(x), [len(x) > 1] => Q(x)", "4:10: .*such as len"),
         ("tuffy", "1 EXIST y P(y), [y > 1] => Q(x)", "4:18: .*variables of EXIST"),
+        ("tuffy", "S(u)\n1 P(x) => S(x)", "5:13: .*variables of two types"),
         ("tuffy", "P(x) => Q(x)", "4:1: a formula needs a weight"),
         ("tuffy", "substr(t, t)", "4:1: pymln keeps the name"),
         ("pracmln", "P(u)", "4:1: P is already declared"),

@@ -72,15 +72,25 @@ class ModelReader(DialectReader):
     def formula(self, snippet: Snippet, tree: Any) -> tuple[Any, bool]:
         """A condition filters the groundings, which comes to the same as a literal does, if the rule stays whole."""
         existential = set(tree.children[1:-1]) if kind_of(tree) == "quantified" else set()
-        has_brackets = False
+        has_brackets, type_of = False, dict[str, str]()
         for item in _items(tree):
             if kind_of(item) in ("condition", "comparison"):
                 _translate_condition(snippet, item, existential)
             elif kind_of(item) == "call":
-                _refuse_computed_arguments(snippet, item)
+                self._check_arguments(snippet, item, type_of)
             if kind_of(item) == "condition":
                 item.data, has_brackets = "group", True
         return tree, has_brackets
+
+    def _check_arguments(self, snippet: Snippet, call: Any, type_of: dict[str, str]) -> None:
+        """`type_of` has the variables of the rule's earlier atoms."""
+        name, *args = call.children
+        for arg, kind in zip(args, self.builder.model.predicate(name, snippet.place(name)).types):
+            if isinstance(arg, Tree):
+                raise snippet.error(arg, "expected a variable or a constant here")
+            if arg[0].islower() and type_of.setdefault(arg, kind) != kind:
+                construct = f"variables of two types, such as {arg} ({type_of[arg]} and {kind})"
+                raise snippet.error(arg, unsupported(construct, self.dialect))
 
 
 def _items(node: Any) -> Iterator[Any]:
@@ -92,11 +102,6 @@ def _items(node: Any) -> Iterator[Any]:
             yield from _items(child)
     else:
         yield node
-
-
-def _refuse_computed_arguments(snippet: Snippet, call: Tree) -> None:
-    if computed := next((arg for arg in call.children if isinstance(arg, Tree)), None):
-        raise snippet.error(computed, "expected a variable or a constant here")
 
 
 def _translate_condition(snippet: Snippet, condition: Tree, existential: set[str]) -> None:
