@@ -10,9 +10,9 @@ from __future__ import annotations
 from dataclasses import replace
 from math import nan
 
-from pymln.logic.formulas import Atom, Compound, Formula, Quantified, Var, free_variables
+from pymln.logic.formulas import Atom, Compound, Formula, Quantified, Var, free_variables, negation
 from pymln.logic.model import DERIVED_PREFIX, Model, Predicate, Rule
-from pymln.logic.whole import as_clause, is_shallow
+from pymln.logic.whole import as_clause, is_junction, is_shallow
 
 
 def with_derived_predicates(model: Model) -> Model:
@@ -54,10 +54,21 @@ class _Namer:
         is_literal = len(as_clause(formula) or ()) == 1
         return formula if is_literal else self._named(formula)
 
+    def _as_gate(self, formula: Formula) -> Formula:
+        """One conjunction or disjunction of literals, which is what samplers know how to keep defined."""
+        if not isinstance(formula, Compound) or is_junction(formula):
+            return formula
+        if formula.op == "!":
+            return negation(self._as_gate(formula.parts[0]))
+        parts = tuple(map(self._as_literal, formula.parts))
+        if formula.op == "<=>":
+            return Compound("^", tuple(self._named(Compound("=>", each)) for each in (parts, parts[::-1])))
+        return Compound(formula.op, parts)
+
     def _named(self, formula: Formula) -> Atom:
-        rule, variables = self._rule, free_variables(formula)
+        rule, variables, gate = self._rule, free_variables(formula), self._as_gate(formula)
         name = f"{DERIVED_PREFIX}{len(self._model.predicates)}"
         self._model.predicates[name] = Predicate(name, tuple(rule.types[each] for each in variables), (), rule.place)
         atom, row = Atom(name, tuple(map(Var, variables))), rule.rows[0]._replace(constants=(), weight=nan)
-        self._model.rules.append(Rule(Compound("<=>", (atom, formula)), rule.types, [row], hard=True))
+        self._model.rules.append(Rule(Compound("<=>", (atom, gate)), rule.types, [row], hard=True))
         return atom

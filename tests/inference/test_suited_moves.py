@@ -230,6 +230,15 @@ def test_renaming_keeps_the_distribution(monkeypatch):
     case.check(context.chains, offer("renaming", context).step)
 
 
+def test_defined_atoms_follow_their_inputs():
+    text = "t = {A, B}\nk = {U, V, W}\nP(t)\nQ(t)\nK(k!)\n0.4 P(x)\n-0.7 K(V)\n"
+    case = Case(text + "1.5 {EXIST y (P(y) ^ (K(U) v !Q(y)))}\nP(A) v Q(B).", feasible_only=True)
+    chains = case.chains()
+    move = offer("defined", context_of(case, chains))
+    chains.start_at(case.worlds[case.log_weight.argmin()])
+    case.check(chains, lambda word: [move.step(word) for _ in range(60)])
+
+
 def test_very_wide_blocks_are_left_out_of_joint_moves():
     text = "t = {A, B}\nword = {1, ..., 3000}\nIs(t, word!)\nLit\n2 Is(x, u) => Is(y, u)\n1 Is(A, 1) => Lit"
     grounding = MLN.parse(text).ground(None, "Is,Lit").grounding

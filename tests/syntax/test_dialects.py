@@ -22,6 +22,7 @@ MEANINGS = {  # dialect, model, evidence, atom, probability
     "logx": ("pracmln", f"{PQR}logx(0) P(A)\n101 P(A)", "", "P(A)", expit(1)),
     "+x beside x": ("pracmln", f"t = {{A, B}}\n{PQR}1 P(+x) ^ Q(x)", "Q(A)\nQ(B)", "P(A)", expit(2)),
     "odd constants": ("pracmln", f"{PQR}1 Q(2nd) ^ Q(07) => P(7)", "Q(2nd)\nQ(07)\n!Q(7)", "P(7)", expit(1)),
+    "an empty type": ("pracmln", f"{PQR}S(u)\n1 S(y) v P(x)\n2 EXIST y (S(y) ^ Q(A)) v P(A)", "", "P(A)", expit(2)),
     "a hard EXIST": ("pracmln", f"{PQR}EXIST y (P(y) ^ Q(y)).", "t = {A, B}", "P(A)", 5 / 7),
     "unstarred is open": ("tuffy", f"{PQR}2 P(x) => Q(x)", "P(A) R(B)", "Q(B)", 2 * E2 / (3 * E2 + 1)),
     "starred is closed": ("tuffy", "*P(t)\nQ(t)\n2 P(x) v Q(x)", "P(B)\n0.5 Q(A)", "Q(A)", expit(2)),

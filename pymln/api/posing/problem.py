@@ -28,11 +28,13 @@ MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
-    for predicate in model.predicates.values():
-        for kind in predicate.types:
-            if not constants[kind]:
-                hint = f"give it some in the evidence, or with {kind} = {{...}}"
-                raise MLNError(f"the type {kind} has no constants; {hint}", predicate.place)
+    """Other engines, whose models declare what is open, go on without the atoms of an empty type."""
+    for predicate in (each for each in model.predicates.values() if not each.is_derived):
+        if kind := next((kind for kind in predicate.types if not constants[kind]), None):
+            problem = f"the type {kind} has no constants"
+            if predicate.is_open is None or predicate.exclusive:
+                raise MLNError(f"{problem}; give it some in the evidence, or with {kind} = {{...}}", predicate.place)
+            log.warning(f"{predicate.place}: {problem}, so {predicate.name} has no atoms")
 
 
 def refuse_unknown_numbers(model: Model, names: Collection[str], why: str) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from pymln.grounding.networks.network import Network
 from pymln.inference.constraints.colouring import Colouring, find_colouring
+from pymln.inference.constraints.definitions import Definitions, find_definitions
 from pymln.inference.constraints.graphs import Rows
 from pymln.inference.constraints.one_to_one import OneToOne, find_one_to_one
 from pymln.inference.constraints.parity import Parities, find_parities
@@ -57,6 +58,10 @@ class Structure:
     @cached_property
     def parities(self) -> Parities | None:
         return find_parities(self.network)
+
+    @cached_property
+    def definitions(self) -> Definitions | None:
+        return find_definitions(self.network)
 
     @cached_property
     def shared_values(self) -> SharedValues | None:

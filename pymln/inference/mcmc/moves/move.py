@@ -104,6 +104,7 @@ MOVES = {
     "kempe": Occasion.HARD_CLAUSES | Occasion.SLOW,
     "null_space": Occasion.HARD_CLAUSES,
     "renaming": Occasion.SLOW,
+    "defined": Occasion.SLOW,
     "joint": Occasion.HARD_CLAUSES | Occasion.SLOW,
 }
 
@@ -118,6 +119,7 @@ SUITS: dict[str, Callable[[Context], object]] = {
     "forests": lambda context: context.structure.colouring,
     "kempe": lambda context: context.structure.colouring,
     "renaming": lambda context: context.structure.shared_values,
+    "defined": lambda context: context.structure.definitions,
     "null_space": lambda context: context.structure.parities,
 }
 
