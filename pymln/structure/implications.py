@@ -1,0 +1,104 @@
+"""The formulas that can be found: a conjunction of literals implies a literal."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping
+from itertools import count, permutations
+from math import nan
+from typing import NamedTuple
+
+from pymln.logic.constants import is_variable
+from pymln.logic.formulas import Atom, Compound, Const, Formula, Var, negation
+from pymln.logic.model import Model, Row, Rule
+from pymln.support.errors import Place
+
+Argument = int | str  # a variable's number, or a constant's name
+
+
+class Literal(NamedTuple):
+    predicate: str
+    args: tuple[Argument, ...]
+    positive: bool = True
+
+    @property
+    def variables(self) -> list[int]:
+        return list(dict.fromkeys(arg for arg in self.args if isinstance(arg, int)))
+
+    @property
+    def constants(self) -> list[tuple[int, str]]:
+        """Each with its position."""
+        return [(axis, arg) for axis, arg in enumerate(self.args) if isinstance(arg, str)]
+
+    def replaced(self, values: Mapping[int, Argument]) -> Literal:
+        return self._replace(args=tuple(values.get(arg, arg) if isinstance(arg, int) else arg for arg in self.args))
+
+    def negated(self) -> Literal:
+        return self._replace(positive=not self.positive)
+
+
+class Implication(NamedTuple):
+    """The head's variables are numbered by their positions in it, and the others from its arity on."""
+
+    head: Literal
+    body: tuple[Literal, ...] = ()
+
+    @property
+    def literals(self) -> tuple[Literal, ...]:
+        return (*self.body, self.head)
+
+    def types(self, model: Model) -> dict[int, str]:
+        """Of the variables, with the head's first."""
+        return {
+            arg: kind
+            for literal in (self.head, *self.body)
+            for arg, kind in zip(literal.args, model.predicates[literal.predicate].types)
+            if isinstance(arg, int)
+        }
+
+    def opposite(self) -> Implication:
+        return self._replace(head=self.head.negated())
+
+    def canonical(self) -> Implication:
+        """One spelling for all that differ only in the order of the body and the numbers of its variables."""
+        spellings = (self._renumbered(order) for order in permutations(dict.fromkeys(self.body)))
+        return min(spellings, key=lambda spelling: [_reading_order(literal) for literal in spelling.body])
+
+    def _renumbered(self, body: Iterable[Literal]) -> Implication:
+        arity = len(self.head.args)
+        own = dict.fromkeys(variable for literal in body for variable in literal.variables if variable >= arity)
+        numbers = dict(zip(own, count(arity)))
+        return Implication(self.head, tuple(literal.replaced(numbers) for literal in body))
+
+    def as_rule(self, model: Model, order: int, weight: float = nan) -> Rule:
+        """With variables named after their types."""
+        types = self.types(model)
+        names = _variable_names(types, taken={*model.constants, *model.predicates})
+        *body, formula = (_formula(literal, names) for literal in self.literals)
+        if body:
+            formula = Compound("=>", (Compound("^", tuple(body)) if len(body) > 1 else body[0], formula))
+        place = model.predicates[self.head.predicate].place or Place("<model>")
+        return Rule(formula, {names[variable]: kind for variable, kind in types.items()}, [Row((), weight, place, order)])
+
+
+def general_head(model: Model, predicate: str) -> Literal:
+    return Literal(predicate, tuple(range(len(model.predicates[predicate].types))))
+
+
+def _reading_order(literal: Literal) -> tuple:
+    """A body then reads outwards from the head's variables, with each test soon after its variable."""
+    return sorted(literal.variables), not literal.positive, literal.predicate, str(literal.args)
+
+
+def _variable_names(types: Mapping[int, str], taken: Collection[str]) -> dict[int, str]:
+    """Always numbered, as Alchemy does not read the name of a type or a predicate as a variable."""
+    names: dict[int, str] = {}
+    for variable, kind in types.items():
+        stem = kind.lower() if kind[0].isalpha() and is_variable(kind.lower()) else "x"
+        numbered = (f"{stem}{'_' * stem[-1].isdigit()}{number}" for number in count(1))
+        names[variable] = next(name for name in numbered if name not in taken and name not in names.values())
+    return names
+
+
+def _formula(literal: Literal, names: Mapping[int, str]) -> Formula:
+    atom = Atom(literal.predicate, tuple(Const(a) if isinstance(a, str) else Var(names[a]) for a in literal.args))
+    return atom if literal.positive else negation(atom)

@@ -1,0 +1,1 @@
+"""Searching for the implications that predict one predicate."""
