@@ -28,7 +28,10 @@ class FoundMLN(MLN):
         implications = [each for each in ranked if not each.is_base_rate]
         base_rates = [each for each in ranked if each.is_base_rate]
         self._given, self.is_cut_short = findings.given, findings.is_cut_short
-        self._found_lines = [*_section("found formulas, strongest first", implications), *_section("base rates", base_rates)]
+        self._found_lines = [
+            *_section("found formulas, strongest first", implications),
+            *_section("base rates", base_rates),
+        ]
         self.found = [FoundFormula(_text(each), each.weight, each.support, each.precision) for each in implications]
         super().__init__(parse_model("\n".join(self._found_lines), findings.given))
 

@@ -1,8 +1,8 @@
 """From the proposals of each predicate's search to one weighted model.
 
 Where no formula links two unknown atoms, pseudo-likelihood is the likelihood itself. Where some do, its weights can
-predict badly once all those atoms are hidden. So the model is then learned discriminatively, and the collective
-proposals stay only if it predicts the training data about as well with everything hidden.
+predict badly once all those atoms are hidden. So collective proposals are tried by inference on the training data, and
+are weakened or dropped as predicts best. The user's own links have to stay, and are learned discriminatively.
 """
 
 from __future__ import annotations
@@ -10,7 +10,9 @@ from __future__ import annotations
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import takewhile
 from math import nan, prod
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -25,14 +27,14 @@ from pymln.logic.parameters import Parameters
 from pymln.structure.effects import explained, links
 from pymln.structure.examples import Examples
 from pymln.structure.implications import Implication
-from pymln.structure.options import share_of_time
 from pymln.structure.task import Proposal, Task
-from pymln.structure.vocabulary import K
 from pymln.structure.weights import Pruning, loss_of
 
-_MOST_ATOMS_TO_INFER = 200_000
-_ITERATIONS, _LEAST_GAIN = int(K("IT", 30)), 0.1  # of discriminative learning, which starts near its optimum
-_TOLERANCE = 0.25  # of the share of the loss that links gain where all else is known: the error they may add where none is
+_MOST_ATOMS_TO_INFER = 300_000
+_SHARES = (1.0, 0.75, 0.5)  # of the way from the weights without links to those with them
+# A draft's cost is its error with all the predicted atoms hidden, as a share of that without links, plus:
+_WORTH_WHEN_KNOWN = 0.5  # times its loss with all the other atoms known, likewise
+_COST_OF_FORMULA = 0.01  # for each formula
 
 
 class Draft(NamedTuple):
@@ -52,29 +54,35 @@ class Assembly:
         task = self._task
         if task.each_alone:
             draft = self._pruned([], _in_both_signs(proposals))
-            return draft if draft.is_whole else self._relearned(draft, deadline=self._deadline)[0]
+            return draft if draft.is_whole else self._relearned(draft)
         collective = [each for each in proposals if self._is_collective(each.implication)]
         alone = self._pruned([], [each for each in proposals if each not in collective], unlinked=task.predicted)
-        needs_learner = not alone.is_whole or any(links(rule, task.predicted) for rule in task.model.rules)
-        if not (collective or needs_learner):
-            return alone
-        linked = self._pruned(alone.proposals, _in_both_signs(collective), centre=alone.theta)
-        if self._count_atoms() > _MOST_ATOMS_TO_INFER and alone.is_whole:
-            return linked
-        if len(linked.proposals) == len(alone.proposals):
-            return self._relearned(linked, self._deadline)[0] if needs_learner else alone
-        return self._better_when_hidden(alone, linked)
+        linked = self._pruned(alone.proposals, _in_both_signs(collective), centre=alone.theta) if collective else alone
+        if not alone.is_whole or any(links(rule, task.predicted) for rule in task.model.rules):
+            return self._relearned(linked)
+        return self._best_when_hidden(alone, linked) if len(linked.proposals) > len(alone.proposals) else alone
 
-    def _better_when_hidden(self, alone: Draft, linked: Draft) -> Draft:
-        allowance = 1 + _TOLERANCE * max(1 - linked.loss / alone.loss, 0)
-        alone, learner = self._relearned(alone, share_of_time(self._deadline, 1 / 2))
-        error_alone = _error_when_hidden(learner, alone)
-        if time.monotonic() > self._deadline:
-            return alone
-        linked, learner = self._relearned(linked, self._deadline)
-        error = _error_when_hidden(learner, linked)
-        if K("SHOW", 0): print("gate", error, error_alone, allowance)
-        return linked if error <= allowance * error_alone else alone
+    def _best_when_hidden(self, alone: Draft, linked: Draft) -> Draft:
+        """Of `alone`, some steps from there to `linked`, and `linked` without the formulas that its links replace."""
+        if self._count_atoms() > _MOST_ATOMS_TO_INFER:
+            return linked
+        start = np.append(alone.theta, np.zeros(len(linked.theta) - len(alone.theta)))
+        error = _HiddenError(self._learner(linked))
+        error_alone = error(start)
+
+        def cost(draft: Draft, hidden_error: float) -> float:
+            length = _COST_OF_FORMULA * len(draft.proposals)
+            return hidden_error / max(error_alone, 1.0) + _WORTH_WHEN_KNOWN * draft.loss / alone.loss + length
+
+        trials = [(cost(alone, error_alone), alone)]
+        for share in takewhile(lambda _: time.monotonic() < self._deadline, _SHARES):
+            loss = linked.loss + (alone.loss - linked.loss) * (1 - share) ** 2
+            blend = linked._replace(theta=start + share * (linked.theta - start), loss=loss)
+            trials.append((cost(blend, error(blend.theta)), blend))
+        short = self._pruned([], linked.proposals)
+        if len(short.proposals) < len(linked.proposals) and time.monotonic() < self._deadline:
+            trials.append((cost(short, _HiddenError(self._learner(short))(short.theta)), short))
+        return min(trials, key=itemgetter(0))[1]
 
     def _is_collective(self, implication: Implication) -> bool:
         return any(literal.predicate in self._task.predicted for literal in implication.body)
@@ -109,21 +117,21 @@ class Assembly:
         is_whole = len(parts) == len(task.predicted) and all(part.is_whole for part in parts)
         return Draft(kept, pruning.theta[~pruning.is_dropped], loss_of(parts, pruning.theta), is_whole)
 
-    def _relearned(self, draft: Draft, deadline: float) -> tuple[Draft, Learner]:
-        """By the weight learner, from the draft's weights."""
+    def _relearned(self, draft: Draft) -> Draft:
+        return draft._replace(theta=self._learner(draft).fit()[1].theta)
+
+    def _learner(self, draft: Draft) -> Learner:
+        """It starts from the draft's weights."""
         task = self._task
         options = LearningOptions(
             generative=task.each_alone,
-            iterations=None if task.each_alone else _ITERATIONS,
-            min_gain=None if task.each_alone else _LEAST_GAIN,
             prior=task.options.prior,
             prior_stddev=task.options.prior_stddev,
             unit_clauses=False,
             equal_predicates=False,
             seed=task.options.seed,
         )
-        learner = Learner(self._model(draft), task.databases, task.predicted, options.until(deadline), task.extras)
-        return draft._replace(theta=learner.fit()[1].theta), learner
+        return Learner(self._model(draft), task.databases, task.predicted, options.until(self._deadline), task.extras)
 
     def _model(self, draft: Draft) -> Model:
         """With the constants that the proposals name."""
@@ -140,12 +148,16 @@ def _in_both_signs(proposals: Sequence[Proposal]) -> list[Proposal]:
     return [*proposals, *opposites]
 
 
-def _error_when_hidden(learner: Learner, draft: Draft) -> float:
-    """The summed squared error of the training atoms' probabilities, given only the evidence."""
+class _HiddenError:
+    """For some weights: the summed squared error of the training atoms' probabilities, given only the evidence."""
 
-    def of_part(part: Likelihood, theta: np.ndarray) -> float:
+    def __init__(self, learner: Learner) -> None:
+        self._objective = learner.objective()
+
+    def __call__(self, theta: np.ndarray) -> float:
+        return sum(self._objective.ask(self._of_part, theta[self._objective.parameters]))
+
+    @staticmethod
+    def _of_part(part: Likelihood, theta: np.ndarray) -> float:
         chance = part.free.marginals(theta, np.ones(part.network.n_features))
         return float(((chance - (part.observed == TRUE)) ** 2).sum())
-
-    objective = learner.objective()
-    return sum(objective.ask(of_part, draft.theta[objective.parameters]))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count, permutations
 from math import nan
+from string import ascii_uppercase
 from typing import NamedTuple
 
 from pymln.logic.constants import is_variable
@@ -31,6 +32,9 @@ class Literal(NamedTuple):
 
     def replaced(self, values: Mapping[int, Argument]) -> Literal:
         return self._replace(args=tuple(values.get(arg, arg) if isinstance(arg, int) else arg for arg in self.args))
+
+    def with_argument(self, axis: int, arg: Argument) -> Literal:
+        return self._replace(args=(*self.args[:axis], arg, *self.args[axis + 1 :]))
 
     def negated(self) -> Literal:
         return self._replace(positive=not self.positive)
@@ -61,7 +65,12 @@ class Implication(NamedTuple):
     def canonical(self) -> Implication:
         """One spelling for all that differ only in the order of the body and the numbers of its variables."""
         spellings = (self._renumbered(order) for order in permutations(dict.fromkeys(self.body)))
-        return min(spellings, key=lambda spelling: [_reading_order(literal) for literal in spelling.body])
+        return min(spellings, key=lambda spelling: list(map(self._reading_order, spelling.body)))
+
+    def _reading_order(self, literal: Literal) -> tuple:
+        """A body then leads from the head's first argument, through its own variables, to the head's other ones."""
+        places = sorted((0 < variable < len(self.head.args), variable) for variable in literal.variables)
+        return places, not literal.positive, literal.predicate, str(literal.args)
 
     def _renumbered(self, body: Iterable[Literal]) -> Implication:
         arity = len(self.head.args)
@@ -77,25 +86,22 @@ class Implication(NamedTuple):
         if body:
             formula = Compound("=>", (Compound("^", tuple(body)) if len(body) > 1 else body[0], formula))
         place = model.predicates[self.head.predicate].place or Place("<model>")
-        return Rule(formula, {names[variable]: kind for variable, kind in types.items()}, [Row((), weight, place, order)])
+        return Rule(
+            formula, {names[variable]: kind for variable, kind in types.items()}, [Row((), weight, place, order)]
+        )
 
 
 def general_head(model: Model, predicate: str) -> Literal:
     return Literal(predicate, tuple(range(len(model.predicates[predicate].types))))
 
 
-def _reading_order(literal: Literal) -> tuple:
-    """A body then reads outwards from the head's variables, with each test soon after its variable."""
-    return sorted(literal.variables), not literal.positive, literal.predicate, str(literal.args)
-
-
 def _variable_names(types: Mapping[int, str], taken: Collection[str]) -> dict[int, str]:
-    """Always numbered, as Alchemy does not read the name of a type or a predicate as a variable."""
+    """personA, personB and so on. Alchemy would not read `person` as a variable, and `person1` looks like a constant."""
     names: dict[int, str] = {}
     for variable, kind in types.items():
         stem = kind.lower() if kind[0].isalpha() and is_variable(kind.lower()) else "x"
-        numbered = (f"{stem}{'_' * stem[-1].isdigit()}{number}" for number in count(1))
-        names[variable] = next(name for name in numbered if name not in taken and name not in names.values())
+        lettered = (stem + letter * length for length in count(1) for letter in ascii_uppercase)
+        names[variable] = next(name for name in lettered if name not in taken and name not in names.values())
     return names
 
 

@@ -12,7 +12,7 @@ from pymln.support.settings import Settings, setting
 
 @dataclass(frozen=True)
 class StructureOptions(Settings):
-    max_formulas: int = setting(20, int, 0)
+    max_formulas: int = setting(50, int, 0)
     max_literals: int = setting(6, int, 1)
     max_variables: int = setting(6, int, 1)
     penalty: float = setting(0.01, float, 0)

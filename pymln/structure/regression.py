@@ -82,13 +82,17 @@ class Regression(NamedTuple):
         columns, scale, weights = (np.delete(each, index, axis=0) for each in (self.columns, self.scale, self.weights))
         return regress(self.outcomes, columns, scale, weights)
 
+    def slopes(self, columns: np.ndarray) -> np.ndarray:
+        """Of the log-likelihood, along each."""
+        return columns @ (self.outcomes.observed - self.chance)
+
     def worth(self) -> np.ndarray:
         """About how much the loss would rise without each column."""
         return self.weights**2 / (2 * np.diag(self.covariance))
 
     def promise(self, columns: np.ndarray, scale: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """About how much the loss would fall with each of these columns, and the slope along it."""
-        slope = columns @ (self.outcomes.observed - self.chance)
+        slope = self.slopes(columns)
         bent = self.outcomes.covary(self.chance, columns)
         shared, own = bent @ self.columns.T, np.einsum("ij,ij->i", bent, columns)
         skew = np.einsum("ij,ij,j->i", bent, columns**2, 1 - 2 * self.chance) / (own + _TINY)
@@ -99,8 +103,7 @@ class Regression(NamedTuple):
 
     def _slope_of_loss(self) -> np.ndarray:
         """Nearly 0, but a column that is a large multiple of these would make much of it."""
-        pull = self.columns @ (self.outcomes.observed - self.chance)
-        return pull - precision_at(self.weights, self.scale) * self.weights
+        return self.slopes(self.columns) - precision_at(self.weights, self.scale) * self.weights
 
 
 def gain_along(slope: np.ndarray, curvature: np.ndarray, skew: np.ndarray) -> np.ndarray:

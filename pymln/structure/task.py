@@ -19,7 +19,6 @@ from pymln.structure.options import StructureOptions
 from pymln.structure.vocabulary import Vocabulary, block_value_types
 from pymln.structure.worlds import Worlds
 
-
 _NO_PRIOR = 1e-6  # a precision that only keeps weights finite
 
 

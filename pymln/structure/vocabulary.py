@@ -16,11 +16,10 @@ from pymln.structure.implications import Implication, Literal
 from pymln.structure.options import StructureOptions
 from pymln.structure.worlds import Worlds
 
-import os
-def K(name, default): return float(os.environ.get(name, default))
 _LEAST_USES = 10  # of a constant that may be named
 _MOST_LABELS, _LABELS_SHARE = 50, 0.8  # of a type of labels: its constants, and the share of its uses that can be named
 _PRICE_OF_FORMULA, _PRICE_OF_NEGATION = 1.0, 0.5
+_FIRST_MARGIN, _MARGIN = 1.5, 0.5  # on the price of a plain formula, so that chance seldom brings one
 
 
 def block_value_types(model: Model) -> set[str]:
@@ -75,6 +74,16 @@ class Vocabulary:
         if 0 < len(names) <= _MOST_LABELS and total[is_common].sum() >= _LABELS_SHARE * total.sum():
             self.labels.add(kind)
 
+    def complement(self, literal: Literal) -> Literal | None:
+        """The literal that holds where this one does not: its negation, or the other of two labels."""
+        if len(literal.args) == 1:
+            return literal.negated()
+        for axis, name in literal.constants:
+            names = self.nameable[self.worlds.types(literal.predicate)[axis]]
+            if len(names) == 2:
+                return literal.with_argument(axis, names[1 - names.index(name)])
+        return None
+
     def price(self, implication: Implication) -> float:
         """The log-likelihood that a formula must gain: about the log of the number of formulas as long as it."""
         body = sum(map(self.price_in_body, implication.body))
@@ -87,7 +96,7 @@ class Vocabulary:
         multiplicity adjustment in the variable-selection problem", 2010).
         """
         odds_against = max(among - rank + 1, 1) / rank
-        return self._scale * max(_PRICE_OF_FORMULA, K("PP", 0.5) + log(odds_against) + (rank == 1))
+        return self._scale * max(_PRICE_OF_FORMULA, log(odds_against) + (_MARGIN if rank > 1 else _FIRST_MARGIN))
 
     def price_in_body(self, literal: Literal) -> float:
         own = self._price_of_literal + _PRICE_OF_NEGATION * (not literal.positive)

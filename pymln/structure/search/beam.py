@@ -7,7 +7,7 @@ is chosen, and the best of the rest, is extended by a literal for the next round
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
 
 import numpy as np
@@ -26,6 +26,7 @@ _COUNTED_PER_BEAM = 4  # candidates that a round counts exactly, and also that i
 _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 30, 2
 _ROWS_OF_PATHS, _ROWS_PER_FACT, _MOST_ROWS = 2_000_000, 100, 20_000_000  # in the joins of all paths of one length
 _ROWS_OF_EXTENSION = 100_000
+_LEAST_GAIN = 0.002  # as a share of the loss without formulas: in large data, even trifles are beyond chance
 _MOST_GROUNDINGS = 20_000_000  # of a body, over all the examples
 
 
@@ -44,14 +45,18 @@ class Beam:
         self.surcharge: Callable[[Pattern], float] = lambda _: 0.0  # on the price of a formula
         self._vocabulary, self._model = vocabulary, vocabulary.worlds.model
         self._options, self._report = options, report
+        self._least_price = _LEAST_GAIN * options.price_factor * selection.fit.loss
         self._counter = Counter(vocabulary.worlds, examples)
         self._pool = Pool(vocabulary, examples, np.random.default_rng(abs(options.seed)))
-        self._counted: set[Implication] = set()
 
     def offer(self, implication: Implication, is_plain: bool = False) -> None:
-        self._counted.add(implication)
-        price = None if is_plain else self._vocabulary.price(implication) + self.surcharge(Pattern(implication, ()))
-        self.selection.offered.append(Candidate.of(implication, self._counter.column(implication), price))
+        self.selection.offered.append(self._candidate(implication, is_plain))
+
+    def _candidate(self, implication: Implication, is_plain: bool = False) -> Candidate:
+        price = self._vocabulary.price(implication)
+        if implication.body:
+            price = max(price, self._least_price) + self.surcharge(Pattern(implication, ()))
+        return Candidate.of(implication, self._counter.column(implication), None if is_plain else price)
 
     def add_paths(self, paths: Sequence[Pattern]) -> None:
         """They may take half the time that is left, so that the best of them can still be chosen."""
@@ -64,11 +69,13 @@ class Beam:
             self._pool.add(path, rows / as_long, self.surcharge(path))
             self._report()
 
-    def choose_plain(self) -> None:
+    def choose_without_extending(self) -> None:
+        """Plain formulas first."""
         self.selection.n_plain = self._pool.count_plain()
-        for _ in range(_MOST_ROUNDS):
-            if not self._round(only_plain=True):
-                break
+        for only_plain in (True, False):
+            for _ in range(_MOST_ROUNDS):
+                if not self._round(only_plain):
+                    break
 
     def choose(self, families: Sequence[Family]) -> None:
         """Extends formulas by literals of these families."""
@@ -78,7 +85,7 @@ class Beam:
             idle_rounds = 0 if self._round(only_plain=False) else idle_rounds + 1
             if idle_rounds == _MOST_IDLE_ROUNDS:
                 break
-            best = [*selection.chosen[selection.n_settled :], *selection.offered[: self._options.beam_size]]
+            best = [*selection.unsettled, *selection.offered[: self._options.beam_size]]
             stems = [each.implication for each in best if each.implication not in extended]
             extended.update(stems)
             self._extend(stems, families)
@@ -96,10 +103,34 @@ class Beam:
         ranked = self._pool.best(selection.fit, selection.next_plain_price, only_plain)
         for implication, is_plain in islice((each for each in ranked if self._is_allowed(each[0])), count):
             self.offer(implication, is_plain)
-        has_improved = selection.improve()
+        has_improved = selection.improve(self._narrowings)
         del selection.offered[count:]
         self._report()
         return has_improved
+
+    def _narrowings(self, candidate: Candidate) -> Iterator[Candidate]:
+        """If it is an exception to a chosen formula: that formula, narrowed to leave out the exception."""
+        selection, (head, body) = self.selection, candidate.implication
+        slope = selection.fit.slopes(candidate.column)
+        weighted = zip(selection.chosen, selection.weights)
+        opposed = [
+            each.implication for each, weight in weighted if each.implication.head == head and weight * slope < 0
+        ]
+        for literal in body:
+            complement, others = self._vocabulary.complement(literal), tuple(each for each in body if each != literal)
+            in_use = {variable for each in (head, *others) for variable in each.variables}
+            if (
+                not (complement and others and in_use.issuperset(literal.variables))
+                or literal.predicate == head.predicate
+            ):
+                continue
+            if Implication(head, others).canonical() in opposed:
+                wider = [others]
+            else:
+                wider = [each.body for each in opposed if set(others) < set(each.body)]
+            for stem in wider:
+                if len(stem) + 1 < self._options.max_literals:
+                    yield self._candidate(Implication(head, (*stem, complement)).canonical())
 
     def _extend(self, stems: Iterable[Implication], families: Sequence[Family]) -> None:
         for stem in stems:
@@ -108,6 +139,7 @@ class Beam:
                     self._pool.add(pattern, _ROWS_OF_EXTENSION, self.surcharge(pattern))
 
     def _is_allowed(self, implication: Implication) -> bool:
-        if implication in self._counted or len(implication.types(self._model)) > self._options.max_variables:
+        is_known = any(each.implication == implication for each in (*self.selection.chosen, *self.selection.offered))
+        if is_known or len(implication.types(self._model)) > self._options.max_variables:
             return False
         return self._counter.join(Pattern(implication, ())).estimated_rows() <= _MOST_GROUNDINGS

@@ -60,7 +60,9 @@ class Counter:
         def holds(frame: Frame) -> np.ndarray:
             is_own = np.zeros(frame.size, bool)
             for number in own:
-                is_own |= (frame.columns[member] == number) & self._is_own(family.literal(number, slot.variables, 0), frame)
+                is_own |= (frame.columns[member] == number) & self._is_own(
+                    family.literal(number, slot.variables, 0), frame
+                )
             return ~is_own
 
         return Test([member, *map(join_name, {*self._predicate.block_axes, *slot.variables})], holds)

@@ -89,7 +89,7 @@ def _rows(vocabulary: Vocabulary, predicate: Predicate, axes: tuple[int, ...], i
         if named:
             yield _rows_by_constant(vocabulary, general, axes, *named)
             continue
-        for literal in [general, general.negated()] if len(general.args) == 1 else [general]:
+        for literal in [general, general.negated()] if len(general.args) == 1 and not is_hidden else [general]:
             atoms = worlds.holding(literal)
             yield _Rows([literal], np.zeros(atoms.count, np.int32), [atoms.columns[axis] for axis in axes])
 
@@ -101,5 +101,5 @@ def _rows_by_constant(vocabulary: Vocabulary, general: Literal, axes: tuple[int,
     member_of_name = np.full(len(worlds.names[kind]), -1, np.int32)
     member_of_name[worlds.names[kind].numbers_of(names)] = np.arange(len(names))
     member = member_of_name[worlds.name_of[kind][atoms.columns[named]]]
-    members = [general._replace(args=(*general.args[:named], name, *general.args[named + 1 :])) for name in names]
+    members = [general.with_argument(named, name) for name in names]
     return _Rows(members, member[member >= 0], [atoms.columns[axis][member >= 0] for axis in axes])

@@ -62,9 +62,7 @@ def paths(
                 yield path
 
 
-def extensions(
-    stem: Implication, types: Mapping[int, str], families: Sequence[Family]
-) -> Iterator[Pattern]:
+def extensions(stem: Implication, types: Mapping[int, str], families: Sequence[Family]) -> Iterator[Pattern]:
     """One more literal, on variables that the stem has."""
     placements = {(slot.family, frozenset(slot.variables)): slot for slot in _slots(families, types, None)}
     return (Pattern(stem, (slot,)) for slot in placements.values())

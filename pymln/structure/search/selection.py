@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from pymln.structure.implications import Implication
+from pymln.structure.options import StructureOptions
 from pymln.structure.regression import WIDE_SCALE, Outcomes, Regression, regress
-from pymln.structure.vocabulary import K, Vocabulary
+from pymln.structure.vocabulary import Vocabulary
 
-_FORMULA_SCALE = K("FS", 1.0)
+_FORMULA_SCALE = 0.6  # of the prior on a weight
 _WORTH_A_TRIAL = 0.7  # of its price: what a candidate must promise, as promises are rough
 _AGAINST_NEGATIVE = 0.99  # of two candidates that say the same, the positive one reads better
 
@@ -32,19 +34,25 @@ class Candidate(NamedTuple):
 class Selection:
     """`given` columns, as float64[column, row], are always in the regression, before those of `chosen`."""
 
-    def __init__(self, vocabulary: Vocabulary, outcomes: Outcomes, given: np.ndarray, most: int, deadline: float) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, outcomes: Outcomes, given: np.ndarray, options: StructureOptions, deadline: float
+    ) -> None:
         self.fit = regress(outcomes, given, np.full(len(given), WIDE_SCALE), np.zeros(len(given)))
         self.chosen: list[Candidate] = []
         self.offered: list[Candidate] = []  # the most promising first
-        self.n_settled = 0  # so many of the chosen can no longer be dropped
+        self._settled: set[Implication] = set()  # these are dropped only for lack of room
         self.n_plain = 0  # of all the candidates
         self.deadline = deadline
-        self._vocabulary, self._n_given, self._most = vocabulary, len(given), most
+        self._vocabulary, self._n_given, self._options = vocabulary, len(given), options
 
     @property
     def weights(self) -> np.ndarray:
         """Of the chosen."""
         return self.fit.weights[self._n_given :]
+
+    @property
+    def unsettled(self) -> list[Candidate]:
+        return [each for each in self.chosen if each.implication not in self._settled]
 
     @property
     def is_out_of_time(self) -> bool:
@@ -60,10 +68,10 @@ class Selection:
         return [of_plain if each.price is None else each.price for each in chosen]
 
     def settle(self) -> None:
-        self.n_settled, self.offered = len(self.chosen), []
+        self._settled, self.offered = {each.implication for each in self.chosen}, []
 
-    def improve(self) -> bool:
-        """Take offered candidates for as long as one pays. Returns whether any did."""
+    def improve(self, better_forms: Callable[[Candidate], Iterable[Candidate]]) -> bool:
+        """Take offered candidates for as long as one pays, or a better form of it. Returns whether any did."""
         if not self.offered:
             return False
         before, columns = self.chosen, np.array([each.column for each in self.offered])
@@ -73,7 +81,7 @@ class Selection:
             if margins[best] <= 0:
                 break
             is_untried[best] = False
-            if self._try(self.offered[best]):
+            if any(map(self._take_if_it_pays, [*better_forms(self.offered[best]), self.offered[best]])):
                 margins = self._margins(columns)
         self.offered = [self.offered[index] for index in np.argsort(-margins, kind="stable") if is_untried[index]]
         return self.chosen is not before
@@ -88,14 +96,15 @@ class Selection:
         if candidate.price is None:
             return self.next_plain_price
         head, body = candidate.implication
-        droppable = list(zip(self.chosen, self.prices(self.chosen)))[self.n_settled :]
-        refunds = (
-            price for each, price in droppable if each.implication.head == head and set(each.implication.body) < set(body)
-        )
+        priced = zip((each.implication for each in self.chosen), self.prices(self.chosen))
+        refunds = (price for wider, price in priced if wider.head == head and set(wider.body) < set(body))
         return candidate.price - max(refunds, default=0.0)
 
-    def _try(self, candidate: Candidate) -> bool:
-        fit, chosen = self._pruned(self.fit.with_column(candidate.column, candidate.scale), [*self.chosen, candidate])
+    def _take_if_it_pays(self, candidate: Candidate) -> bool:
+        fit = self.fit.with_column(candidate.column, candidate.scale)
+        if abs(fit.weights[-1]) < self._options.min_weight:
+            return False
+        fit, chosen = self._pruned(fit, [*self.chosen, candidate])
         pays = self._has_room(chosen) and self._total(fit, chosen) < self._total(self.fit, self.chosen)
         if pays:
             self.fit, self.chosen = fit, chosen
@@ -103,21 +112,23 @@ class Selection:
 
     def _pruned(self, fit: Regression, chosen: list[Candidate]) -> tuple[Regression, list[Candidate]]:
         """Without the earlier formulas that the last has made needless, or for which there is no room."""
-        droppable = chosen[self.n_settled : -1]
-        while droppable:
+        has_to_stay = {chosen[-1].implication}
+        while True:
+            has_room = self._has_room(chosen)
+            fixed = has_to_stay | self._settled if has_room else has_to_stay
             surplus = fit.worth()[self._n_given :] - self.prices(chosen)
-            places = {id(each): index for index, each in enumerate(chosen)}
-            weakest = min((places[id(each)] for each in droppable), key=surplus.__getitem__)
-            if self._has_room(chosen) and surplus[weakest] > 0:
-                break
-            droppable = [each for each in droppable if each is not chosen[weakest]]
+            surplus[[each.implication in fixed for each in chosen]] = np.inf
+            weakest = int(surplus.argmin())
+            if surplus[weakest] == np.inf or (has_room and surplus[weakest] > 0):
+                return fit, chosen
             smaller, fewer = fit.without_column(self._n_given + weakest), chosen[:weakest] + chosen[weakest + 1 :]
-            if not self._has_room(chosen) or self._total(smaller, fewer) < self._total(fit, chosen):
+            if not has_room or self._total(smaller, fewer) < self._total(fit, chosen):
                 fit, chosen = smaller, fewer
-        return fit, chosen
+            else:
+                has_to_stay.add(chosen[weakest].implication)
 
     def _has_room(self, chosen: list[Candidate]) -> bool:
-        return sum(bool(each.implication.body) for each in chosen) <= self._most
+        return sum(bool(each.implication.body) for each in chosen) <= self._options.max_formulas
 
     def _total(self, fit: Regression, chosen: list[Candidate]) -> float:
         ranks = range(1, _count_plain(chosen) + 1)

@@ -17,13 +17,13 @@ from pymln.structure.effects import explained
 from pymln.structure.examples import Sampler
 from pymln.structure.implications import Implication, general_head
 from pymln.structure.options import share_of_time
+from pymln.structure.regression import WIDE_SCALE, precision_at
 from pymln.structure.search.beam import Beam
 from pymln.structure.search.families import families
 from pymln.structure.search.guards import find_guards, with_guards
 from pymln.structure.search.patterns import LONGEST_PATH, Pattern, paths
 from pymln.structure.search.selection import Selection
 from pymln.structure.task import Proposal, Task
-from pymln.structure.regression import WIDE_SCALE, precision_at
 from pymln.structure.weights import fit_weights
 
 _SAMPLE_SIZE = 20_000
@@ -65,7 +65,7 @@ class TargetSearch:
         theta = fit_weights([given], task.prior(parameters)) if len(given.counts.value) else np.zeros(parameters.size)
         examples = given.examples.shifted(given.counts @ theta)
         columns = np.vstack([np.ones(examples.atoms.count), given.columns(given.commonest(parameters.trainable()))])
-        selection = Selection(task.vocabulary, examples.outcomes, columns, self._options.max_formulas, deadline)
+        selection = Selection(task.vocabulary, examples.outcomes, columns, self._options, deadline)
         beam = Beam(task.vocabulary, examples, selection, self._options, lambda: self._report(len(selection.chosen)))
         self._on_evidence(beam)
         self._collectively(beam)
@@ -75,9 +75,8 @@ class TargetSearch:
         visible = [path for path in self._paths if not _count_hidden(path)]
         for unit in self._special_units():
             beam.offer(unit)
-        beam.selection.improve()
         beam.add_paths([path for path in visible if path.is_short])
-        beam.choose_plain()
+        beam.choose_without_extending()
         beam.add_paths([path for path in visible if not path.is_short])
         beam.choose(self._visible)
 
