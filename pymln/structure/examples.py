@@ -124,11 +124,10 @@ class Sampler:
         if predicate.exclusive:
             value_axis = predicate.exclusive[0]
             world = worlds.world_of(predicate.types[value_axis], self._true.columns[value_axis])
-            columns, sizes = (
-                [each[axis] for axis in predicate.block_axes] for each in (self._true.columns, self._true.sizes)
-            )
             first = np.searchsorted(world, np.arange(len(worlds.evidence) + 1))
-            factors.append(_Factor(predicate.block_axes, Relation(columns, sizes, len(world)), first))
+            axes = predicate.block_axes
+            blocks = Relation([self._true.columns[a] for a in axes], [self._true.sizes[a] for a in axes], len(world))
+            factors.append(_Factor(axes, blocks, first))
         for axis in predicate.exclusive or predicate.block_axes:
             kind = predicate.types[axis]
             constants = np.arange(worlds.size(kind), dtype=np.int32)
@@ -161,7 +160,7 @@ def _count_by_world(factors: Sequence[_Factor]) -> np.ndarray:
 
 
 def _digits(numbers: np.ndarray, bases: Sequence[np.ndarray]) -> list[np.ndarray]:
-    """The last digits of each number. A run of numbers as long as the product of the bases has each combination once."""
+    """The last digits of each number. Any run as long as the product of the bases has each combination once."""
     digits = []
     for base in bases:
         numbers, digit = np.divmod(numbers, base)

@@ -96,7 +96,7 @@ def general_head(model: Model, predicate: str) -> Literal:
 
 
 def _variable_names(types: Mapping[int, str], taken: Collection[str]) -> dict[int, str]:
-    """personA, personB and so on. Alchemy would not read `person` as a variable, and `person1` looks like a constant."""
+    """personA, personB and so on. To Alchemy `person` is no variable, and `person1` looks like a constant."""
     names: dict[int, str] = {}
     for variable, kind in types.items():
         stem = kind.lower() if kind[0].isalpha() and is_variable(kind.lower()) else "x"

@@ -63,7 +63,7 @@ class Task:
         return [predicate] if self.each_alone else self.predicted
 
     def prior(self, parameters: Parameters, proposals: Sequence[Proposal] = ()) -> Prior:
-        """For the user's formulas, as in learning their weights, and then for the proposals, if `parameters` has them."""
+        """For the weights of the user's formulas, as `learn` has it, and then for those of the proposals."""
         options = self.options
         precision = np.full(parameters.size, (options.prior_stddev or DISCRIMINATIVE_STDDEV) ** -2)
         if options.prior_stddev is None:

@@ -54,7 +54,7 @@ class Pruning:
             self.theta = fit_weights(parts, self.prior)
 
     def _drop_some(self) -> bool:
-        """Between fits, the other weights follow a quadratic model (Hassibi and Stork, "Optimal brain surgeon", 1993)."""
+        """Meanwhile the other weights follow a quadratic model (Hassibi and Stork, "Optimal brain surgeon", 1993)."""
         droppable = np.flatnonzero(~np.isnan(self._price) & ~self.is_dropped)
         if not len(droppable):
             return False

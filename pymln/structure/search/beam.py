@@ -1,7 +1,7 @@
 """The rounds of the search.
 
-Each round takes the most promising candidates from the pool, counts them exactly, and offers them to the selection. What
-is chosen, and the best of the rest, is extended by a literal for the next round.
+Each round takes the most promising candidates from the pool, counts them exactly, and offers them to the selection.
+What is chosen, and the best of the rest, is extended by a literal for the next round.
 """
 
 from __future__ import annotations

@@ -55,7 +55,7 @@ class Family:
 
 
 def families(vocabulary: Vocabulary, hidden: Collection[str]) -> list[Family]:
-    parts = defaultdict(list)
+    parts: defaultdict[tuple[tuple[str, ...], bool], list[_Rows]] = defaultdict(list)
     for name, atoms in vocabulary.worlds.true.items():
         predicate = vocabulary.worlds.model.predicates[name]
         for axes in _shared_axes(vocabulary, predicate, name in hidden) if atoms.count else ():

@@ -36,14 +36,14 @@ class Pattern(NamedTuple):
         return not self.stem.body and (len(ends) == 1 or (len(ends) == 2 and all(ends) and ends[0] != ends[1]))
 
     def body_variables(self) -> set[int]:
-        return {variable for part in (*self.stem.body, *self.slots) for variable in part.variables}
+        return set().union(*(each.variables for each in self.stem.body), *(each.variables for each in self.slots))
 
 
 def paths(
     stem: Implication, head_types: Mapping[int, str], families: Sequence[Family], labels: Collection[str], longest: int
 ) -> Iterator[Pattern]:
     """Each literal takes up the variables that the one before brought. The last brings none."""
-    unfinished: list[tuple[Pattern, Collection[int]]] = [(Pattern(stem, ()), ())]
+    unfinished: list[tuple[Pattern, set[int]]] = [(Pattern(stem, ()), set())]
     seen = set()
     for length in range(1, longest + 1):
         longer = []

@@ -45,7 +45,7 @@ class _Table(NamedTuple):
     is_plain: np.ndarray  # bool[candidate]: a short path on the evidence, without a constant or a negation
     example: np.ndarray  # int32[entry]
     candidate: np.ndarray  # int32[entry]
-    count: np.ndarray  # float64[entry]
+    times: np.ndarray  # float64[entry]: how often the body holds
 
 
 class Pool:
@@ -148,7 +148,7 @@ class Pool:
     def _gains(self, table: _Table, chance: np.ndarray) -> np.ndarray:
         """What each candidate would gain, if only the base rate were fitted again with it."""
         outcomes, sums = self._subsamples[table.level].counter.examples.outcomes, np.zeros((len(table.price), 4))
-        _add_moments(table.example, table.candidate, table.count, outcomes.observed, chance, sums)
+        _add_moments(table.example, table.candidate, table.times, outcomes.observed, chance, sums)
         slope, mean, curvature, third = sums.T
         skew = third / (curvature + _RIDGE)
         if not outcomes.has_blocks:
@@ -172,14 +172,14 @@ class Pool:
 def _add_moments(
     example: np.ndarray,
     candidate: np.ndarray,
-    count: np.ndarray,
+    counts: np.ndarray,
     observed: np.ndarray,
     chance: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """For each candidate: the slope of the log-likelihood, and three moments of its counts, weighed by variance."""
-    for entry in range(len(count)):
-        row, at, times = example[entry], candidate[entry], count[entry]
+    for entry in range(len(counts)):
+        row, at, times = example[entry], candidate[entry], counts[entry]
         variance = chance[row] * (1 - chance[row])
         sums[at, 0] += times * (observed[row] - chance[row])
         sums[at, 1] += times * variance

@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
     @staticmethod
     def of(implication: Implication, column: np.ndarray, price: float | None) -> Candidate:
         """The more often a body holds of one atom, the less each time is expected to count."""
-        typical = max(column.sum(), 1) / max(np.count_nonzero(column), 1)
+        typical = float(column[column > 0].mean()) if column.any() else 1.0
         return Candidate(implication, column, price, _FORMULA_SCALE / typical if implication.body else WIDE_SCALE)
 
 

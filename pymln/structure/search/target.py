@@ -46,7 +46,7 @@ class TargetSearch:
         self._paths = self._all_paths()
 
     def run(self, deadline: float) -> list[Proposal]:
-        """On a sample it runs twice, as only the first run can say which false atoms are hard to tell from true ones."""
+        """On a sample it runs twice: the first run shows which false atoms are hard to tell from true ones."""
         sampler = Sampler(self._worlds, self._predicate.name, _SAMPLE_SIZE, self._task.rng)
         is_sampled = sampler.must_sample(self.guards)
         selection = self._select(sampler, [], share_of_time(deadline, 1 / 2) if is_sampled else deadline)
