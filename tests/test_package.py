@@ -24,7 +24,7 @@ def python(program, **how):
         "from pymln.cli.main import main; main(['--help']); main(['--version'])",
         *(
             f"from pymln.cli.main import main\nwith suppress(SystemExit): main([{command!r}, '--help'])"
-            for command in ("infer", "learnwts", "check", "explain", "stream", "demo")
+            for command in ("infer", "learnwts", "learnstruct", "check", "explain", "stream", "demo")
         ),
     ],
 )

@@ -8,6 +8,7 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypedDict, TypeVar
 
 from pymln.learning.options import LearningOptions
+from pymln.structure.options import StructureOptions
 
 if TYPE_CHECKING:
     from pymln.api.mln import MLN
@@ -64,7 +65,24 @@ class LearningKeywords(LikelihoodKeywords, total=False):
     equal_predicates: bool
 
 
-_DEFAULTS = {"closed": (), "open": (), "per_database": ()} | {f.name: f.default for f in fields(LearningOptions)}
+class StructureKeywords(TypedDict, total=False):
+    max_formulas: int
+    max_literals: int
+    max_variables: int
+    penalty: float
+    min_weight: float
+    beam_size: int
+    from_empty: bool
+    prior: bool
+    prior_mean: float | None
+    prior_stddev: float | None
+    time_limit: float | None
+    seed: int
+    per_database: Sequence[MLN]
+
+
+_OPTIONS = (*fields(LearningOptions), *fields(StructureOptions))
+_DEFAULTS = {"closed": (), "open": (), "per_database": ()} | {option.name: option.default for option in _OPTIONS}
 
 
 def listing(keywords: type) -> Callable[[Method], Method]:

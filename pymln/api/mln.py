@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack
 
-from pymln.api.keywords import InferenceKeywords, LearningKeywords, LikelihoodKeywords, Names, listing
+from pymln.api.keywords import (
+    InferenceKeywords,
+    LearningKeywords,
+    LikelihoodKeywords,
+    Names,
+    StructureKeywords,
+    listing,
+)
 from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database, has_soft_evidence
@@ -21,6 +28,7 @@ if TYPE_CHECKING:
     from pymln.api.answering.decisions import Decision
     from pymln.api.answering.explain import Explanation
     from pymln.api.check import Report
+    from pymln.api.found import FoundMLN
     from pymln.api.ground_model import GroundModel
     from pymln.api.posing.problem import Problem
     from pymln.api.posing.question import QueryLike
@@ -94,9 +102,12 @@ class MLN:
         return MLN(without_formulas(self.model, formulas))
 
     def __str__(self) -> str:
+        return "\n".join(self._lines())
+
+    def _lines(self, folder: Path | None = None) -> Iterator[str]:
         from pymln.syntax.writer import model_lines
 
-        return "\n".join(model_lines(self.model))
+        return model_lines(self.model, folder)
 
     def __repr__(self) -> str:
         formulas = sum(len(rule.rows) for rule in self.model.rules)
@@ -110,10 +121,8 @@ class MLN:
         return notebook.weights_page(f"{title} {self.learning.summary()}" if self.learning else title, weights)
 
     def save(self, path: PathLike) -> None:
-        from pymln.syntax.writer import model_lines
-
         with atomic_write(path) as file:
-            file.write("\n".join(model_lines(self.model, Path(path).parent)))
+            file.write("\n".join(self._lines(Path(path).parent)))
 
     def weights(self) -> dict[str, float]:
         """The weight of each formula, or learned copy of one, by its text: inf if it is hard, nan if it has none."""
@@ -238,6 +247,23 @@ class MLN:
         model, fit = self._learner(db, query, dict(options)).fit()
         return MLN(model, Learning(bool(fit.converged), fit.iterations, float(fit.loss), fit.link_share))
 
+    @listing(StructureKeywords)
+    def learn_structure(
+        self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[StructureKeywords]
+    ) -> FoundMLN:
+        """This model with new weights, and with formulas found to predict `query`; without one, every predicate."""
+        from pymln.api.found import FoundMLN
+        from pymln.api.posing.problem import check_buildable
+        from pymln.structure.finder import find_formulas
+        from pymln.structure.options import StructureOptions
+        from pymln.structure.task import Task
+
+        keywords, named = dict[str, Any](options), as_names(query)
+        databases, extras = self._training_data(db, keywords)
+        task = Task(self.model, databases, extras, self._predicted(named), not named, StructureOptions.of(keywords))
+        check_buildable(task.model, task.constants)
+        return FoundMLN(find_formulas(task))
+
     @listing(LikelihoodKeywords)
     def log_likelihood(
         self, db: Database | Sequence[Database], query: Names = (), **options: Unpack[LikelihoodKeywords]
@@ -251,35 +277,49 @@ class MLN:
     def _learner(
         self, db: Database | Sequence[Database], query: Names, keywords: dict[str, Any], adds_copies: bool = True
     ) -> Learner:
-        from pymln.api.posing.problem import check_buildable, refuse_unknown_numbers
+        from pymln.api.posing.problem import check_buildable
         from pymln.learning.learner import Learner
-        from pymln.logic.query import open_predicates
 
-        model, extras = self.model, [extra.model for extra in keywords.pop("per_database", ())]
+        databases, extras = self._training_data(db, keywords)
         closed, opened = _closed_and_open(keywords)
-        options = LearningOptions.of(keywords)
-        databases = [db] if isinstance(db, Database) else list(map(as_database, db))
-        predicted = as_names(query)
-        if not databases or len(extras) not in (0, len(databases)):
-            raise MLNError("learning needs a training database, and as many extra models as databases, if any")
-        for extra in extras:
-            if extra.predicates.keys() - model.predicates.keys() or len(extra.rules) > len(model.rules):
-                raise MLNError("a model for one database may only add constants and evidence", Place(extra.files[-1]))
+        options, predicted = LearningOptions.of(keywords), as_names(query)
         if not predicted and not options.generative:
             raise MLNError("discriminative learning needs the predicates to predict (-ne, or query=)")
         if options.generative and options.with_em:
             raise MLNError("-withEM needs discriminative learning (-d): -g learns from complete data only")
         if options.sampler == "bp":
             raise MLNError(f"learning cannot use belief propagation; choose one of {', '.join(SAMPLERS)}")
-        if not predicted:
-            given = model.real_valued().union(closed)
-            predicted = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]
-        chosen = open_predicates(model, predicted, model.predicates, closed, opened)
-        refuse_unknown_numbers(model, chosen, "to be predicted")
-        predicted = [name for name in model.predicates if name in chosen]
-        learner = Learner(model, databases, predicted, options, extras, adds_copies)
-        check_buildable(model, learner.constants)
+        learner = Learner(
+            self.model, databases, self._predicted(predicted, closed, opened), options, extras, adds_copies
+        )
+        check_buildable(self.model, learner.constants)
         return learner
+
+    def _training_data(
+        self, db: Database | Sequence[Database], keywords: dict[str, Any]
+    ) -> tuple[list[Database], list[Model]]:
+        """The separate worlds, and any model for each, which it takes out of `keywords`."""
+        model, extras = self.model, [extra.model for extra in keywords.pop("per_database", ())]
+        databases = [db] if isinstance(db, Database) else list(map(as_database, db))
+        if not databases or len(extras) not in (0, len(databases)):
+            raise MLNError("learning needs a training database, and as many extra models as databases, if any")
+        for extra in extras:
+            if extra.predicates.keys() - model.predicates.keys() or len(extra.rules) > len(model.rules):
+                raise MLNError("a model for one database may only add constants and evidence", Place(extra.files[-1]))
+        return databases, extras
+
+    def _predicted(self, named: list[str], closed: Sequence[str] = (), opened: Sequence[str] = ()) -> list[str]:
+        """The predicates that learning predicts: with none named, all that it can."""
+        from pymln.api.posing.problem import refuse_unknown_numbers
+        from pymln.logic.query import open_predicates
+
+        model = self.model
+        if not named:
+            given = model.real_valued().union(closed)
+            named = [name for name, p in model.predicates.items() if not (p.is_function or name in given)]
+        chosen = open_predicates(model, named, model.predicates, closed, opened)
+        refuse_unknown_numbers(model, chosen, "to be predicted")
+        return [name for name in model.predicates if name in chosen]
 
 
 def _closed_and_open(keywords: dict[str, Any]) -> tuple[list[str], list[str]]:

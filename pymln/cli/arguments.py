@@ -10,10 +10,11 @@ from typing import Any, NoReturn
 
 from pymln.cli.flags import ACCEPTED, ACTS, FLAGS, NAMES, REFUSED, SWITCH, TEXT, Flag
 from pymln.learning.options import LearningOptions
+from pymln.structure.options import StructureOptions
 from pymln.support.errors import MLNError, suggestion
 from pymln.support.settings import as_names
 
-_ALLOWED = LearningOptions.allowed()
+_ALLOWED = LearningOptions.allowed() | StructureOptions.allowed()
 _NUMBER = re.compile(r"-[0-9.]")
 
 

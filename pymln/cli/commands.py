@@ -100,27 +100,44 @@ def learnwts(words: list[str]) -> None:
         raise MLNError(f"pymln learnwts -infer: {error}") from None
     inner_flags = [flag for flag in flags_of("learnwts") if flag.commands == BOTH and flag.value != NAMES]
     given.given |= Arguments("learnwts -infer", "", inner_flags, inner_words).given
-    models, target, options = given.need("-i"), given.need("-o"), given.keywords()
+    options = given.keywords()
+    if given.get("-m") or given.get("-a"):
+        options["use_map"] = True
+    mln, data, per_database = _training(given)
+    learned = mln.learn(data, given.get("-ne", ()), per_database=per_database, **options)
+    learned.save(given.get("-o"))
+    print(f"{given.get('-o')}: {learned.learning and learned.learning.summary()}")
+
+
+def learnstruct(words: list[str]) -> None:
+    about = "Find formulas that predict the training data, and learn their weights."
+    given = Arguments("learnstruct", about, flags_of("learnstruct"), words)
+    options = given.keywords()
+    mln, data, per_database = _training(given)
+    learned = mln.learn_structure(data, given.get("-ne", ()), per_database=per_database, **options)
+    learned.save(given.get("-o"))
+    print(f"{given.get('-o')}: {learned.summary()}")
+
+
+def _training(given: Arguments) -> tuple[pymln.MLN, list[pymln.Database], list[pymln.MLN]]:
+    """The model, the separate worlds, and any model for each of them. It also checks the output."""
+    models, target = given.need("-i"), given.need("-o")
     paths = given.need("-t", "-l") or []
     if listing := given.get("-l"):
         names = filter(None, map(str.strip, read_text(listing).split("\n")))
         paths += [name if Path(name).exists() else str(Path(listing).parent / name) for name in names]
-    if given.get("-m") or given.get("-a"):
-        options["use_map"] = True
-    separate, loaded = given.get("-multipleDatabases"), []
+    separate, per_database = given.get("-multipleDatabases"), []
     if separate and len(models) > 1:
         if len(models) - 1 != len(paths):
-            raise MLNError("pymln learnwts: with -multipleDatabases, give one -i file, or one more for each database")
+            raise MLNError(f"{given.command}: with -multipleDatabases, give one -i file, or one more for each database")
         mln = pymln.MLN.load(models[0])
-        loaded = options["per_database"] = [mln.including(path) for path in models[1:]]
+        per_database = [mln.including(path) for path in models[1:]]
     else:
         mln = pymln.MLN.load(*models)
-    inputs = [path for each in (mln, *loaded) for path in each.model.files]
+    inputs = [path for each in (mln, *per_database) for path in each.model.files]
     check_outputs([target], [*inputs, *paths, *_present(given.get("-l"))])
-    data = [pymln.Database.load(path) for path in paths] if separate or not paths else pymln.Database.load(*paths)
-    learned = mln.learn(data, given.get("-ne", ()), **options)
-    learned.save(target)
-    print(f"{target}: {learned.learning and learned.learning.summary()}")
+    data = [pymln.Database.load(path) for path in paths] if separate or not paths else [pymln.Database.load(*paths)]
+    return mln, data, per_database
 
 
 def check(words: list[str]) -> None:

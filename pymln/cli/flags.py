@@ -15,10 +15,12 @@ from pymln.learning.options import (
     LEARNING_WIDTH,
     LearningOptions,
 )
+from pymln.structure.options import StructureOptions
 from pymln.support.memory import USABLE_SHARE
 from pymln.support.settings import as_typed
 
 INFER, LEARN, BOTH = ("infer",), ("learnwts",), ("infer", "learnwts")
+STRUCTURE = ("learnstruct",)
 SWITCH, NAMES, TEXT = "[on|off]", "A,B", "TEXT"
 ACTS, ACCEPTED, REFUSED = "acts", "accepted", "refused"
 
@@ -51,7 +53,8 @@ def _not_positive(value: float) -> bool:
 
 def _option(name: str, value: str, commands: tuple[str, ...], meaning: str, keyword: str) -> Flag:
     """A flag whose `meaning` has `{}` where its keyword's default goes."""
-    return Flag(name, value, commands, meaning.format(as_typed(getattr(LearningOptions, keyword))), keyword)
+    default = getattr(StructureOptions if commands == STRUCTURE else LearningOptions, keyword)
+    return Flag(name, value, commands, meaning.format(as_typed(default)), keyword)
 
 
 def _time_limit(name: str, meaning: str, seconds: int) -> Flag:
@@ -210,4 +213,43 @@ FLAGS = [
         "-dInitWithLogOdds -dMwsMaxSubsequentSteps=N -cgLambda=X -cgMaxLambda=X -cgNoPrecond -periodic -lvg -ic=FILE",
     ),
     *_idle(REFUSED, "Unknown real-valued atoms are not built.", INFER, "-contSamples=FILE -PrintSamplePerIteration"),
+    Flag("-i", NAMES, STRUCTURE, "model files: declarations, and any formulas to build on"),
+    Flag("-o", "FILE", STRUCTURE, "the model with the formulas that were found"),
+    Flag("-t", NAMES, STRUCTURE, "training files"),
+    Flag("-l", "FILE", STRUCTURE, "a file that names one training file per line"),
+    Flag(
+        "-ne", NAMES, STRUCTURE, "the predicates that will be queried together; by default, each one given the others"
+    ),
+    Flag("-multipleDatabases", SWITCH, STRUCTURE, "each training file is a world of its own"),
+    _option("-maxFormulas", "N", STRUCTURE, "most new formulas for each predicate ({})", "max_formulas"),
+    _option("-maxNumPredicates", "N", STRUCTURE, "most literals in a formula, with its head ({})", "max_literals"),
+    _option("-maxVars", "N", STRUCTURE, "most variables in a formula ({})", "max_variables"),
+    _option("-penalty", "X", STRUCTURE, "what a formula must gain is in proportion to this ({})", "penalty"),
+    _option("-minWt", "X", STRUCTURE, "least weight of a new formula ({})", "min_weight"),
+    _option("-beamSize", "N", STRUCTURE, "runners-up to extend in each round, beside the chosen ({})", "beam_size"),
+    Flag(
+        "-startFromEmptyMLN", SWITCH, STRUCTURE, "drop the model's soft formulas, except on real values", "from_empty"
+    ),
+    Flag("-priorMean", "X", STRUCTURE, "prior mean for the final weights of formulas without one (0)", "prior_mean"),
+    Flag("-priorStdDev", "X", STRUCTURE, "a Gaussian prior for the final weights", "prior_stddev", unset_if=_negative),
+    Flag("-noPrior", SWITCH, STRUCTURE, "no prior on the final weights", "prior", False),
+    Flag(
+        "-maxSeconds", "X", STRUCTURE, "time limit: write the best model so far", "time_limit", unset_if=_not_positive
+    ),
+    _option("-seed", "N", STRUCTURE, "random seed, for samples of large data ({})", "seed"),
+    *_idle(
+        ACCEPTED,
+        "They tune Alchemy's search and its optimiser, which pymln's own replace.",
+        STRUCTURE,
+        "-bestGainUnchangedLimit=N -numClausesReEval=N -tryAllFlips -cacheSize=X -tightMaxIter=N -tightConvThresh=X"
+        " -looseMaxIter=N -looseConvThresh=X",
+    ),
+    *_idle(
+        ACCEPTED,
+        "Groundings are counted exactly, and atoms are sampled only where they are very many.",
+        STRUCTURE,
+        "-noSampleClauses -delta=X -epsilon=X -minClauseSamples=N -maxClauseSamples=N -noSampleAtoms -fractAtoms=X"
+        " -minAtomSamples=N -maxAtomSamples=N",
+    ),
+    *_idle(ACCEPTED, "Atoms always weigh equally, not predicates.", STRUCTURE, "-noWtPredsEqually"),
 ]

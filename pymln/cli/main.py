@@ -11,6 +11,7 @@ from pymln.support.shell import exit_code, leave
 _COMMANDS = {
     "infer": ("commands:infer", "probabilities of query atoms, or the most probable world"),
     "learnwts": ("commands:learnwts", "learn a model's weights"),
+    "learnstruct": ("commands:learnstruct", "find formulas in data, and learn their weights"),
     "stream": ("stream:main", "predict and learn from a stream, chunk by chunk"),
     "check": ("commands:check", "validate a model and its evidence, and estimate the grounding"),
     "explain": ("commands:explain", "list the ground formulas that push an atom up or down"),
@@ -22,12 +23,10 @@ def _dispatch(words: list[str]) -> None:
     name = words[0] if words else "--help"
     if name in ("-h", "--help", "help"):
         print("usage: pymln COMMAND FLAGS\n\nA Markov logic engine that reads Alchemy's files and flags.\n")
-        print(*(f"  {command:10}{about}" for command, (_, about) in _COMMANDS.items()), sep="\n")
+        print(*(f"  {command:13}{about}" for command, (_, about) in _COMMANDS.items()), sep="\n")
         print("\n`pymln COMMAND --help` lists a command's flags.")
     elif name == "--version":
         print("pymln", import_module("importlib.metadata").version("pymln"))
-    elif name == "learnstruct":
-        raise MLNError("pymln: learnstruct is refused. Structure learning is not built.")
     elif name not in _COMMANDS:
         raise MLNError(f"pymln: unknown command {name}{suggestion(name, _COMMANDS)}")
     else:

@@ -113,7 +113,7 @@ def test_what_flags_mean(line, keywords):
         (f"{LEARN} -infer '-tries 0'", "-tries must be at least 1"),
         (f"{LEARN} -sampler bp", "learning cannot use belief propagation"),
         (f"{LEARN} -multipleDatabases -i m.mln,m.mln", "one more for each database"),
-        ("learnstruct -i m.mln", "learnstruct is refused"),
+        ("learnstruct -i m.mln -o out", "-t or -l is needed"),
         ("infr", "did you mean infer?"),
     ],
 )
