@@ -90,7 +90,7 @@ def read_shape(model: Model, snippet: Snippet, statement: Any, whole: bool = Fal
     found = list(_CONSTANT_ARGUMENT.finditer(snippet.text))
     slot_at = {match.start(1): constant_slot(index) for index, match in enumerate(found)}
     reader = FormulaReader(model, snippet, tree, slot_at)
-    whole = (whole or reader.whole) and _needs_braces(reader.formula, is_hard=bool(period))
+    whole = (whole or reader.whole) and not is_junction(reader.formula)
     is_deep = whole and not is_shallow(reader.formula)  # a slot would be one more argument of its derived predicates
     reusable = not (reader.plus or utility or is_deep) and all(slot in reader.types for slot in slot_at.values())
     if slot_at and not reusable:
@@ -127,11 +127,6 @@ def read_shape(model: Model, snippet: Snippet, statement: Any, whole: bool = Fal
     slot_types = [reader.types[slot] for slot in slot_at.values()]
     shared = Counter(reader.constants) - Counter(zip(slot_types, (match[1] for match in found)))
     return Shape(rules, rows, slot_types, reader.constants, list(shared), reusable)
-
-
-def _needs_braces(formula: Formula, is_hard: bool) -> bool:
-    """Whether they make a difference. A hard formula gains only the help of derived predicates."""
-    return not (is_shallow(formula) if is_hard else is_junction(formula))
 
 
 def _may_be_undefined(atom: Atom) -> bool:

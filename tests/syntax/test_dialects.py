@@ -54,6 +54,12 @@ def test_meanings_also_after_saving(case, tmp_path):
         assert saved.infer(Database.load(tmp_path / "e.db"), atom)[atom] == pytest.approx(expected)
 
 
+def test_a_hard_formula_that_is_softened_stays_whole():
+    mln = MLN.parse(f"{PQR}P(A) <=> Q(A).", dialect="pracmln")
+    softened = mln.with_weights(dict.fromkeys(mln.weights(), 2))
+    assert softened.infer(Database.parse("Q(A)"), "P")["P(A)"] == pytest.approx(expit(2))
+
+
 def test_only_the_user_overrules_a_declared_world():
     mln, db = MLN.parse("*P(t)\nQ(t)\nR(t)", dialect="tuffy"), Database.parse("Q(A) R(B)")
     assert mln.infer(db, "R").closed == mln.infer(db, "P(A) v R(A)").closed == ["P"]
