@@ -18,7 +18,7 @@ from pymln.cli.flags import ACTS, BOTH, FLAGS, SWITCH
 from pymln.cli.main import main
 from pymln.learning.options import LearningOptions
 from pymln.logic import clauses, parameters
-from pymln.syntax import formula_reader, mln_reader
+from pymln.syntax import formula_reader, mln_reader, model_builder
 
 ROOT = Path(__file__).parents[1]
 MANUAL = ("tutorial", "language", "alchemy", "api", "recipes", "inference-and-learning", "other-engines")
@@ -84,7 +84,7 @@ def test_the_table_of_keywords():
 
 
 def test_the_table_of_limits():
-    modules = (clauses, parameters, formula_reader, mln_reader)
+    modules = (clauses, parameters, formula_reader, mln_reader, model_builder)
     limits = {value for module in modules for name, value in vars(module).items() if name.startswith("MAX_")}
     stated = re.findall(r"\d(?:[\d,e]*\d)?", read("docs/language.md").partition("## Limits")[2])
     assert {float(number.replace(",", "")) for number in stated} == limits

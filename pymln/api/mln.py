@@ -19,6 +19,7 @@ from pymln.inference.options import SAMPLERS, Options
 from pymln.learning.options import LearningOptions
 from pymln.logic.database import Database, as_database, has_soft_evidence
 from pymln.logic.model import Model
+from pymln.logic.subformulas import with_derived_predicates
 from pymln.support.errors import MLNError, Place, counted
 from pymln.support.files import PathLike, atomic_write
 from pymln.support.settings import as_names
@@ -71,17 +72,17 @@ class MLN:
         self.learning = learning
 
     @classmethod
-    def load(cls, *paths: PathLike) -> MLN:
-        """Read .mln files, in order, as one model."""
-        return cls(load_model(paths))
+    def load(cls, *paths: PathLike, dialect: str | None = None) -> MLN:
+        """Read .mln files, in order, as one model. `dialect` is "tuffy" or "pracmln", for those engines' files."""
+        return cls(load_model(paths, dialect=dialect))
 
     @classmethod
-    def parse(cls, text: str) -> MLN:
-        return cls(parse_model(text))
+    def parse(cls, text: str, *, dialect: str | None = None) -> MLN:
+        return cls(parse_model(text, dialect=dialect))
 
-    def including(self, *paths: PathLike) -> MLN:
+    def including(self, *paths: PathLike, dialect: str | None = None) -> MLN:
         """This model, followed by further .mln files."""
-        return MLN(load_model(paths, self.model))
+        return MLN(load_model(paths, self.model, dialect))
 
     def with_formulas(self, *statements: str) -> MLN:
         """This model, followed by more lines of an .mln file: formulas, and any declarations that they need."""
@@ -289,9 +290,8 @@ class MLN:
             raise MLNError("-withEM needs discriminative learning (-d): -g learns from complete data only")
         if options.sampler == "bp":
             raise MLNError(f"learning cannot use belief propagation; choose one of {', '.join(SAMPLERS)}")
-        learner = Learner(
-            self.model, databases, self._predicted(predicted, closed, opened), options, extras, adds_copies
-        )
+        model = with_derived_predicates(self.model)
+        learner = Learner(model, databases, self._predicted(predicted, closed, opened), options, extras, adds_copies)
         check_buildable(self.model, learner.constants)
         return learner
 

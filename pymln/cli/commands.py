@@ -23,12 +23,28 @@ _JOB_FLAGS = (*_SOLE_JOBS, "-m", "-a", "-exact", "-errors", "-truth")  # they sa
 
 
 def _query(given: Arguments) -> Query:
+    from pymln.syntax.dialects import respelt_query
     from pymln.syntax.query_reader import read_query
 
     sources = [("-q", text) for text in given.get("-q", ())]
     if path := given.get("-f"):
         sources.append((path, read_text(path)))
-    return read_query(sources)
+    return read_query((name, respelt_query(text, given.get("-dialect"))) for name, text in sources)
+
+
+def _model(given: Arguments, *paths: str) -> pymln.MLN:
+    return pymln.MLN.load(*paths, dialect=given.get("-dialect"))
+
+
+def _evidence(given: Arguments, *paths: str) -> pymln.Database:
+    return pymln.Database.load(*paths, dialect=given.get("-dialect"))
+
+
+def _training_data(given: Arguments, paths: list[str]) -> list[pymln.Database]:
+    """The files are one world, unless the flags or a file itself say that there are several."""
+    worlds = [world for path in paths for world in pymln.Database.load_worlds(path, dialect=given.get("-dialect"))]
+    are_separate = given.get("-multipleDatabases") or len(worlds) > len(paths) or not paths
+    return worlds if are_separate else [sum(worlds, pymln.Database())]
 
 
 def _present(*paths: str | None) -> list[str]:
@@ -61,9 +77,9 @@ def infer(words: list[str]) -> None:
         raise MLNError("pymln infer: -errors is for probabilities; a most probable world has none")
     if given.get("-exact") and not best:
         raise MLNError("pymln infer: -exact proves a most probable world, so it needs -m or -a; see also -exactWidth")
-    mln, evidence, truth = pymln.MLN.load(*models), given.get("-e", []), given.get("-truth", [])
+    mln, evidence, truth = _model(given, *models), given.get("-e", []), given.get("-truth", [])
     check_outputs(_outputs(given), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))])
-    db, true_atoms = pymln.Database.load(*evidence), pymln.Database.load(*truth)
+    db, true_atoms = _evidence(given, *evidence), _evidence(given, *truth)
     if given.get("-outputNetwork"):
         mln.ground(db, _query(given), **options).save(target)
         return print(f"{target}: the ground network, whose atoms are named in {_outputs(given)[1]}.")
@@ -130,22 +146,21 @@ def _training(given: Arguments) -> tuple[pymln.MLN, list[pymln.Database], list[p
     if separate and len(models) > 1:
         if len(models) - 1 != len(paths):
             raise MLNError(f"{given.command}: with -multipleDatabases, give one -i file, or one more for each database")
-        mln = pymln.MLN.load(models[0])
-        per_database = [mln.including(path) for path in models[1:]]
+        mln = _model(given, models[0])
+        per_database = [mln.including(path, dialect=given.get("-dialect")) for path in models[1:]]
     else:
-        mln = pymln.MLN.load(*models)
+        mln = _model(given, *models)
     inputs = [path for each in (mln, *per_database) for path in each.model.files]
     check_outputs([target], [*inputs, *paths, *_present(given.get("-l"))])
-    data = [pymln.Database.load(path) for path in paths] if separate or not paths else [pymln.Database.load(*paths)]
-    return mln, data, per_database
+    return mln, _training_data(given, paths), per_database
 
 
 def check(words: list[str]) -> None:
-    wanted = ("-i", "-e", "-q", "-f", "-cw", "-ow", "-queryEvidence", "-memLimit")
+    wanted = ("-i", "-dialect", "-e", "-q", "-f", "-cw", "-ow", "-queryEvidence", "-memLimit")
     about = "Validate and summarise a model and its evidence. With a query, estimate the size of the grounding."
     given = Arguments("check", about, flags_of("infer", lambda name: name in wanted), words)
-    mln, query = pymln.MLN.load(*given.need("-i")), _query(given)
-    db = pymln.Database.load(*given.get("-e")) if given.get("-e") else None
+    mln, query = _model(given, *given.need("-i")), _query(given)
+    db = _evidence(given, *given.get("-e")) if given.get("-e") else None
     report = mln.check(db, query if query.patterns or query.formulas else (), **given.keywords())
     for warning in report.warnings:
         log.warning(warning)
@@ -159,7 +174,7 @@ def explain(words: list[str]) -> None:
     ]
     flags = own + flags_of("infer", lambda name: name not in ("-r", *_JOB_FLAGS))
     given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
-    mln, db = pymln.MLN.load(*given.need("-i")), pymln.Database.load(*given.get("-e", []))
+    mln, db = _model(given, *given.need("-i")), _evidence(given, *given.get("-e", []))
     print(
         mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(
             given.get("-top", _FORMULAS_LISTED)

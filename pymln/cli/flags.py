@@ -70,6 +70,7 @@ def _idle(fate: str, why: str, commands: tuple[str, ...], flags: str) -> list[Fl
 # Where two switches set one keyword, the later row wins, as in Alchemy.
 FLAGS = [
     Flag("-i", NAMES, BOTH, "model files, read in order"),
+    Flag("-dialect", "NAME", BOTH, "tuffy or pracmln: read models and evidence as that engine does"),
     Flag("-e", NAMES, INFER, "evidence files, read in order", may_be_bare=True),
     Flag("-r", "FILE", INFER, "the result file"),
     Flag(
@@ -214,6 +215,7 @@ FLAGS = [
     ),
     *_idle(REFUSED, "Unknown real-valued atoms are not built.", INFER, "-contSamples=FILE -PrintSamplePerIteration"),
     Flag("-i", NAMES, STRUCTURE, "model files: declarations, and any formulas to build on"),
+    Flag("-dialect", "NAME", STRUCTURE, "tuffy or pracmln: read models and training files as that engine does"),
     Flag("-o", "FILE", STRUCTURE, "the model with the formulas that were found"),
     Flag("-t", NAMES, STRUCTURE, "training files"),
     Flag("-l", "FILE", STRUCTURE, "a file that names one training file per line"),
