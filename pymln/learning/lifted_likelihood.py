@@ -111,7 +111,7 @@ class LiftedLikelihood:
         return LossAtPoint(loss, gradient, hessian.diagonal(), hessian.dot)
 
     def _hessian(self, theta: np.ndarray, gradient: np.ndarray) -> np.ndarray:
-        """By differences. Curvatures span many orders of magnitude, so they are taken in a basis that evens them out."""
+        """By differences, along a basis that evens out the curvatures, as they span many orders of magnitude."""
         for _ in range(_MOST_RESCALINGS):
             basis = self._basis
             changes = np.array([self._loss(theta + _NUDGE * direction)[1] - gradient for direction in basis.T])
@@ -134,7 +134,8 @@ class LiftedLikelihood:
 def _violations_in_data(scope: Scope) -> np.ndarray:
     """float[parameter]: the number of false groundings, with all that the data does not list taken as false."""
     data = {name: Knowledge(scope.evidence.facts(name), is_open=False) for name in scope.knowledge}
-    if any(UNKNOWN in given.facts.state for given in data.values()):
+    is_derived = any(scope.evidence.model.predicates[name].is_derived for name in data)
+    if is_derived or any(UNKNOWN in given.facts.state for given in data.values()):
         raise Unliftable("some atoms are hidden")
     atoms, violations = Outline(scope.evidence, data), np.zeros(scope.parameters.size)
     for query in (query for span in scope.spans for query in all_clause_queries(atoms, span)):

@@ -49,7 +49,7 @@ class Generator:
 
     def formula(self):
         rng, used = self.rng, {}
-        variables = rng.choice([["x"], ["x", "y"], ["x", "y"], ["x", "y"], ["x", "s"], ["s", "t"]]) + ["c"]
+        variables = rng.choice(["x", "xy", "xy", "xy", "xs", "st"]) + "c"
 
         def term(kind):
             own = [name for name in VARIABLES[kind] if name in variables]
@@ -73,7 +73,8 @@ class Generator:
     def statement(self):
         if self.rng.random() < self.hard_share:
             return f"{self.formula()}."
-        return f"{self.rng.choice([0, *[round(self.rng.uniform(-2, 2), 2)] * 12])} {self.formula()}"
+        weight = 0 if self.rng.random() < 0.08 else round(self.rng.uniform(-2, 2), 2)
+        return f"{weight} {{{self.formula()}}}" if self.rng.random() < 0.15 else f"{weight} {self.formula()}"
 
     def model(self):
         lines = [f"{kind} = {{{', '.join(names)}}}" for kind, names in self.constants.items()]

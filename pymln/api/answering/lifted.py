@@ -60,7 +60,7 @@ def lifted_normaliser(scope: Scope, theta: np.ndarray, spared: float) -> Normali
     except Unliftable:
         return None
     model.warn_of_breaches()
-    counts = model.count_if_unviolated
+    counts = model.base_counts
     return Normaliser(float(log_z + counts @ theta), (counts - violations).astype(float))
 
 

@@ -10,11 +10,12 @@ from pymln.grounding.reach.scope import Scope
 from pymln.grounding.relations.indexing import Relation, bucket
 from pymln.inference.lifted.allowance import Allowance
 from pymln.inference.lifted.arrays import Precise, alike
+from pymln.inference.lifted.component import Component
 from pymln.inference.lifted.model import LiftedModel
 from pymln.inference.lifted.solution import Solution
 from pymln.inference.lifted.theory.cast import FIRST, SECOND
 from pymln.inference.lifted.theory.instances import Instance, Reference, Role
-from pymln.inference.lifted.theory.vocabulary import Atom
+from pymln.inference.lifted.theory.vocabulary import Atom, Variable
 from pymln.inference.marginals import short_of_certainty
 from pymln.logic.database import UNKNOWN
 
@@ -23,7 +24,7 @@ class AtomChances:
     """An atom has the probability of the one with stand-ins in the place of its anonymous individuals."""
 
     def __init__(self, model: LiftedModel, theta: np.ndarray, allowance: Allowance) -> None:
-        self._model, self._solved = model, {}
+        self._model, self._solved = model, dict[Variable, tuple[Component, Solution]]()
         for part, component in zip(model.parts, model.components(allowance)):
             solution = Solution(component, theta, allowance, resolves_rare=True)
             self._solved |= dict.fromkeys(part.variables, (component, solution))

@@ -30,7 +30,7 @@ def alike_reals(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return examples, set_of
 
 
-def linked_sets(count: int, links: Iterable[Sequence[int]]) -> tuple[np.ndarray, int]:
+def linked_sets(count: int, links: Iterable[Iterable[int]]) -> tuple[np.ndarray, int]:
     """The set of each node, where each link joins any number of nodes; and the number of sets."""
     edges = [edge for link in links for edge in pairwise(link)]
     return connected(count, np.array(edges, np.int32).reshape(-1, 2).T)

@@ -1,8 +1,8 @@
 """A part of a model that is independent of the rest, laid out for counting.
 
 The hub is the variables on named individuals that clauses link to anonymous ones. An anonymous individual's row is the
-values of its variables that clauses link to other individuals. Given the hub's state and everyone's row, each individual
-and each pair is independent, and is summed out in a table. What remains for each state of the hub is a crowd.
+values of its variables that clauses link to other individuals. Given the hub's state and everyone's row, each
+individual and each pair is independent, and is summed out in a table. What remains for each hub state is a crowd.
 """
 
 from __future__ import annotations

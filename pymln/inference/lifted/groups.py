@@ -41,7 +41,7 @@ class Weighed(NamedTuple):
 
     log_total: np.ndarray  # less `offset`, so that it keeps its digits
     chances: np.ndarray  # of each of its own states
-    offset: float
+    offset: Precise
 
 
 class Group:
@@ -112,7 +112,7 @@ class Group:
             if instance.role is Role.SOFT:
                 weight = Precise(theta[instance.parameter] * instance.scale)
                 logs -= abs(weight) * (violated == (weight > 0))
-                offset -= min(weight, 0)
+                offset -= np.minimum(weight, 0)
             elif instance.is_mark:
                 logs += Mark.of(instance, theta).log_weight * violated
         log_total = np.logaddexp.reduce(logs, axis=OWN_AXIS, keepdims=True)

@@ -22,7 +22,7 @@ from pymln.inference.lifted.solution import Solution
 from pymln.inference.lifted.theory.cast import Cast
 from pymln.inference.lifted.theory.instances import Instantiator
 from pymln.inference.lifted.theory.linking import Part, linked_parts
-from pymln.inference.lifted.theory.templates import templates_of
+from pymln.inference.lifted.theory.templates import Template, templates_of
 from pymln.inference.lifted.theory.vocabulary import Atom, Vocabulary
 from pymln.logic.variables import name_in_rule
 from pymln.support.shell import log
@@ -31,7 +31,7 @@ _WORK_PER_COMPONENT = 1e6
 
 
 class Totals(NamedTuple):
-    """A parameter's count in a world is the model's `count_if_unviolated` less its violations there."""
+    """A parameter's count in a world is the model's `base_counts` less its violations there."""
 
     log_z: np.ndarray  # Precise: the log of the sum over worlds of exp(-theta @ violations)
     violations: np.ndarray  # Precise[parameter]: the expected number of false groundings
@@ -47,20 +47,23 @@ class LiftedModel:
         self.cast = Cast(scope, templates, (each for name, args in named for each in zip(predicates[name].types, args)))
         self.vocabulary = Vocabulary(scope, atoms, self.cast, allowance)
         instantiator = Instantiator(self.cast, self.vocabulary, allowance)
-        self.n_groundings = np.zeros(scope.parameters.size)
-        self.count_if_unviolated = np.zeros(scope.parameters.size, Precise)  # a conjunction's is 0
-        self.is_link = np.zeros(scope.parameters.size, bool)  # whether a parameter has a clause on several atoms
         for template in templates:
             instantiator.add(template)
-            self.is_link[template.parameter] |= len(template.literals) > 1 or bool(template.literals[0].some)
-            if not template.is_hard:
-                sizes = (len(scope.evidence.domains[template.types[name]]) for name in template.free)
-                count = Precise(template.scale) * prod(sizes)
-                self.n_groundings[template.parameter] += abs(count)
-                self.count_if_unviolated[template.parameter] += 0 if template.is_conjunction else count
+        self._count_groundings([template for template in templates if not template.is_hard])
         self._breaches = instantiator.breaches
         unknown = [variable for variable in self.vocabulary.variables if not variable.is_known]
         self.parts = linked_parts(unknown, instantiator.instances, self.vocabulary.mirror_images())
+
+    def _count_groundings(self, templates: list[Template]) -> None:
+        """By parameter. `is_link` says whether it has a clause on several atoms."""
+        size, domains = self.scope.parameters.size, self.scope.evidence.domains
+        self.n_groundings, self.base_counts = np.zeros(size), np.zeros(size, Precise)
+        self.is_link = np.zeros(size, bool)
+        for template in templates:
+            count = Precise(prod(len(domains[template.types[name]]) for name in template.free))
+            self.n_groundings[template.parameter] += count * abs(template.scale)
+            self.base_counts[template.parameter] += count * template.base_count
+            self.is_link[template.parameter] |= len(template.literals) > 1 or any(x.some for x in template.literals)
 
     def signature(self) -> Hashable:
         """Two models of the same rules have the same totals if their signatures are equal."""

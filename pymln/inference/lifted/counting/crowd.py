@@ -40,8 +40,7 @@ class Census(NamedTuple):
             return parts[0]
         shares = [np.exp(part.log_scale - log_scale) for part in parts]
         _, *fields = zip(*parts)
-        total, singles, pairs, doubt = (sum(share * each for share, each in zip(shares, field)) for field in fields)
-        return Census(log_scale, total, singles, pairs, doubt)
+        return Census(log_scale, *(np.tensordot(shares, field, axes=1) for field in fields))
 
     def having_skipped(self, log_weight: float) -> Census:
         """With the doubt that choices of at most this weight were left out."""

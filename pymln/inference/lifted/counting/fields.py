@@ -102,7 +102,7 @@ class Fields:
         n_cells = len(cells.team_of)
         self._work_per_saddle = n_cells * (60 + 600 * self._is_inner.any())
         self._work_per_node = n_cells * (20 + n_cells / 3) + 150 * len(cells.sizes)
-        self.work_per_box = 2.0 ** len(self._outer_loads) * (100 + self._work_per_saddle / 2)
+        self.work_per_box: float = 2.0 ** len(self._outer_loads) * (100 + self._work_per_saddle / 2)
 
     def log_work(self) -> float:
         """A rough guess, for one mode."""

@@ -42,7 +42,7 @@ class Boxes(NamedTuple):
         is_cut = np.arange(self.low.shape[1]) == axis[:, None]
         low = np.concatenate([self.low, np.where(is_cut, after + 1, self.low)])
         high = np.concatenate([np.where(is_cut, after, self.high), self.high])
-        return Boxes(low, high).select((low <= high).all(axis=1))
+        return Boxes(low, high).select(np.all(low <= high, axis=1))
 
     def points(self, at_once: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Batches of their points, as int[point, axis], with the box of each."""

@@ -32,7 +32,7 @@ class Template(NamedTuple):
     constants: list[tuple[str, int]]  # each with its type
     parameter: int
     scale: float  # of that parameter's weight
-    is_conjunction: bool  # then the literals are its negation
+    base_count: float  # what a grounding counts for that parameter, unless it is false: then it counts `scale` less
     is_hard: bool
     place: Place
 
@@ -40,16 +40,17 @@ class Template(NamedTuple):
 def templates_of(scope: Scope, atoms: Atoms) -> Iterator[Template]:
     for span in scope.spans:
         rule = span.rule
-        items = clause_form(rule, scope.evidence.constants).items
-        if not all(is_plain(rule, item.clause) for item in items):
+        form = clause_form(rule, scope.evidence.constants)
+        if not all(is_plain(rule, item.clause) for item in form.items):
             raise Unliftable("a formula has real values, functions or comparisons")
-        for item, query in zip(items, all_clause_queries(atoms, span)):
+        for at, (item, query) in enumerate(zip(form.items, all_clause_queries(atoms, span))):
+            base_count = query.scale * (item.share > 0) - form.surplus * (at == 0)  # as in grounding/constant.py
             for number, constants in enumerate(rule.copies(span.axes)):
                 slots = dict(zip(rule.slots, map(Const, constants)))
-                yield _template(query, number, slots, is_conjunction=item.share < 0)
+                yield _template(query, number, slots, base_count)
 
 
-def _template(query: ClauseQuery, copy: int, slots: Mapping[str, Term], is_conjunction: bool) -> Template:
+def _template(query: ClauseQuery, copy: int, slots: Mapping[str, Term], base_count: float) -> Template:
     """A `+` variable without weights of its own fills no slot, and is free even where the clause lacks it."""
     rule = query.rule
     clause = [each._replace(args=tuple(substitute(arg, slots) for arg in each.args)) for each in query.clause]
@@ -60,7 +61,7 @@ def _template(query: ClauseQuery, copy: int, slots: Mapping[str, Term], is_conju
     constants: list[tuple[str, int]] = []
     literals = [_numbered(query, literal, types, constants) for literal in clause]
     place = rule.place if rule.plus else rule.rows[copy].place
-    return Template(literals, free, types, constants, query.first + copy, query.scale, is_conjunction, rule.hard, place)
+    return Template(literals, free, types, constants, query.first + copy, query.scale, base_count, rule.hard, place)
 
 
 def _numbered(
