@@ -28,6 +28,7 @@ MEANINGS = {  # dialect, model, evidence, atom, probability
     "starred is closed": ("tuffy", "*P(t)\nQ(t)\n2 P(x) v Q(x)", "P(B)\n0.5 Q(A)", "Q(A)", expit(2)),
     "starred, unstated": ("tuffy", "*P(t)\nQ(t)\n2 P(x) v Q(x)\n0 Q(A)", "", "Q(A)", expit(2)),
     "quotes": ("tuffy", f'{PQR}1 P("A") => Q(A)\n1 P("b") => Q("A")', 'P("A")\nP(b)', "Q(A)", expit(2)),
+    "signs in strings": ("tuffy", f'{PQR}1 P("a:-b://c") => Q(A)', 'P("a:-b://c")', "Q(A)", expit(1)),
     "commas": ("tuffy", f"{PQR}@2 P(x),\n  !R(x)\n  => Q(x)\nv R(x)", "P(A) !R(A)", "Q(A)", expit(2)),
     "soft evidence": ("tuffy", f"{PQR}2 P(x)", "0.7 P(A)", "P(A)", expit(2 + log(7 / 3))),
     "EXIST": ("tuffy", "*P(t, t)\nQ(t)\n2 EXIST y Q(x) => P(x, y)", "P(B, A)", "Q(A)", expit(-2)),

@@ -18,7 +18,6 @@ import numpy as np
 from pymln.api.answering.solvers import FeatureSolver
 from pymln.grounding.networks.conditioning import condition
 from pymln.grounding.networks.network import Network, Unsatisfiable
-from pymln.grounding.relations.indexing import offsets
 from pymln.inference.best_world.solve import best_world
 from pymln.inference.budget import QUICK_WORK, Budget
 from pymln.inference.options import Options
@@ -72,50 +71,73 @@ def _alike_components(whole: Subproblem) -> list[list[int]]:
     return list(groups.values())
 
 
+class _Layout(NamedTuple):
+    """How plans stand for actions. Plans are int[component, decision], and a decision is a variable with actions."""
+
+    shape: list[int]  # the number of choices of each decision, which is the same in all the components
+    actions: np.ndarray  # their atoms
+    place: np.ndarray  # for each action, that of its decision in the flattened plans
+    choice: np.ndarray  # for each action, the one that makes it true
+
+    @staticmethod
+    def of(network: Network, actions: np.ndarray, component: np.ndarray, n_components: int) -> _Layout:
+        choices, variable = _choices(network, actions), network.var_of[actions]
+        decisions = np.flatnonzero(choices > 1)
+        decisions = decisions[np.argsort(component[decisions], kind="stable")]
+        place_of = np.zeros(network.n_vars, np.int64)
+        place_of[decisions] = np.arange(len(decisions))
+        # A variable's actions take its last choices, which leaves 0 for "none of them".
+        from_last = np.searchsorted(variable, variable, side="right") - np.arange(len(actions))
+        shape = choices[decisions[: len(decisions) // n_components]].tolist()
+        return _Layout(shape, actions, place_of[variable], choices[variable] - from_last)
+
+    def is_taken(self, plans: np.ndarray) -> np.ndarray:
+        """bool[action]"""
+        return plans.ravel()[self.place] == self.choice
+
+    def true_literals(self, plans: np.ndarray) -> np.ndarray:
+        return (2 * self.actions + ~self.is_taken(plans)).astype(np.int32)
+
+    def plans_in(self, world: np.ndarray, n_components: int) -> np.ndarray:
+        plans, taken = np.zeros((n_components, len(self.shape)), np.int64), world[self.actions]
+        plans.flat[self.place[taken]] = self.choice[taken]
+        return plans
+
+
 class _Planner:
-    """For components with the same choices. Plans are int[component, decision]: a choice for each action variable."""
+    """For components whose decisions have the same numbers of choices."""
 
     def __init__(self, task: Subproblem, utilities: np.ndarray, options: Options, budget: Budget) -> None:
         self._task, self._utilities, self._options, self._budget = task, utilities, options, budget
-        network, self._actions = task.network, np.flatnonzero(task.wanted)
-        component, count = network.components()
-        self._owner, choices = component[network.feature_variable()], _choices(network, self._actions)
-        deciding = np.flatnonzero(choices > 1)
-        deciding = deciding[np.argsort(component[deciding], kind="stable")]
-        self._shape = choices[deciding[: len(deciding) // count]].tolist()
-        place, variable = np.zeros(network.n_vars, np.int64), network.var_of[self._actions]
-        place[deciding] = np.arange(len(deciding))
-        self._place = place[variable]  # of each action's variable, in the flattened plans
-        actions_so_far = offsets(np.bincount(variable, minlength=network.n_vars))[variable + 1]
-        self._choice = choices[variable] - actions_so_far + np.arange(len(variable))  # that makes each action true
+        component, count = task.network.components()
+        self._owner = component[task.network.feature_variable()]
+        self._layout = _Layout.of(task.network, np.flatnonzero(task.wanted), component, count)
+        self._shape = self._layout.shape
         self._plans = np.zeros((count, len(self._shape)), np.int64)  # the best so far
-        self._values, self._errors, self._is_exact = np.full(count, -np.inf), np.zeros(count), True
+        self._values, self._errors = np.full(count, -np.inf), np.zeros(count)
+        self._is_exact = True
 
     def solve(self) -> Outcome:
         starts = self._starts()
         self._try(next(starts))
-        tries_all = prod(self._shape) <= (FEW_PLANS if self._is_exact else FEW_SAMPLED_PLANS)
-        if tries_all:
-            tries_all = self._try_all()
-        else:
+        are_few = prod(self._shape) <= (FEW_PLANS if self._is_exact else FEW_SAMPLED_PLANS)
+        if not are_few:
             self._search(starts)
-        true_atoms = self._task.atoms[self._actions[self._truth(self._plans)]]
-        return Outcome(true_atoms, float(self._values.sum()), float(self._errors.sum()), tries_all and self._is_exact)
+        proved = are_few and self._try_all() and self._is_exact
+        true_atoms = self._task.atoms[self._layout.actions[self._layout.is_taken(self._plans)]]
+        return Outcome(true_atoms, float(self._values.sum()), float(self._errors.sum()), proved)
 
     def _starts(self) -> Iterator[np.ndarray]:
         """Possible plans: with the fewest actions, with the most, and as in the world that is likeliest and best."""
         network, weights, is_action, mentions = self._task[:4]
         for preference in (-1.0 * is_action, 1.0 * is_action, weights + self._utilities):
-            taken = best_world(network, preference, mentions, self._options, most_work=QUICK_WORK).world[self._actions]
-            plans = np.zeros_like(self._plans)
-            plans.flat[self._place[taken]] = self._choice[taken]
-            yield plans
+            best = best_world(network, preference, mentions, self._options, most_work=QUICK_WORK)
+            yield self._layout.plans_in(best.world, len(self._plans))
 
     def _try_all(self) -> bool:
         """False if time runs out first."""
-        first = tuple(self._plans[0]) if (self._plans == self._plans[0]).all() else None
         for plan in product(*map(range, self._shape)):
-            if plan == first:
+            if (self._plans == plan).all():  # it has been tried as the start
                 continue
             if not self._budget.seconds:
                 return False
@@ -151,13 +173,10 @@ class _Planner:
                 for steps in product(*(range(1, self._shape[each]) for each in decisions)):
                     yield decisions, steps
 
-    def _truth(self, plans: np.ndarray) -> np.ndarray:
-        return plans.ravel()[self._place] == self._choice
-
     def _try(self, plans: np.ndarray) -> np.ndarray:
         """Each component's expected utility, or -inf if no world allows its plan. The best plans are remembered."""
         try:
-            features, errors = self._expected_features((2 * self._actions + ~self._truth(plans)).astype(np.int32))
+            features, errors = self._expected_features(self._layout.true_literals(plans))
         except Unsatisfiable as problem:
             if np.isinf(self._values).all():
                 raise

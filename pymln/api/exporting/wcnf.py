@@ -6,7 +6,7 @@ Source: the format of the MaxSAT evaluations up to 2021, with its `p wcnf` line,
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, combinations, pairwise, repeat
+from itertools import accumulate, chain, combinations, pairwise, repeat
 from math import floor, log10
 
 import numpy as np
@@ -63,11 +63,8 @@ def _exactly_one(literals: list[int], gates: Gates) -> Iterator[list[int]]:
     if len(literals) <= _MOST_PAIRED:
         yield from ([first ^ 1, second ^ 1] for first, second in combinations(literals, 2))
         return
-    earlier = literals[0]
-    for previous, literal in pairwise(literals):
-        if previous != earlier:
-            earlier = gates.any_of([earlier, previous])
-        yield [earlier ^ 1, literal ^ 1]
+    any_so_far = accumulate(literals[:-1], lambda earlier, literal: gates.gate([earlier, literal]))
+    yield from ([earlier ^ 1, literal ^ 1] for earlier, literal in zip(any_so_far, literals[1:]))
 
 
 def _literal_text(literal: int) -> str:

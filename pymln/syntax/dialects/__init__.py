@@ -18,7 +18,7 @@ DIALECTS = ("alchemy", "tuffy", "pracmln")
 
 
 def _module(dialect: str | None) -> Any:
-    """None for Alchemy's. Each other has a `ModelReader` and a `read_worlds`."""
+    """None for Alchemy's. Each other has a `ModelReader`, a `read_worlds` and a `respelt_query`."""
     if dialect is None:
         return None
     if (name := str(dialect).lower()) not in DIALECTS:
@@ -44,7 +44,7 @@ def read_worlds(text: str, file: str, dialect: str | None) -> list[Database]:
 def respelt_query(text: str, dialect: str | None) -> str:
     """With its constants spelt as those of the dialect's evidence are."""
     module = _module(dialect)
-    return module.respelt_query(text) if hasattr(module, "respelt_query") else text
+    return module.respelt_query(text) if module else text
 
 
 @contextmanager

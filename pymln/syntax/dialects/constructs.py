@@ -11,7 +11,7 @@ from pymln.syntax.parsing import STRING, Snippet
 
 class Construct(NamedTuple):
     dialect: str
-    pattern: str  # is sought in a statement whose strings are blanked out
+    pattern: str  # is sought in a statement whose strings and comments are blanked out
     name: str
     is_read: bool = False
 
@@ -51,12 +51,13 @@ _IN_EVIDENCE = [
 ]
 _CONSTRUCTS = {"model": _IN_MODELS, "evidence": _IN_EVIDENCE}
 _ENGINES = {"tuffy": "Tuffy", "pracmln": "pracmln"}
+_STRING_OR_COMMENT = re.compile(rf'{STRING}|".*|//.*')
 _LONGEST_SEARCHED = 2_000  # characters of a statement; some patterns take quadratic time
 
 
 def _first_in(text: str, constructs: list[Construct]) -> tuple[Construct, int] | None:
     """With its offset."""
-    bare = re.sub(STRING, lambda match: '"' * len(match[0]), text[:_LONGEST_SEARCHED].partition("//")[0])
+    bare = _STRING_OR_COMMENT.sub(lambda match: " " * len(match[0]), text[:_LONGEST_SEARCHED])
     for construct in constructs:
         if match := re.search(construct.pattern, bare):
             return construct, match.end() - len(match[0].lstrip())

@@ -1,6 +1,6 @@
 """Models and evidence in pracmln's standard grammar, which is also ProbCog's.
 
-A weight belongs to its whole formula, and every predicate is open. Source: pracmln's manual, "MLN syntax".
+A weight belongs to its whole formula, and every predicate is open. Source: the parser of pracmln 1.2.4.
 """
 
 from __future__ import annotations
@@ -57,6 +57,11 @@ def read_worlds(text: str, file: str) -> list[Database]:
         if section.strip()
     ]
     return worlds or [Database()]
+
+
+def respelt_query(text: str) -> str:
+    """Its strings are spelt as pymln's are."""
+    return text
 
 
 def _plain_evidence(line: Snippet) -> str:

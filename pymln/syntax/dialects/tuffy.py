@@ -1,6 +1,6 @@
 """Tuffy's programs and evidence. A rule is one clause, only a starred predicate is closed, and `"A"` is `A`.
 
-Source: Doan, Niu, Ré, Shavlik and Zhang, "User manual of Tuffy 0.3", 2011, and Tuffy's grammar.
+Source: Tuffy's own grammar, `MLN.g`.
 """
 
 from __future__ import annotations
