@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from pymln.api.answering.explain import Explanation
     from pymln.api.check import Report
     from pymln.api.found import FoundMLN
-    from pymln.api.ground_model import GroundModel
+    from pymln.api.ground_model import GroundModel, LogPartition
     from pymln.api.posing.problem import Problem
     from pymln.api.posing.question import QueryLike
     from pymln.api.reporting.results import Marginals, World
@@ -181,6 +181,26 @@ class MLN:
 
         keywords = dict(options)
         return probabilities(self._problem(db, query, keywords), Options.of(keywords))
+
+    @listing(InferenceKeywords)
+    def log_partition(
+        self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> LogPartition:
+        """That of `ground(db, query)`, but with no grounding where lifted inference applies."""
+        from pymln.api.answering.partition import log_partition
+
+        keywords = dict(options)
+        return log_partition(self._problem(db, query, keywords), Options.of(keywords))
+
+    @listing(InferenceKeywords)
+    def expected_counts(
+        self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]
+    ) -> dict[str, float]:
+        """Those of `ground(db, query)`, but with no grounding where lifted inference applies."""
+        from pymln.api.answering.partition import expected_counts
+
+        keywords = dict(options)
+        return expected_counts(self._problem(db, query, keywords), Options.of(keywords))
 
     @listing(InferenceKeywords)
     def map(self, db: Database | None = None, query: QueryLike = (), **options: Unpack[InferenceKeywords]) -> World:

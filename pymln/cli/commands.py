@@ -22,7 +22,7 @@ _SOLE_JOBS = ("-outputNetwork", "-decision")
 _JOB_FLAGS = (*_SOLE_JOBS, "-m", "-a", "-exact", "-errors", "-truth")  # they say what the result file holds
 
 
-def _query(given: Arguments) -> Query:
+def query_of(given: Arguments) -> Query:
     from pymln.syntax.dialects import respelt_query
     from pymln.syntax.query_reader import read_query
 
@@ -81,15 +81,15 @@ def infer(words: list[str]) -> None:
     check_outputs(_outputs(given), [*mln.model.files, *evidence, *truth, *_present(given.get("-f"))])
     db, true_atoms = _evidence(given, *evidence), _evidence(given, *truth)
     if given.get("-outputNetwork"):
-        mln.ground(db, _query(given), **options).save(target)
+        mln.ground(db, query_of(given), **options).save(target)
         return print(f"{target}: the ground network, whose atoms are named in {_outputs(given)[1]}.")
     if given.get("-decision"):
-        decision = mln.decide(db, _query(given), **options)
+        decision = mln.decide(db, query_of(given), **options)
         decision.save(target)
         return print(f"{target}: {decision.summary()}")
     if truth:
         mln.check(true_atoms)  # a slip in it should not wait for the long work
-    result = (mln.map if best else mln.infer)(db, _query(given), **options)
+    result = (mln.map if best else mln.infer)(db, query_of(given), **options)
     scores = result.score(true_atoms) if truth else {}
     if isinstance(result, pymln.World):
         result.save(target, true_only=not given.get("-a"))
@@ -159,7 +159,7 @@ def check(words: list[str]) -> None:
     wanted = ("-i", "-dialect", "-e", "-q", "-f", "-cw", "-ow", "-queryEvidence", "-memLimit")
     about = "Validate and summarise a model and its evidence. With a query, estimate the size of the grounding."
     given = Arguments("check", about, flags_of("infer", lambda name: name in wanted), words)
-    mln, query = _model(given, *given.need("-i")), _query(given)
+    mln, query = _model(given, *given.need("-i")), query_of(given)
     db = _evidence(given, *given.get("-e")) if given.get("-e") else None
     report = mln.check(db, query if query.patterns or query.formulas else (), **given.keywords())
     for warning in report.warnings:
@@ -176,7 +176,7 @@ def explain(words: list[str]) -> None:
     given = Arguments("explain", "List the ground formulas that push an atom up or down. Writes no file.", flags, words)
     mln, db = _model(given, *given.need("-i")), _evidence(given, *given.get("-e", []))
     print(
-        mln.explain(db, given.need("-atom"), _query(given), **given.keywords()).text(
+        mln.explain(db, given.need("-atom"), query_of(given), **given.keywords()).text(
             given.get("-top", _FORMULAS_LISTED)
         )
     )

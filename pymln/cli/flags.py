@@ -20,7 +20,8 @@ from pymln.support.memory import USABLE_SHARE
 from pymln.support.settings import as_typed
 
 INFER, LEARN, BOTH = ("infer",), ("learnwts",), ("infer", "learnwts")
-STRUCTURE = ("learnstruct",)
+STRUCTURE, LIFTED = ("learnstruct",), ("liftedinfer",)
+LIFTED_RESULT = "result.dat"
 SWITCH, NAMES, TEXT = "[on|off]", "A,B", "TEXT"
 ACTS, ACCEPTED, REFUSED = "acts", "accepted", "refused"
 
@@ -254,4 +255,19 @@ FLAGS = [
         " -minAtomSamples=N -maxAtomSamples=N",
     ),
     *_idle(ACCEPTED, "Atoms always weigh equally, not predicates.", STRUCTURE, "-noWtPredsEqually"),
+]
+FLAGS += [
+    *(
+        flag._replace(commands=LIFTED)
+        for flag in FLAGS
+        if "infer" in flag.commands and flag.name in ("-i", "-e", "-q", "-cw", "-ow", "-maxSteps", "-maxSeconds")
+    ),
+    Flag("-r", "FILE", LIFTED, f"the result file ({LIFTED_RESULT})"),
+    *_idle(
+        ACCEPTED,
+        "They choose and tune Alchemy's methods. pymln lifts exactly where it can, and otherwise grounds.",
+        LIFTED,
+        "-ptpe -cache=N -lis -imd=N -lr=X -ui=N -lvg -lvgc -ic=FILE -oc=FILE -cmode=N -bmf=X -burnMaxSteps=N",
+    ),
+    *_idle(REFUSED, "There is no lifted sampler to choose blocks for.", LIFTED, "-cls"),
 ]
