@@ -94,8 +94,9 @@ def main(argv: list[str]) -> None:
 def _stream_table(arguments: argparse.Namespace, options: StreamOptions) -> None:
     from pymln.stream.table_learner import TableLearner
     from pymln.stream.tables.opening import open_table
+    from pymln.stream.tables.table import Reading
 
-    with open_table(arguments.data[0], options.header) as table:
+    with open_table(arguments.data[0], Reading(options.header)) as table:
         learner = TableLearner(table.columns, options, table.separator)
         chunks = table.chunks(options.chunk)
         if arguments.print_model:

@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import IO, Any, Protocol
 
 from pymln.stream import outputs
-from pymln.stream.checkpoint import Progress, load_checkpoint, save_checkpoint
 from pymln.stream.outputs import Tally
 from pymln.stream.results import ChunkResult
+from pymln.stream.storage.checkpoint import Progress, load_checkpoint, save_checkpoint, settings_digest
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike, atomic_write, check_outputs
 from pymln.support.shell import log
@@ -63,9 +63,7 @@ def run(
     show: Callable[[ChunkResult, Tally], None],
 ) -> list[Tally]:
     """Predict and learn each chunk, then write the outputs. `show` gets each result and the total so far."""
-    # Checkpoints hold a digest of this text, so the names and the order of `settings` are part of their format.
-    recipe = repr([settings, bool(to.predictions), *(Path(file).read_bytes() for file in model_files)])
-    progress = Progress(_digest("", recipe.encode()))
+    progress = Progress(settings_digest(settings, bool(to.predictions), model_files))
     chunks = iter(chunks)
     if to.checkpoint and os.path.exists(to.checkpoint):
         progress = _resume(to.checkpoint, progress.settings, stream, chunks)

@@ -9,12 +9,11 @@ from pymln.support.settings import Settings, setting
 
 MODELS = ("default", "plain", "hybrid")
 SELECTIVE_RULES = ("off", "kl", "auto")
+BAD_ROW_RULES = ("stop", "skip")
 
 
 @dataclass(frozen=True)
 class StreamOptions(Settings):
-    """A checkpoint holds a digest of these fields, by name and in this order."""
-
     model: str = setting("default", MODELS)
     chunk: int = setting(500, int, 1, 1_000_000)
     mln: str | None = None  # the path of a knowledge file, or the name of one that ships with pymln
@@ -27,6 +26,8 @@ class StreamOptions(Settings):
     header: bool | None = None
     decimal: str | None = setting(None, (".", ","))
     date_format: str | None = None
+    encoding: str | None = None
+    bad_rows: str = setting("stop", BAD_ROW_RULES)
 
     def __post_init__(self) -> None:
         super().__post_init__()

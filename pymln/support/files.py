@@ -11,6 +11,7 @@ from typing import IO, Any
 from pymln.support.errors import MLNError, Place
 
 PathLike = str | os.PathLike[str]
+STANDARD_STREAM = "-"  # as a file's name: standard input or output
 
 
 def read_text(path: PathLike) -> str:

@@ -2,13 +2,9 @@
 
 import re
 import shutil
-from dataclasses import dataclass, fields
 from pathlib import Path
 
 import pytest
-
-from pymln.stream import checkpoint
-from pymln.stream.checkpoint import STORED, Progress, StoredClass, load_checkpoint, save_checkpoint
 
 FIXTURES = Path(__file__).parent / "checkpoints_v1"
 RUNS = {  # the options, and the chunks that the checkpoint has done
@@ -39,28 +35,3 @@ def test_a_version_1_checkpoint_resumes_to_the_outputs_of_an_unbroken_run(name, 
     assert (resumed.code, resumed.out) == (0, unbroken.out)
     assert f"Resuming after chunk {done}." in resumed.err
     assert take_outputs() == (text, pytest.approx(numbers, abs=1e-3))  # another processor may have written the file
-
-
-@pytest.mark.parametrize("name", STORED)
-def test_the_format_names_every_field_of_a_stored_class(name):
-    kind, own_name = STORED[name]
-    assert sorted(own_name.values()) == sorted(part.name for part in fields(kind))
-
-
-def test_a_renamed_class_reads_and_writes_the_same_names(tmp_path, monkeypatch):
-    @dataclass
-    class Renamed:
-        size: int
-        marked: int
-        wrong: int
-        used: int
-
-    old = load_checkpoint(FIXTURES / "kl.checkpoint").tallies
-    with monkeypatch.context() as patch:
-        names = {"rows": "size", "scored": "marked", "errors": "wrong", "learned": "used"}
-        patch.setitem(STORED, "Tally", StoredClass(Renamed, names))
-        patch.setitem(checkpoint._STORED_NAME, Renamed, "Tally")
-        new = load_checkpoint(FIXTURES / "kl.checkpoint").tallies
-        save_checkpoint(tmp_path / "again", Progress("", tallies=new))
-    assert [tally.wrong for tally in new] == [tally.errors for tally in old]
-    assert load_checkpoint(tmp_path / "again").tallies == old

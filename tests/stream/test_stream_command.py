@@ -13,7 +13,8 @@ import pytest
 
 from pymln import MLNError
 from pymln.cli.stream import main
-from pymln.stream import checkpoint, driver, outputs
+from pymln.stream import driver, outputs
+from pymln.stream.storage import archive
 from pymln.stream.table_learner import TableLearner
 
 COMMAND = [sys.executable, "-c", "from pymln.cli.main import run; run()", "stream"]
@@ -106,8 +107,8 @@ def test_a_checkpoint_of_another_run_is_refused(monkeypatch):
     Path("t.csv").write_text(Path("t.csv").read_text().replace(",p,", ",q,", 1))
     with pytest.raises(MLNError, match="other data"):
         main(arguments)
-    monkeypatch.setattr(checkpoint, "VERSION", 2)
-    with pytest.raises(MLNError, match="has version 1"):
+    monkeypatch.setattr(archive, "VERSION", 1)
+    with pytest.raises(MLNError, match="has version 2"):
         main(arguments)
     Path("state").write_bytes(Path("state").read_bytes()[:-30])
     with pytest.raises(MLNError, match="damaged"):

@@ -13,7 +13,9 @@ from scipy.io import arff
 from pymln.stream import stream_table
 from pymln.stream.features.schema import infer_schema
 from pymln.stream.options import StreamOptions
-from pymln.stream.tables.opening import MAX_LINE_LENGTH, open_table
+from pymln.stream.tables.opening import open_table
+from pymln.stream.tables.table import Reading
+from pymln.support.decoding import MAX_LINE_LENGTH
 from pymln.support.errors import MLNError
 
 CLEAN = "size,town,sold\n1.5,Köln,yes\n2.25,New York,no\n,Köln,no\n-3.5,,yes\n"
@@ -40,7 +42,7 @@ def read(path, content, **options):
     """Attribute name -> values, with None where missing."""
     path.write_bytes(content.encode() if isinstance(content, str) else content)
     given_options, schema, found = StreamOptions(**options), None, {}
-    with open_table(path, given_options.header) as table:
+    with open_table(path, Reading(given_options.header, given_options.encoding)) as table:
         for chunk in table.chunks(given_options.chunk):
             schema = schema or infer_schema(table.columns, chunk, given_options, table.separator)
             for attribute in [*schema.attributes, schema.target]:

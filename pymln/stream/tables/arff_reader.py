@@ -1,4 +1,4 @@
-"""ARFF, dense or sparse, a row at a time.
+"""ARFF as Weka specifies it, dense or sparse, a row at a time.
 
 SciPy's reader loads whole files, and liac-arff refuses dates and the comma with which MOA ends every row.
 """
@@ -8,27 +8,33 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
+from pymln.logic.constants import NUMBER
+from pymln.stream.tables.cells import ISO
+from pymln.stream.tables.java_dates import strptime_format
+from pymln.stream.tables.table import Arrival, BadRow, Column, Reading, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]++)\s*(.+)", re.IGNORECASE)
-_FIELD = re.compile(rf"""\s*+({_QUOTED}|(?!['"])[^,%]*+)\s*(,|%.*|$)""")
-_SPARSE_FIELD = re.compile(rf"\s*+([0-9]{{1,9}})\s+{_FIELD.pattern}")
+_DATE = re.compile(rf"date(?:\s+({_QUOTED}|[^%]*+))?\s*(?:%.*)?", re.IGNORECASE)
+_FIELD = re.compile(rf"""\s*+(?P<value>{_QUOTED}|(?!['"])[^,\t%]*+)(?:\s*+(?:%.*)?$|(?P<separator>\s*+,| *+\t))""")
+_SPARSE_FIELD = re.compile(rf"\s*+(?P<index>[0-9]{{1,9}})\s+{_FIELD.pattern}")
 _BRACES = re.compile(rf"\{{((?:{_QUOTED}|[^}}])*+)\}}\s*(?:%.*)?")
-_NOT_PLAIN = re.compile(r"""['"%{]""")
+_WEIGHTED = re.compile(rf"(\{{?(?:{_QUOTED}|[^%{{])++)\{{\s*+(?P<weight>{NUMBER.pattern})\s*+\}}\s*+(?:%.*)?")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_KINDS = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "string": "nominal", "date": ""}
+_KINDS = {"numeric": "numeric", "real": "numeric", "integer": "numeric", "string": "nominal"}
+
+_Statement = tuple[int, str]  # a line's number and its text
 
 
-def read_arff(lines: Iterator[str], file: str) -> TableSource:
-    statements = ((n, text) for n, line in enumerate(lines, 1) if (text := line.strip()) and text[0] != "%")
+def read_arff(lines: Iterator[str | None], file: str, reading: Reading) -> TableSource:
+    statements = _statements(lines)
     columns: list[Column] = []
     place = Place(file, 1)
-    for number, text in statements:
+    for number, text in filter(None, statements):
         place, keyword = Place(file, number), text.split(maxsplit=1)[0].lower()
         if keyword == "@data":
-            if len(columns) < 2:
+            if len(columns) < 1 + reading.needs_target:
                 raise MLNError("a table needs at least two @attribute lines before @data", place)
             return TableSource(columns, _records(statements, columns, file), file)
         if keyword != "@relation":
@@ -37,29 +43,68 @@ def read_arff(lines: Iterator[str], file: str) -> TableSource:
     raise MLNError("the file ends before its @data line", place)
 
 
+def _statements(lines: Iterator[str | None]) -> Iterator[_Statement | None]:
+    number = 0
+    for line in lines:
+        if line is None:
+            yield None
+            continue
+        number += 1
+        if (text := line.strip()) and text[0] != "%":
+            yield number, text
+
+
 def _column(text: str, place: Place) -> Column:
     if not (attribute := _ATTRIBUTE.fullmatch(text)):
         raise MLNError("expected `@attribute NAME TYPE` or `@data`", place)
     name, kind = _unquoted(attribute[1]), attribute[2]
     if listed := _BRACES.fullmatch(kind):
-        return Column(name, "nominal", tuple(_unquoted(field[1]) for field in _fields(listed[1], _FIELD, place)))
+        return Column(name, "nominal", tuple(map(_value, _fields(listed[1], _FIELD, place))))
+    place = place._replace(column=attribute.start(2) + 1)
+    if date := _DATE.fullmatch(kind):
+        return Column(name, date_format=strptime_format(_unquoted(date[1]), place) if date[1] else ISO)
     if (word := kind.split()[0].lower()) not in _KINDS:
-        message = f"the type of {name!r} must be numeric, string, date or a list in braces"
-        raise MLNError(message, place._replace(column=attribute.start(2) + 1))
+        raise MLNError(f"the type of {name!r} must be numeric, string, date or a list in braces", place)
     return Column(name, _KINDS[word])
 
 
-def _records(statements: Iterator[tuple[int, str]], columns: list[Column], file: str) -> Iterator[Record]:
+def _records(statements: Iterator[_Statement | None], columns: list[Column], file: str) -> Iterator[Arrival]:
     width = len(columns)
     zeros = [column.values[0] if column.values else "0" for column in columns]
-    for number, text in statements:
-        if not _NOT_PLAIN.search(text):
-            cells = text.split(",")
-        elif sparse := _BRACES.fullmatch(text):
-            cells = _spread(sparse[1], zeros, Place(file, number))
+    for statement in statements:
+        if statement is None:
+            yield None
+            continue
+        number, text = statement
+        try:
+            cells = text.split(",") if _is_plain(text) else _cells(text, zeros, Place(file, number))
+        except BadRow as error:
+            yield error
         else:
-            cells = [_unquoted(field[1]) for field in _fields(text, _FIELD, Place(file, number))]
-        yield number, cells if len(cells) == width else fitted(cells, width, Place(file, number))
+            yield (number, cells) if len(cells) == width else fitted(cells, width, Place(file, number))
+
+
+def _is_plain(text: str) -> bool:
+    """Several times quicker than a regular expression."""
+    return not ("'" in text or '"' in text or "%" in text or "{" in text or "\t" in text)
+
+
+def _cells(text: str, zeros: list[str], place: Place) -> list[str]:
+    if "{" in text[1:]:
+        text = _without_weight(text, place)
+    if sparse := _BRACES.fullmatch(text):
+        return _spread(sparse[1], zeros, place)
+    return list(map(_value, _fields(text, _FIELD, place)))
+
+
+def _without_weight(text: str, place: Place) -> str:
+    weighted = _WEIGHTED.fullmatch(text)
+    if not weighted or weighted[1][-1] not in ", \t}":  # as in the value x{2}
+        return text
+    if float(weighted["weight"]) != 1:
+        message = f"instance weights, such as {{{weighted['weight']}}}, are not supported; remove them, or repeat rows"
+        raise MLNError(message, place)
+    return weighted[1].rstrip(", \t")
 
 
 def _spread(text: str, zeros: list[str], place: Place) -> list[str]:
@@ -67,9 +112,9 @@ def _spread(text: str, zeros: list[str], place: Place) -> list[str]:
     if not text.strip():
         return cells
     for field in _fields(text, _SPARSE_FIELD, place):
-        if int(field[1]) >= len(cells):
-            raise MLNError(f"there is no attribute {field[1]}: they count from 0 to {len(cells) - 1}", place)
-        cells[int(field[1])] = _unquoted(field[2])
+        if (index := int(field["index"])) >= len(cells):
+            raise BadRow(f"there is no attribute {index}: they count from 0 to {len(cells) - 1}", place)
+        cells[index] = _value(field)
     return cells
 
 
@@ -77,14 +122,20 @@ def _fields(text: str, pattern: re.Pattern[str], place: Place) -> Iterator[re.Ma
     position = count = 0
     while field := pattern.match(text, position):
         yield field
-        if field.groups()[-1] != ",":
+        if not field["separator"]:
             return
         position, count = field.end(), count + 1
     wanted = "a value, with its quotes closed" if pattern is _FIELD else "`INDEX VALUE`"
-    raise MLNError(f"expected {wanted}", place._replace(column=count + 1))
+    raise BadRow(f"expected {wanted}", place._replace(column=count + 1))
+
+
+def _value(field: re.Match[str]) -> str:
+    """Only a bare ? is missing. A quoted one is a value, and keeps its quotes to stay one."""
+    text = _unquoted(field["value"])
+    return "'?'" if text == "?" and field["value"].strip() != "?" else text
 
 
 def _unquoted(field: str) -> str:
-    if not re.fullmatch(_QUOTED, field):
+    if not field.startswith(("'", '"')) or not re.fullmatch(_QUOTED, field):
         return field.strip()
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), field[1:-1])

@@ -11,14 +11,13 @@ from math import isfinite, nan
 import numpy as np
 
 from pymln.logic.constants import NUMBER
-from pymln.stream.tables.table import Cells, Chunk
-from pymln.support.errors import MLNError
+from pymln.stream.tables.table import MISSING, BadRow, Cells, Chunk
 
-MISSING = frozenset({"", "?"})
 NO_NUMBER = MISSING | {"na", "n/a", "#n/a", "nan", "null", "none"}  # in a column of text, these are values
 LARGEST_NUMBER = 1e100  # squares and their sums stay finite
 ISO = "iso"
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}(?:[,\s][0-9]{3})++(?:\.[0-9]+)?")
+_CURRENCY = re.compile(r"\s?(?:[A-Z]{0,2}\$|[¢£¤¥฿\u20a0-\u20c0￥])\s?")  # the range is Unicode's currency block
 _DATE_SHAPE = re.compile(r"[0-9]{1,4}[-/. ](?:[0-9]{1,2}|[A-Za-z]{3})[-/. ][0-9]{1,4}(?:[T ].{4,30})?")
 _DAYS = ("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%d-%m-%Y", "%m-%d-%Y")
 _NAMED_MONTHS = ("%d %b %Y", "%d-%b-%Y", "%d-%b-%y")
@@ -44,12 +43,23 @@ def number(text: str, decimal: str) -> float | None:
     """nan for a missing value, and None for anything else that is not a number."""
     if text.lower() in NO_NUMBER:
         return nan
+    text = without_currency(text.replace("\N{MINUS SIGN}", "-"))
     if decimal == ",":
         text = text.translate({ord(","): ".", ord("."): ","})
-    text = text.replace("\N{MINUS SIGN}", "-")
     if _GROUPED.fullmatch(text):
         text = re.sub(r"[,\s]", "", text)
     return float(text) if NUMBER.fullmatch(text) and abs(float(text)) <= LARGEST_NUMBER else None
+
+
+def without_currency(text: str) -> str:
+    """`-$5`, `$-5`, `-5 €` and an accountant's `($5)` are all `-5`."""
+    if not (sign := _CURRENCY.search(text)):
+        return text
+    before, after = text[: sign.start()], text[sign.end() :]
+    if before not in ("", "-", "+", "(") and after not in ("", ")"):
+        return text
+    amount = before + after
+    return f"-{amount[1:-1]}" if amount.startswith("(") and amount.endswith(")") else amount
 
 
 def is_quantity(text: str) -> bool:
@@ -107,5 +117,5 @@ def _checked(
 ) -> np.ndarray:
     if None in values:
         bad = values.index(None)
-        raise MLNError(f"found {texts[bad][:60]!r}, but {wanted}", chunk.place(int(np.argmax(index == bad)), column))
+        raise BadRow(f"found {texts[bad][:60]!r}, but {wanted}", chunk.place(int(np.argmax(index == bad)), column))
     return np.array(values, np.float64)[index]

@@ -5,11 +5,12 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain, zip_longest
 
 from pymln.logic.constants import NUMBER
 from pymln.stream.tables.cells import NO_NUMBER, is_quantity
-from pymln.stream.tables.table import Column, Record, TableSource, check_width, fitted
+from pymln.stream.tables.pauses import take_sample
+from pymln.stream.tables.table import Arrival, BadRow, Column, Reading, Record, TableSource, check_width, fitted
 from pymln.support.errors import MLNError, Place
 from pymln.support.separators import sniff_separator, table_rows
 from pymln.support.shell import log
@@ -22,48 +23,86 @@ _BRACKETED = re.compile(r"\(.*\)|\[.*\]")
 _SEPARATOR_HINT = re.compile(r'"?sep=([^\w"\n])"?[\s,;]*', re.IGNORECASE)  # Excel's first line
 
 
-def read_csv(lines: Iterator[str], file: str, header: bool | None) -> TableSource:
-    opening = list(islice(lines, _SAMPLE_LINES))
+def read_csv(lines: Iterator[str | None], file: str, reading: Reading) -> TableSource:
+    def has_rows_needed(rows: Iterable[object]) -> bool:
+        return sum(map(bool, rows)) >= reading.rows_needed + (reading.header is not False)
+
+    opening, pause = take_sample(lines, _SAMPLE_LINES, lambda taken: has_rows_needed(map(str.strip, taken)))
     if hint := opening and _SEPARATOR_HINT.fullmatch(opening[0]):
         separator, opening[0] = hint[1], "\n"
     else:
         separator = sniff_separator(opening)
-    records = _records(chain(opening, lines), separator, file)
-    sample = list(islice(records, _SAMPLE_LINES))
-    if not sample:
-        raise MLNError("the file holds no table", Place(file, 1))
-    start = _first_full_row(sample)
-    line, first = sample[start]
-    place = Place(file, line)
-    check_width(len(first), place)
-    if start:
-        log.info(f"{file}: the table starts at line {line}; the lines above it are skipped.")
-    width = 1 + max(_filled(cells[: len(first)])[-1] for _, cells in sample[start:])
-    if width < 2:
-        raise MLNError("found one column only; separate columns by commas, semicolons, tabs or |", place)
-    names = [cell.strip() for cell in first[:width]]
-    if header is None and _looks_like_data(names):
-        raise MLNError("this row looks like data, not column names; say which with --no-header or --header", place)
-    if header is False:
-        names = [""] * width
-    columns = [Column(name or f"Column{index + 1}") for index, name in enumerate(names)]
-    below = sample[start:] if header is False else _without_units(sample[start + 1 :], file)
-    body = chain(below, records)
-    rows = ((n, cells if len(cells) == width else fitted(cells, width, Place(file, n))) for n, cells in body)
-    return TableSource(columns, rows, file, separator)
+    arrivals = _arrivals(chain(opening, pause, lines), separator, file)
+    early, pause = take_sample(arrivals, _SAMPLE_LINES, has_rows_needed)
+    columns, body = _split_header(early, file, reading)
+    return TableSource(columns, _of_width(chain(body, pause, arrivals), len(columns), file), file, separator)
 
 
-def _records(lines: Iterable[str], separator: str, file: str) -> Iterator[Record]:
-    """The rows that hold anything."""
-    reader = table_rows(lines, separator)
-    line = 1
-    try:
-        for cells in reader:
+def _arrivals(lines: Iterator[str | None], separator: str, file: str) -> Iterator[Arrival]:
+    """The rows that hold anything. A pause within a row of several lines is not passed on."""
+    first_line: list[str] = []
+    further_lines = filter(None, lines)
+
+    def lines_of_rows() -> Iterator[str]:
+        while text := first_line.pop() if first_line else next(further_lines, ""):
+            yield text
+
+    reader = table_rows(lines_of_rows(), separator)
+    for text in lines:
+        if text is None:
+            yield None
+            continue
+        first_line.append(text)
+        line = reader.line_num + 1
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            message, place = f"{error}; is a closing quote missing?", Place(file, line)
+            if reader.line_num > line:  # skipping this row would skip those that its quote has swallowed
+                raise MLNError(message, place) from None
+            yield BadRow(message, place)
+        else:
             if any(map(str.strip, cells)):
                 yield line, cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise MLNError(f"{error}; is a closing quote missing?", Place(file, line)) from None
+
+
+def _split_header(early: list[Record | BadRow], file: str, reading: Reading) -> tuple[list[Column], list[Arrival]]:
+    """The columns, and those of the first rows that are data."""
+    if not early:
+        raise MLNError("the file holds no table", Place(file, 1))
+    if isinstance(early[0], BadRow):
+        raise early[0]
+    rows = [row for row in early if not isinstance(row, BadRow)]
+    if start := _first_full_row(rows):
+        log.info(f"{file}: the table starts at line {rows[start][0]}; the lines above it are skipped.")
+    columns = _columns(rows[start:], file, reading)
+    data = rows[start:] if reading.header is False else _without_units(rows[start + 1 :], file)
+    above_data = rows[: len(rows) - len(data)]
+    return columns, [row for row in early if row not in above_data]
+
+
+def _columns(rows: list[Record], file: str, reading: Reading) -> list[Column]:
+    line, first = rows[0]
+    place = Place(file, line)
+    check_width(len(first), place)
+    width = 1 + max(_filled(cells[: len(first)])[-1] for _, cells in rows)
+    if width < 2 and reading.needs_target:
+        raise MLNError("found one column only; separate columns by commas, semicolons, tabs or |", place)
+    names = [cell.strip() for cell in first[:width]]
+    if reading.header is None and _looks_like_data(names):
+        raise MLNError("this row looks like data, not column names; say which with --no-header or --header", place)
+    if reading.header is False:
+        names = [""] * width
+    return [Column(name or f"Column{index + 1}") for index, name in enumerate(names)]
+
+
+def _of_width(arrivals: Iterable[Arrival], width: int, file: str) -> Iterator[Arrival]:
+    for arrival in arrivals:
+        if isinstance(arrival, tuple) and len(arrival[1]) != width:
+            line, cells = arrival
+            yield fitted(cells, width, Place(file, line))
+        else:
+            yield arrival
 
 
 def _filled(cells: list[str]) -> list[int]:
