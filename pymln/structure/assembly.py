@@ -8,10 +8,10 @@ are weakened or dropped as predicts best. The user's own links have to stay, and
 from __future__ import annotations
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from math import nan, prod
+from math import inf, nan, prod
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -27,10 +27,11 @@ from pymln.logic.parameters import Parameters
 from pymln.structure.effects import explained, links
 from pymln.structure.examples import Examples
 from pymln.structure.implications import Implication
-from pymln.structure.task import Proposal, Task
+from pymln.structure.task import Proposal, Task, without_warnings
 from pymln.structure.weights import Pruning, loss_of
 
 _MOST_ATOMS_TO_INFER = 300_000
+_AGAINST_CONJUNCTION = 2  # a factor on its price
 _SHARES = (1.0, 0.75, 0.5)  # of the way from the weights without links to those with them
 # A draft's cost is its error with all the predicted atoms hidden, as a share of that without links, plus:
 _WORTH_WHEN_KNOWN = 0.5  # times its loss with all the other atoms known, likewise
@@ -53,7 +54,11 @@ class Assembly:
     def best_draft(self, proposals: list[Proposal]) -> Draft:
         task = self._task
         if task.each_alone:
-            draft = self._pruned([], _in_both_signs(proposals))
+            # A dense formula would push on its body's atoms in proportion to the size of the database.
+            sparse = [
+                each for each in _in_both_signs(proposals) if each.implication.is_sparse or not each.implication.body
+            ]
+            draft = self._pruned([], sparse)
             return draft if draft.is_whole else self._relearned(draft)
         collective = [each for each in proposals if self._is_collective(each.implication)]
         alone = self._pruned([], [each for each in proposals if each not in collective], unlinked=task.predicted)
@@ -67,7 +72,7 @@ class Assembly:
         if self._count_atoms() > _MOST_ATOMS_TO_INFER:
             return linked
         start = np.append(alone.theta, np.zeros(len(linked.theta) - len(alone.theta)))
-        error = _HiddenError(self._learner(linked))
+        error = self._hidden_error(linked)
         error_alone = error(start)
 
         def cost(draft: Draft, hidden_error: float) -> float:
@@ -81,7 +86,7 @@ class Assembly:
             trials.append((cost(blend, error(blend.theta)), blend))
         short = self._pruned([], linked.proposals)
         if len(short.proposals) < len(linked.proposals) and time.monotonic() < self._deadline:
-            trials.append((cost(short, _HiddenError(self._learner(short))(short.theta)), short))
+            trials.append((cost(short, self._hidden_error(short)(short.theta)), short))
         return min(trials, key=itemgetter(0))[1]
 
     def _is_collective(self, implication: Implication) -> bool:
@@ -110,15 +115,36 @@ class Assembly:
         prior = task.prior(parameters, proposals)
         if centre is not None:
             prior = Prior(np.append(centre, prior.mean[len(centre) :]), prior.precision)
-        price = np.full(parameters.size, nan)
-        price[len(price) - len(open_to_doubt) :] = [p.price if p.implication.body else nan for p in open_to_doubt]
+        price = np.full((2, parameters.size), nan)
+        for index, each in enumerate(open_to_doubt, parameters.size - len(open_to_doubt)):
+            if each.implication.body:
+                price[:, index] = self._prices(each)
         pruning = Pruning(parts, prior, price, task.options.min_weight)
         kept = [each for each, gone in zip(proposals, pruning.is_dropped[task.parameters.size :]) if not gone]
         is_whole = len(parts) == len(task.predicted) and all(part.is_whole for part in parts)
         return Draft(kept, pruning.theta[~pruning.is_dropped], loss_of(parts, pruning.theta), is_whole)
 
+    def _prices(self, proposal: Proposal) -> tuple[float, float]:
+        """With a positive weight, and with a negative one, which makes it a conjunction.
+
+        Where the body is to be predicted too, an implication that seldom holds speaks against its body, and only the
+        conjunction can say that the two go together.
+        """
+        if not self._task.each_alone:
+            return proposal.price, inf
+        shortest = proposal.implication._replace(body=proposal.implication.body[:1])
+        price = max(proposal.price, self._task.vocabulary.price(shortest))  # many say the same, so none is cheap
+        return price, price * _AGAINST_CONJUNCTION
+
     def _relearned(self, draft: Draft) -> Draft:
-        return draft._replace(theta=self._learner(draft).fit()[1].theta)
+        with without_warnings():
+            return draft._replace(theta=self._learner(draft).fit()[1].theta)
+
+    def _hidden_error(self, draft: Draft) -> Callable[[np.ndarray], float]:
+        """For any weights of its formulas: the squared error of the training atoms, given only the evidence."""
+        with without_warnings():
+            objective = self._learner(draft).objective()
+        return lambda theta: sum(objective.ask(_squared_error, theta[objective.parameters]))
 
     def _learner(self, draft: Draft) -> Learner:
         """It starts from the draft's weights."""
@@ -148,16 +174,6 @@ def _in_both_signs(proposals: Sequence[Proposal]) -> list[Proposal]:
     return [*proposals, *opposites]
 
 
-class _HiddenError:
-    """For some weights: the summed squared error of the training atoms' probabilities, given only the evidence."""
-
-    def __init__(self, learner: Learner) -> None:
-        self._objective = learner.objective()
-
-    def __call__(self, theta: np.ndarray) -> float:
-        return sum(self._objective.ask(self._of_part, theta[self._objective.parameters]))
-
-    @staticmethod
-    def _of_part(part: Likelihood, theta: np.ndarray) -> float:
-        chance = part.free.marginals(theta, np.ones(part.network.n_features))
-        return float(((chance - (part.observed == TRUE)) ** 2).sum())
+def _squared_error(part: Likelihood, theta: np.ndarray) -> float:
+    chance = part.free.marginals(theta, np.ones(part.network.n_features))
+    return float(((chance - (part.observed == TRUE)) ** 2).sum())

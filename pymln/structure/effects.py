@@ -6,14 +6,16 @@ These are the terms of pseudo-likelihood, each joined with the examples, so that
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
 from pymln.grounding.atoms import Atoms, Knowledge
 from pymln.grounding.clauses.clause_query import ClauseQuery
+from pymln.grounding.contradictions import literals_text, statement_place, warn_of_broken_data
 from pymln.grounding.networks.network import Counts
-from pymln.grounding.reach.scope import all_clause_queries
+from pymln.grounding.reach.scope import Scope, all_clause_queries
 from pymln.grounding.relations.indexing import Relation
 from pymln.grounding.relations.join import Match
 from pymln.grounding.size import Account
@@ -67,7 +69,7 @@ def explained(worlds: Worlds, parameters: Parameters, examples: Examples, unlink
         account = Account(memory_budget(), 0)
         for query in _queries(worlds, world, spans):
             may_fail = query.factor.may_fail or query.nonlinear
-            terms = None if may_fail else terms_of(query, [examples.predicate], less_false=query.rule.hard)
+            terms = None if may_fail else terms_of(query, [examples.predicate], less_false=False)
             is_whole &= terms is not None
             for term in terms or ():
                 on_examples = term._replace(conditions=[*term.conditions, Match(atoms, term.args)])
@@ -79,6 +81,16 @@ def explained(worlds: Worlds, parameters: Parameters, examples: Examples, unlink
     kept, number = ~is_hard & is_open[row], np.cumsum(is_open) - 1
     counts = Counts(number[row[kept]], parameter[kept], value[kept], (int(is_open.sum()), parameters.size))
     return Explained(examples.select(is_open), summed(counts), is_whole)
+
+
+def warn_of_broken_formulas(worlds: Worlds, parameters: Parameters) -> None:
+    """Once for each hard formula that the data breaks."""
+    for span in (span for span in parameters.spans if span.rule.hard):
+        queries = (query for world in range(len(worlds.evidence)) for query in _queries(worlds, world, [span]))
+        broken = ((query, frame) for query in queries for join in query.joins() for frame in join.frames())
+        for query, frame in islice(broken, 1):
+            place = statement_place(Scope(query.evidence, parameters, [], {}), query, frame, 0)
+            warn_of_broken_data(place, literals_text(query, query.literals, frame, 0))
 
 
 def _by_world(worlds: Worlds, examples: Examples) -> Iterator[tuple[int, Relation]]:
@@ -103,8 +115,8 @@ def _queries(worlds: Worlds, world: int, spans: Sequence[Span]) -> Iterator[Clau
 
 
 def _left_open(examples: Examples, hard_pull: np.ndarray) -> np.ndarray:
-    """A Boolean is settled by any pull. A block loses the values that would break more than its own does."""
+    """A Boolean is settled by any pull. A block keeps the values that break as much as its own does."""
     outcomes = examples.outcomes
     if not outcomes.has_blocks:
         return hard_pull == 0
-    return hard_pull >= hard_pull[outcomes.observed][outcomes.variable]
+    return hard_pull == hard_pull[outcomes.observed][outcomes.variable]

@@ -150,6 +150,8 @@ class Sampler:
             return None
         frame = Frame.join(list(join.frames()), names)
         covered = Relation.union([Relation(frame.arrays(names), self._true.sizes, frame.size)])
+        world = np.array(list(map(worlds.world_of, self._predicate.types, covered.columns)))
+        covered = covered.select((world == world[0]).all(axis=0))  # a body in two parts pairs all the worlds
         rate = min(1.0, self._size * _COVERED_SHARE / max(covered.count, 1))
         drawn = covered.select(self._rng.random(covered.count) < rate)
         return _Stratum(drawn, rate, lambda atoms: covered.find(atoms.columns, atoms.count) >= 0)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from pymln.logic.model import Model, Rule
 from pymln.logic.parameters import with_unit_clauses
 from pymln.structure.assembly import Assembly
+from pymln.structure.effects import warn_of_broken_formulas
 from pymln.structure.examples import Examples, Sampler
 from pymln.structure.implications import Implication, general_head
 from pymln.structure.options import share_of_time
@@ -21,7 +22,7 @@ from pymln.structure.task import Proposal, Task
 from pymln.support.errors import counted
 from pymln.support.shell import progress
 
-_SAMPLE_SIZE = 100_000  # for the final weights
+_SAMPLE_SIZE, _LEAST_SAMPLE_SIZE = 100_000, 20_000  # for the final weights: of all the predicates, and of each
 _SEARCH_SHARE = 0.7  # of a time limit
 
 
@@ -41,6 +42,7 @@ class Findings(NamedTuple):
 
 
 def find_formulas(task: Task) -> Findings:
+    warn_of_broken_formulas(task.worlds, task.parameters)
     deadline = task.options.deadline()
     search_deadline = share_of_time(deadline, _SEARCH_SHARE)
     targets = [name for name in task.predicted if task.worlds.types(name)]
@@ -52,7 +54,7 @@ def find_formulas(task: Task) -> Findings:
             own = search.run(own_deadline)
             is_cut_short |= time.monotonic() > own_deadline
             regions = [(), search.guards] if search.guards else [()]
-            sampler = Sampler(task.worlds, name, _SAMPLE_SIZE, task.rng)
+            sampler = Sampler(task.worlds, name, max(_SAMPLE_SIZE // len(targets), _LEAST_SAMPLE_SIZE), task.rng)
             examples[name] = sampler.examples(regions, [each.implication for each in own])
             proposals += own
     draft = Assembly(task, list(examples.values()), deadline).best_draft(proposals)
@@ -76,7 +78,11 @@ def _base_rates(task: Task) -> Iterator[Proposal]:
 
 
 def _finding(task: Task, implication: Implication, weight: float, examples: dict[str, Examples]) -> Finding:
-    head, rule = implication.head, implication.as_rule(task.model, 0)
+    """An implication of negative weight is written as its negation: the conjunction of its body and the other head."""
+    is_conjunction = weight < 0 and bool(implication.body)
+    if is_conjunction:
+        implication, weight = implication.opposite(), -weight
+    head, rule = implication.head, implication.as_rule(task.model, as_conjunction=is_conjunction)
     if not head.args:
         support = task.worlds.true[head.predicate].count
         return Finding(rule, weight, support, support / len(task.databases), False, True)

@@ -50,6 +50,15 @@ class Implication(NamedTuple):
     def literals(self) -> tuple[Literal, ...]:
         return (*self.body, self.head)
 
+    @property
+    def is_sparse(self) -> bool:
+        """Whether the atoms that are true where it fails link all its variables, so that it fails in few groundings."""
+        groups = [set(literal.variables) for literal in (*self.body, self.head.negated()) if literal.positive]
+        reached = set(self.head.variables[:1])
+        for _ in groups:
+            reached = reached.union(*(group for group in groups if group & reached))
+        return all(reached.issuperset(literal.variables) for literal in self.literals)
+
     def types(self, model: Model) -> dict[int, str]:
         """Of the variables, with the head's first."""
         return {
@@ -78,17 +87,17 @@ class Implication(NamedTuple):
         numbers = dict(zip(own, count(arity)))
         return Implication(self.head, tuple(literal.replaced(numbers) for literal in body))
 
-    def as_rule(self, model: Model, order: int, weight: float = nan) -> Rule:
-        """With variables named after their types."""
+    def as_rule(self, model: Model, order: int = 0, as_conjunction: bool = False) -> Rule:
+        """With variables named after their types, and with no weight."""
         types = self.types(model)
         names = _variable_names(types, taken={*model.constants, *model.predicates})
         *body, formula = (_formula(literal, names) for literal in self.literals)
-        if body:
+        if as_conjunction:
+            formula = Compound("^", (*body, formula))
+        elif body:
             formula = Compound("=>", (Compound("^", tuple(body)) if len(body) > 1 else body[0], formula))
         place = model.predicates[self.head.predicate].place or Place("<model>")
-        return Rule(
-            formula, {names[variable]: kind for variable, kind in types.items()}, [Row((), weight, place, order)]
-        )
+        return Rule(formula, {names[variable]: kind for variable, kind in types.items()}, [Row((), nan, place, order)])
 
 
 def general_head(model: Model, predicate: str) -> Literal:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from pymln.structure.implications import Implication
 from pymln.structure.options import StructureOptions
 from pymln.structure.vocabulary import Vocabulary, block_value_types
 from pymln.structure.worlds import Worlds
+from pymln.support.shell import log
 
 _NO_PRIOR = 1e-6  # a precision that only keeps weights finite
 
@@ -53,7 +56,8 @@ class Task:
         if any(len(each.domains[kind]) < len(names) for each in evidence for kind, names in values.items()):
             # A database in which only one class occurs would otherwise leave its blocks no choice.
             model = model.with_constants(values)
-            self.constants, evidence = training_evidence(model, databases, extras)
+            with without_warnings():
+                self.constants, evidence = training_evidence(model, databases, extras)
         self.model, self.worlds = model, Worlds(model, evidence)
         self.vocabulary = Vocabulary(self.worlds, predicted, options)
         self.parameters = Parameters(model, self.constants, learning=True)  # of the user's formulas
@@ -72,3 +76,17 @@ class Task:
             precision[:] = _NO_PRIOR
         precision[~parameters.trainable()] = np.inf
         return Prior(parameters.values(options.prior_mean or 0.0), precision)
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """For reading the data again, which would repeat what has been said of it."""
+
+    def is_no_warning(record: logging.LogRecord) -> bool:
+        return record.levelno < logging.WARNING
+
+    log.addFilter(is_no_warning)
+    try:
+        yield
+    finally:
+        log.removeFilter(is_no_warning)

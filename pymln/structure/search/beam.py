@@ -135,8 +135,10 @@ class Beam:
     def _extend(self, stems: Iterable[Implication], families: Sequence[Family]) -> None:
         for stem in stems:
             if stem.body and len(stem.literals) < self._options.max_literals and not self.selection.is_out_of_time:
+                is_chosen = any(each.implication == stem for each in self.selection.chosen)
+                refund = self._vocabulary.price(stem) if is_chosen else 0.0  # as an extension may replace it
                 for pattern in extensions(stem, stem.types(self._model), families):
-                    self._pool.add(pattern, _ROWS_OF_EXTENSION, self.surcharge(pattern))
+                    self._pool.add(pattern, _ROWS_OF_EXTENSION, self.surcharge(pattern) - refund)
 
     def _is_allowed(self, implication: Implication) -> bool:
         is_known = any(each.implication == implication for each in (*self.selection.chosen, *self.selection.offered))

@@ -62,6 +62,16 @@ def paths(
                 yield path
 
 
+def tested_links(found: Sequence[Pattern]) -> Iterator[Pattern]:
+    """From paths: a literal on two of the head's variables, with a test of each, as in P(x) ^ R(x,y) ^ Q(y)."""
+    single = [path for path in found if len(path.slots) == 1]
+    tests = {slot.variables: slot for path in single for slot in path.slots if not slot.family.is_hidden}
+    for stem, (link,) in single:
+        ends = [(variable,) for variable in link.variables]
+        if len(ends) == 2 and all(end in tests for end in ends):
+            yield Pattern(stem, (link, *(tests[end] for end in ends)))
+
+
 def extensions(stem: Implication, types: Mapping[int, str], families: Sequence[Family]) -> Iterator[Pattern]:
     """One more literal, on variables that the stem has."""
     placements = {(slot.family, frozenset(slot.variables)): slot for slot in _slots(families, types, None)}

@@ -24,13 +24,13 @@ from pymln.support.jit import kernel
 
 _THINNING, _FEWEST_EXAMPLES = 3, 50  # from one subsample to the next; and the size of the last
 _LEAST_SUPPORT = 2  # examples of which a body holds
+_DISCOUNT = 0.75  # on a price, where a subsample shows only part of the gain
 _RIDGE = 1.0
 
 
 class _Subsample(NamedTuple):
     counter: Counter
     rows: np.ndarray  # among all the examples
-    true_share: float  # of the true atoms, which carry most of what can be gained
     shift: float  # to the log-odds, for keeping more of those than of the false ones
 
 
@@ -59,7 +59,7 @@ class Pool:
         """Ever fewer examples, of which up to half are true."""
         outcomes, size = examples.outcomes, examples.atoms.count
         lot, n_true = rng.random(len(outcomes.is_block))[outcomes.variable], int(outcomes.observed.sum())
-        yield _Subsample(Counter(self._worlds, examples), np.arange(size), 1.0, 0.0)
+        yield _Subsample(Counter(self._worlds, examples), np.arange(size), 0.0)
         while (size := size // _THINNING) >= _FEWEST_EXAMPLES:
             true_share = false_share = size / examples.atoms.count
             if not outcomes.has_blocks and 0 < n_true < examples.atoms.count / 2:
@@ -67,12 +67,12 @@ class Pool:
                 false_share = (size - true_share * n_true) / (examples.atoms.count - n_true)
             kept = lot < np.where(outcomes.observed, true_share, false_share)
             counter = Counter(self._worlds, examples.select(kept))
-            yield _Subsample(counter, np.flatnonzero(kept), true_share, log(true_share / false_share))
+            yield _Subsample(counter, np.flatnonzero(kept), log(true_share / false_share))
 
     def clear(self) -> None:
         self._tables = []
 
-    def add(self, pattern: Pattern, most_rows: float, surcharge: float = 0.0) -> None:
+    def add(self, pattern: Pattern, most_rows: float, surcharge: float) -> None:
         """On as many examples as keep its join within `most_rows`."""
         rows_per_example = self._rows_per_example(pattern)
         for level, subsample in enumerate(self._subsamples):
@@ -132,7 +132,7 @@ class Pool:
         margins = []
         for table in self._tables:
             price = np.where(table.is_plain, plain_price, np.inf if only_plain else table.price)
-            margin = self._gains(table, chances[table.level]) - price * self._subsamples[table.level].true_share
+            margin = self._gains(table, chances[table.level]) - price * (_DISCOUNT if table.level else 1)
             margins.append(np.where(np.isinf(table.price), -np.inf, margin))
         tops = np.array([each.max(initial=-np.inf) for each in margins])
         while tops[index := int(tops.argmax())] > -np.inf:
@@ -142,7 +142,7 @@ class Pool:
             yield self._implication(table, candidate), bool(table.is_plain[candidate])
 
     def _chances(self, level: int, logit: np.ndarray) -> np.ndarray:
-        counter, rows, _, shift = self._subsamples[level]
+        counter, rows, shift = self._subsamples[level]
         return counter.examples.outcomes.loss_and_chances(logit[rows] + shift)[1]
 
     def _gains(self, table: _Table, chance: np.ndarray) -> np.ndarray:

@@ -92,13 +92,13 @@ class Selection:
         return gain - _WORTH_A_TRIAL * np.array(list(map(self._least_price, self.offered)))
 
     def _least_price(self, candidate: Candidate) -> float:
-        """It may take the place of a chosen formula of which it is a special case."""
+        """It may take the place of the chosen formulas of which it is a special case."""
         if candidate.price is None:
             return self.next_plain_price
         head, body = candidate.implication
         priced = zip((each.implication for each in self.chosen), self.prices(self.chosen))
         refunds = (price for wider, price in priced if wider.head == head and set(wider.body) < set(body))
-        return candidate.price - max(refunds, default=0.0)
+        return candidate.price - sum(refunds)
 
     def _take_if_it_pays(self, candidate: Candidate) -> bool:
         fit = self.fit.with_column(candidate.column, candidate.scale)

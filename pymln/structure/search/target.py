@@ -21,7 +21,7 @@ from pymln.structure.regression import WIDE_SCALE, precision_at
 from pymln.structure.search.beam import Beam
 from pymln.structure.search.families import families
 from pymln.structure.search.guards import find_guards, with_guards
-from pymln.structure.search.patterns import LONGEST_PATH, Pattern, paths
+from pymln.structure.search.patterns import LONGEST_PATH, Pattern, paths, tested_links
 from pymln.structure.search.selection import Selection
 from pymln.structure.task import Proposal, Task
 from pymln.structure.weights import fit_weights
@@ -109,7 +109,8 @@ class TargetSearch:
 
     def _all_paths(self) -> list[Pattern]:
         types, longest = self._unit.types(self._worlds.model), min(LONGEST_PATH, self._options.max_literals - 1)
-        return list(paths(self._unit, types, self._families, self._task.vocabulary.labels, longest))
+        found = list(paths(self._unit, types, self._families, self._task.vocabulary.labels, longest))
+        return [*found, *tested_links(found)] if longest == LONGEST_PATH else found
 
     def _special_units(self) -> Iterator[Implication]:
         """The head alone, with two arguments the same, or with a label."""
