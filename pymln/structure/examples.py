@@ -14,14 +14,14 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.grounding.relations.indexing import Relation, offsets, owners
-from pymln.grounding.relations.join import Frame, Join
+from pymln.structure.bounded_join import BoundedJoin
 from pymln.structure.implications import Implication, Literal
 from pymln.structure.regression import Outcomes
 from pymln.structure.worlds import Worlds, join_name
 
 _TRUE_SHARE = 0.25  # of the size of a sample
 _COVERED_SHARE = 0.1  # likewise, for each formula
-_LISTED_PER_FACT, _LISTED_ANYWAY = 20, 1_000_000  # a formula that covers more atoms has no stratum
+_LISTED_PER_FACT, _LISTED_ANYWAY = 20, 1_000_000  # rows of a join: a formula that needs more has no stratum
 
 
 class Examples(NamedTuple):
@@ -145,10 +145,9 @@ class Sampler:
             return None
         names = list(map(join_name, formula.head.variables))
         sizes = {join_name(variable): worlds.size(kind) for variable, kind in formula.types(worlds.model).items()}
-        join = Join(list(map(worlds.match, formula.body)), sizes, names)
-        if join.estimated_rows() > _LISTED_ANYWAY + _LISTED_PER_FACT * worlds.n_facts:
+        join = BoundedJoin(list(map(worlds.match, formula.body)), sizes, names)
+        if (frame := join.run(_LISTED_ANYWAY + _LISTED_PER_FACT * worlds.n_facts)) is None:
             return None
-        frame = Frame.join(list(join.frames()), names)
         covered = Relation.union([Relation(frame.arrays(names), self._true.sizes, frame.size)])
         world = np.array(list(map(worlds.world_of, self._predicate.types, covered.columns)))
         covered = covered.select((world == world[0]).all(axis=0))  # a body in two parts pairs all the worlds

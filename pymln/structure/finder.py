@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -10,13 +9,14 @@ from typing import NamedTuple
 
 from pymln.logic.model import Model, Rule
 from pymln.logic.parameters import with_unit_clauses
-from pymln.structure.assembly import Assembly
+from pymln.structure.assembly import best_draft
+from pymln.structure.deadline import Deadline
+from pymln.structure.drafts import Drafter
 from pymln.structure.effects import warn_of_broken_formulas
 from pymln.structure.examples import Examples, Sampler
 from pymln.structure.implications import Implication, general_head
-from pymln.structure.options import share_of_time
 from pymln.structure.regression import WIDE_SCALE
-from pymln.structure.search.counting import Counter
+from pymln.structure.search.counting import BodyCounter
 from pymln.structure.search.target import TargetSearch
 from pymln.structure.task import Proposal, Task
 from pymln.support.errors import counted
@@ -43,25 +43,28 @@ class Findings(NamedTuple):
 
 def find_formulas(task: Task) -> Findings:
     warn_of_broken_formulas(task.worlds, task.parameters)
-    deadline = task.options.deadline()
-    search_deadline = share_of_time(deadline, _SEARCH_SHARE)
+    deadline = Deadline(task.options.time_limit)
+    proposals, examples = _search(task, deadline.share(_SEARCH_SHARE))
+    draft = best_draft(Drafter(task, list(examples.values()), deadline), [*_base_rates(task), *proposals])
+    weights = draft.theta[task.parameters.size :].tolist()
+    found = [_finding(task, each.implication, weight, examples) for each, weight in zip(draft.proposals, weights)]
+    given = _with_labels(task, task.parameters.learned_model(draft.theta))
+    return Findings(given, found, deadline.has_passed() or deadline.has_cut_short)
+
+
+def _search(task: Task, deadline: Deadline) -> tuple[list[Proposal], dict[str, Examples]]:
+    """The proposals for all the predicates, and for each predicate the examples on which to weigh them."""
     targets = [name for name in task.predicted if task.worlds.types(name)]
-    proposals, examples, is_cut_short = list(_base_rates(task)), {}, False
+    proposals, examples = [], {}
     with progress("finding formulas") as show:
         for done, name in enumerate(targets):
-            own_deadline = share_of_time(search_deadline, 1 / (len(targets) - done))
             search = TargetSearch(task, name, partial(_report, show, done / len(targets), name))
-            own = search.run(own_deadline)
-            is_cut_short |= time.monotonic() > own_deadline
+            own = search.run(deadline.share(1 / (len(targets) - done)))
             regions = [(), search.guards] if search.guards else [()]
             sampler = Sampler(task.worlds, name, max(_SAMPLE_SIZE // len(targets), _LEAST_SAMPLE_SIZE), task.rng)
             examples[name] = sampler.examples(regions, [each.implication for each in own])
             proposals += own
-    draft = Assembly(task, list(examples.values()), deadline).best_draft(proposals)
-    weights = draft.theta[task.parameters.size :].tolist()
-    found = [_finding(task, each.implication, weight, examples) for each, weight in zip(draft.proposals, weights)]
-    given = _with_labels(task, task.parameters.learned_model(draft.theta))
-    return Findings(given, found, is_cut_short or time.monotonic() > deadline)
+    return proposals, examples
 
 
 def _report(show: Callable[[float, str], None], share_done: float, predicate: str, chosen: int) -> None:
@@ -87,7 +90,7 @@ def _finding(task: Task, implication: Implication, weight: float, examples: dict
         support = task.worlds.true[head.predicate].count
         return Finding(rule, weight, support, support / len(task.databases), False, True)
     own = examples[head.predicate]
-    is_covered = Counter(task.worlds, own).column(implication) > 0
+    is_covered = BodyCounter(task.worlds, own).column(implication) > 0
     stands_for = own.stands_for[is_covered]
     right = stands_for[own.outcomes.observed[is_covered] == head.positive].sum()
     precision = float(right / max(stands_for.sum(), 1))

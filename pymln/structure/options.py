@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
-from math import inf
 
 from pymln.inference.options import Options
 from pymln.support.settings import Settings, setting
@@ -14,7 +12,7 @@ from pymln.support.settings import Settings, setting
 class StructureOptions(Settings):
     max_formulas: int = setting(50, int, 0)
     max_literals: int = setting(6, int, 1)
-    max_variables: int = setting(6, int, 1)
+    max_variables: int | None = setting(None, int, 1)
     penalty: float = setting(0.01, float, 0)
     min_weight: float = setting(0.01, float, 0)
     beam_size: int = setting(5, int, 1)
@@ -29,13 +27,3 @@ class StructureOptions(Settings):
     def price_factor(self) -> float:
         """`penalty` is on Alchemy's scale, where its default stands for ours."""
         return self.penalty / StructureOptions.penalty
-
-    def deadline(self) -> float:
-        """By `time.monotonic`, for a run that starts now."""
-        return time.monotonic() + (inf if self.time_limit is None else self.time_limit)
-
-
-def share_of_time(deadline: float, share: float) -> float:
-    """The deadline of a step that may take this share of the time that is left."""
-    now = time.monotonic()
-    return now + share * (deadline - now)

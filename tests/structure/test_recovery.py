@@ -72,6 +72,15 @@ def test_without_a_query_every_predicate_is_learned():
     assert found & {"Smokes(A) => Cancer(A)", "Cancer(A) => Smokes(A)"}
 
 
+def test_joint_weights_are_those_of_the_weight_learner():
+    databases = [pages(50, seed) for seed in range(2)]
+    mln = PAGES_MODEL.learn_structure(databases, prior_stddev=2)
+    assert any(text.count("Class(") == 2 for text in texts(mln))
+    unweighted = mln.with_weights(dict.fromkeys(mln.weights(), 0.0))
+    options = {"generative": True, "prior_stddev": 2, "equal_predicates": False, "unit_clauses": False}
+    assert mln.weights() == pytest.approx(unweighted.learn(databases, **options).weights(), abs=0.01)
+
+
 def test_a_block_is_predicted_from_labels_and_links():
     mln, test = PAGES_MODEL.learn_structure(pages(600), "Class"), pages(200, seed=1)
     assert {"Word(A,W0) => Class(A,C0)", "Word(A,W3) => Class(A,C3)", "Level(A,L2) => Class(A,C2)"} <= set(texts(mln))

@@ -6,16 +6,16 @@ What is chosen, and the best of the rest, is extended by a literal for the next 
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
+from math import inf
 
 import numpy as np
 
 from pymln.structure.examples import Examples
-from pymln.structure.implications import Implication
-from pymln.structure.options import StructureOptions, share_of_time
-from pymln.structure.search.counting import Counter
+from pymln.structure.implications import Implication, Literal
+from pymln.structure.options import StructureOptions
+from pymln.structure.search.counting import BodyCounter
 from pymln.structure.search.families import Family
 from pymln.structure.search.patterns import Pattern, extensions
 from pymln.structure.search.pool import Pool
@@ -27,7 +27,7 @@ _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 30, 2
 _ROWS_OF_PATHS, _ROWS_PER_FACT, _MOST_ROWS = 2_000_000, 100, 20_000_000  # in the joins of all paths of one length
 _ROWS_OF_EXTENSION = 100_000
 _LEAST_GAIN = 0.002  # as a share of the loss without formulas: in large data, even trifles are beyond chance
-_MOST_GROUNDINGS = 20_000_000  # of a body, over all the examples
+_ROWS_OF_COUNT = 5_000_000  # a formula that needs more would be slow to ground, too
 
 
 class Beam:
@@ -46,7 +46,7 @@ class Beam:
         self._vocabulary, self._model = vocabulary, vocabulary.worlds.model
         self._options, self._report = options, report
         self._least_price = _LEAST_GAIN * options.price_factor * selection.fit.loss
-        self._counter = Counter(vocabulary.worlds, examples)
+        self._counter = BodyCounter(vocabulary.worlds, examples)
         self._pool = Pool(vocabulary, examples, np.random.default_rng(abs(options.seed)))
 
     def offer(self, implication: Implication, is_plain: bool = False) -> None:
@@ -56,14 +56,14 @@ class Beam:
         price = self._vocabulary.price(implication)
         if implication.body:
             price = max(price, self._least_price) + self.surcharge(Pattern(implication, ()))
-        return Candidate.of(implication, self._counter.column(implication), None if is_plain else price)
+        return Candidate.of(implication, self._counter.column(implication, _ROWS_OF_COUNT), None if is_plain else price)
 
     def add_paths(self, paths: Sequence[Pattern]) -> None:
         """They may take half the time that is left, so that the best of them can still be chosen."""
         rows = min(_ROWS_OF_PATHS + _ROWS_PER_FACT * self._vocabulary.worlds.n_facts, _MOST_ROWS)
-        deadline = share_of_time(self.selection.deadline, 1 / 2)
+        deadline = self.selection.deadline.share(1 / 2)
         for path in paths:
-            if time.monotonic() > deadline:
+            if deadline.has_passed():
                 break
             as_long = sum(len(other.slots) == len(path.slots) for other in paths)
             self._pool.add(path, rows / as_long, self.surcharge(path))
@@ -110,27 +110,17 @@ class Beam:
 
     def _narrowings(self, candidate: Candidate) -> Iterator[Candidate]:
         """If it is an exception to a chosen formula: that formula, narrowed to leave out the exception."""
-        selection, (head, body) = self.selection, candidate.implication
+        selection, exception = self.selection, candidate.implication
         slope = selection.fit.slopes(candidate.column)
-        weighted = zip(selection.chosen, selection.weights)
-        opposed = [
-            each.implication for each, weight in weighted if each.implication.head == head and weight * slope < 0
-        ]
-        for literal in body:
-            complement, others = self._vocabulary.complement(literal), tuple(each for each in body if each != literal)
-            in_use = {variable for each in (head, *others) for variable in each.variables}
-            if (
-                not (complement and others and in_use.issuperset(literal.variables))
-                or literal.predicate == head.predicate
-            ):
+        opposed = [each.implication for each, weight in zip(selection.chosen, selection.weights) if weight * slope < 0]
+        for literal in exception.body:
+            complement = self._vocabulary.complement(literal)
+            if complement is None or literal.predicate == exception.head.predicate:
                 continue
-            if Implication(head, others).canonical() in opposed:
-                wider = [others]
-            else:
-                wider = [each.body for each in opposed if set(others) < set(each.body)]
-            for stem in wider:
-                if len(stem) + 1 < self._options.max_literals:
-                    yield self._candidate(Implication(head, (*stem, complement)).canonical())
+            for head, body in _formulas_excepted(exception, literal, opposed):
+                narrower = Implication(head, (*body, complement)).canonical()
+                if len(narrower.literals) <= self._options.max_literals:
+                    yield self._candidate(narrower)
 
     def _extend(self, stems: Iterable[Implication], families: Sequence[Family]) -> None:
         for stem in stems:
@@ -142,6 +132,15 @@ class Beam:
 
     def _is_allowed(self, implication: Implication) -> bool:
         is_known = any(each.implication == implication for each in (*self.selection.chosen, *self.selection.offered))
-        if is_known or len(implication.types(self._model)) > self._options.max_variables:
-            return False
-        return self._counter.join(Pattern(implication, ())).estimated_rows() <= _MOST_GROUNDINGS
+        return not is_known and len(implication.types(self._model)) <= (self._options.max_variables or inf)
+
+
+def _formulas_excepted(exception: Implication, test: Literal, formulas: Sequence[Implication]) -> list[Implication]:
+    """Those that have all of the exception but its test, with their variables numbered as it has them."""
+    rest = exception._replace(body=tuple(literal for literal in exception.body if literal != test))
+    variables = {variable for literal in rest.literals for variable in literal.variables}
+    if not rest.body or not variables.issuperset(test.variables):
+        return []
+    if rest.canonical() in formulas:
+        return [rest]
+    return [each for each in formulas if each.head == rest.head and set(rest.body) < set(each.body)]

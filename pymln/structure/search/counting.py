@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from math import inf
+
 import numpy as np
 
-from pymln.grounding.relations.join import Condition, Frame, Join, Match, Test
+from pymln.grounding.relations.join import Condition, Frame, Match, Test
+from pymln.structure.bounded_join import BoundedJoin
 from pymln.structure.examples import Examples
 from pymln.structure.implications import Implication, Literal
 from pymln.structure.search.patterns import Pattern, Slot
@@ -18,20 +21,22 @@ def member_name(slot: int) -> str:
     return f"member {slot}"
 
 
-class Counter:
+class BodyCounter:
     """An atom never supports itself: no literal of a body may stand on the example's atom, or in its block."""
 
     def __init__(self, worlds: Worlds, examples: Examples) -> None:
         self.worlds, self.examples = worlds, examples
         self._predicate = worlds.model.predicates[examples.predicate]
 
-    def column(self, implication: Implication) -> np.ndarray:
-        counts = np.zeros(self.examples.atoms.count)
-        for frame in self.join(Pattern(implication, ())).frames():
-            counts += np.bincount(frame.columns[EXAMPLE], frame.weight, len(counts))
-        return counts * self.worlds.has_constants(implication.head, self.examples.atoms)
+    def column(self, implication: Implication, most_rows: float = inf) -> np.ndarray:
+        """For each example, the groundings of the body that hold; all 0 if counting would take too many rows."""
+        atoms, frame = self.examples.atoms, self.join(Pattern(implication, ())).run(most_rows)
+        if frame is None:
+            return np.zeros(atoms.count)
+        counts = np.bincount(frame.columns[EXAMPLE], frame.weight, atoms.count).astype(np.float64, copy=False)
+        return counts * self.worlds.has_constants(implication.head, atoms)
 
-    def join(self, pattern: Pattern) -> Join:
+    def join(self, pattern: Pattern) -> BoundedJoin:
         """Its rows have an example, and a member for each slot. It does not test the head's constants."""
         worlds, (head, body) = self.worlds, pattern.stem
         head_variables = [arg if isinstance(arg, int) else axis for axis, arg in enumerate(head.args)]
@@ -47,7 +52,7 @@ class Counter:
             conditions.append(Match(slot.family.relation, args, weight=slot.family.weight))
             if slot.family.is_hidden:
                 conditions.append(self._has_another_atom(slot, member))
-        return Join(conditions, sizes, [EXAMPLE, *members])
+        return BoundedJoin(conditions, sizes, [EXAMPLE, *members])
 
     def _is_another_atom(self, literal: Literal) -> Test:
         variables = {*self._predicate.block_axes, *literal.variables}
@@ -60,9 +65,8 @@ class Counter:
         def holds(frame: Frame) -> np.ndarray:
             is_own = np.zeros(frame.size, bool)
             for number in own:
-                is_own |= (frame.columns[member] == number) & self._is_own(
-                    family.literal(number, slot.variables, 0), frame
-                )
+                literal = family.literal(number, slot.variables, first_free=0)  # it has no variable of its own
+                is_own |= (frame.columns[member] == number) & self._is_own(literal, frame)
             return ~is_own
 
         return Test([member, *map(join_name, {*self._predicate.block_axes, *slot.variables})], holds)

@@ -17,7 +17,7 @@ from pymln.grounding.relations.join import Frame
 from pymln.structure.examples import Examples
 from pymln.structure.implications import Implication
 from pymln.structure.regression import Regression, gain_along
-from pymln.structure.search.counting import EXAMPLE, Counter, member_name
+from pymln.structure.search.counting import EXAMPLE, BodyCounter, member_name
 from pymln.structure.search.patterns import Pattern
 from pymln.structure.vocabulary import Vocabulary
 from pymln.support.jit import kernel
@@ -29,9 +29,9 @@ _RIDGE = 1.0
 
 
 class _Subsample(NamedTuple):
-    counter: Counter
+    counter: BodyCounter
     rows: np.ndarray  # among all the examples
-    shift: float  # to the log-odds, for keeping more of those than of the false ones
+    shift: float  # to the log-odds, as true atoms are likelier to be kept
 
 
 class _Table(NamedTuple):
@@ -59,14 +59,14 @@ class Pool:
         """Ever fewer examples, of which up to half are true."""
         outcomes, size = examples.outcomes, examples.atoms.count
         lot, n_true = rng.random(len(outcomes.is_block))[outcomes.variable], int(outcomes.observed.sum())
-        yield _Subsample(Counter(self._worlds, examples), np.arange(size), 0.0)
+        yield _Subsample(BodyCounter(self._worlds, examples), np.arange(size), 0.0)
         while (size := size // _THINNING) >= _FEWEST_EXAMPLES:
             true_share = false_share = size / examples.atoms.count
             if not outcomes.has_blocks and 0 < n_true < examples.atoms.count / 2:
                 true_share = min(1.0, size / 2 / n_true)
                 false_share = (size - true_share * n_true) / (examples.atoms.count - n_true)
             kept = lot < np.where(outcomes.observed, true_share, false_share)
-            counter = Counter(self._worlds, examples.select(kept))
+            counter = BodyCounter(self._worlds, examples.select(kept))
             yield _Subsample(counter, np.flatnonzero(kept), log(true_share / false_share))
 
     def clear(self) -> None:
@@ -74,20 +74,20 @@ class Pool:
 
     def add(self, pattern: Pattern, most_rows: float, surcharge: float) -> None:
         """On as many examples as keep its join within `most_rows`."""
-        rows_per_example = self._rows_per_example(pattern)
-        for level, subsample in enumerate(self._subsamples):
-            if rows_per_example * len(subsample.rows) <= most_rows:
-                members = [member_name(index) for index in range(len(pattern.slots))]
-                frame = Frame.join(list(subsample.counter.join(pattern).frames()), [EXAMPLE, *members])
+        for level in self._levels(pattern, most_rows):
+            if (frame := self._subsamples[level].counter.join(pattern).run(most_rows)) is not None:
                 for named in self._namings(pattern) if frame.size else ():
                     self._tables.append(self._table(pattern, named, level, frame, surcharge))
                 return
 
-    def _rows_per_example(self, pattern: Pattern) -> float:
-        """The most that any step of its join makes."""
-        counter = self._subsamples[0].counter
-        parts = (pattern._replace(slots=pattern.slots[:end]) for end in range(len(pattern.slots), 0, -1)[:2])
-        return max(counter.join(part).estimated_rows() for part in parts) / counter.examples.atoms.count
+    def _levels(self, pattern: Pattern, most_rows: float) -> Iterator[int]:
+        """The subsamples to try in turn. If all the examples are too many, the smallest shows how many would do."""
+        yield 0
+        smallest = self._subsamples[-1]
+        trial = smallest.counter.join(pattern)
+        if trial.run(most_rows) is not None:
+            affordable = most_rows * len(smallest.rows) / max(trial.rows_made, 1)
+            yield from (level for level, each in enumerate(self._subsamples) if level and len(each.rows) <= affordable)
 
     def _namings(self, pattern: Pattern) -> Iterator[list[int]]:
         """A label that the body leaves free may be a constant in the head. As a block's value, it has to be."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
+from pymln.structure.deadline import Deadline
 from pymln.structure.implications import Implication
 from pymln.structure.options import StructureOptions
 from pymln.structure.regression import WIDE_SCALE, Outcomes, Regression, regress
@@ -35,7 +35,12 @@ class Selection:
     """`given` columns, as float64[column, row], are always in the regression, before those of `chosen`."""
 
     def __init__(
-        self, vocabulary: Vocabulary, outcomes: Outcomes, given: np.ndarray, options: StructureOptions, deadline: float
+        self,
+        vocabulary: Vocabulary,
+        outcomes: Outcomes,
+        given: np.ndarray,
+        options: StructureOptions,
+        deadline: Deadline,
     ) -> None:
         self.fit = regress(outcomes, given, np.full(len(given), WIDE_SCALE), np.zeros(len(given)))
         self.chosen: list[Candidate] = []
@@ -56,7 +61,7 @@ class Selection:
 
     @property
     def is_out_of_time(self) -> bool:
-        return time.monotonic() > self.deadline
+        return self.deadline.has_passed()
 
     @property
     def next_plain_price(self) -> float:

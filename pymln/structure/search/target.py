@@ -13,10 +13,10 @@ from math import inf, prod
 
 import numpy as np
 
+from pymln.structure.deadline import Deadline
 from pymln.structure.effects import explained
 from pymln.structure.examples import Sampler
 from pymln.structure.implications import Implication, general_head
-from pymln.structure.options import share_of_time
 from pymln.structure.regression import WIDE_SCALE, precision_at
 from pymln.structure.search.beam import Beam
 from pymln.structure.search.families import families
@@ -39,24 +39,28 @@ class TargetSearch:
         self._task, self._worlds, self._report = task, task.worlds, report
         self._predicate, self._hidden = task.worlds.model.predicates[predicate], task.hidden_with(predicate)
         self._unit = Implication(general_head(task.worlds.model, predicate))
-        self.guards = find_guards(task.vocabulary, predicate, self._hidden, most=task.options.max_literals - 2)
-        self._options = replace(task.options, max_literals=task.options.max_literals - len(self.guards))
+        # Guards take a place in each body, and make a formula of their own.
+        literals, formulas = task.options.max_literals, task.options.max_formulas
+        self.guards = find_guards(task.vocabulary, predicate, self._hidden, most=literals - 2) if formulas > 1 else []
+        self._options = replace(
+            task.options, max_literals=literals - len(self.guards), max_formulas=formulas - bool(self.guards)
+        )
         self._families = families(task.vocabulary, self._hidden)
         self._visible = [family for family in self._families if not family.is_hidden]
         self._paths = self._all_paths()
 
-    def run(self, deadline: float) -> list[Proposal]:
+    def run(self, deadline: Deadline) -> list[Proposal]:
         """On a sample it runs twice: the first run shows which false atoms are hard to tell from true ones."""
         sampler = Sampler(self._worlds, self._predicate.name, _SAMPLE_SIZE, self._task.rng)
         is_sampled = sampler.must_sample(self.guards)
-        selection = self._select(sampler, [], share_of_time(deadline, 1 / 2) if is_sampled else deadline)
+        selection = self._select(sampler, [], deadline.share(1 / 2) if is_sampled else deadline)
         if is_sampled and selection and selection.chosen:
             found = [self._guarded(each.implication) for each in selection.chosen]
             second = self._select(sampler, found, deadline)
             selection = selection if second and second.is_out_of_time else second
         return list(self._proposals(selection)) if selection else []
 
-    def _select(self, sampler: Sampler, found: Sequence[Implication], deadline: float) -> Selection | None:
+    def _select(self, sampler: Sampler, found: Sequence[Implication], deadline: Deadline) -> Selection | None:
         """None if there is nothing to learn from."""
         task, parameters = self._task, self._task.parameters
         given = explained(self._worlds, parameters, sampler.examples([self.guards], found), self._hidden)
