@@ -20,7 +20,8 @@ from pymln.support.memory import USABLE_SHARE
 from pymln.support.settings import as_typed
 
 INFER, LEARN, BOTH = ("infer",), ("learnwts",), ("infer", "learnwts")
-STRUCTURE = ("learnstruct",)
+STRUCTURE, LIFTED = ("learnstruct",), ("liftedinfer",)
+LIFTED_RESULT = "result.dat"
 SWITCH, NAMES, TEXT = "[on|off]", "A,B", "TEXT"
 ACTS, ACCEPTED, REFUSED = "acts", "accepted", "refused"
 
@@ -70,6 +71,7 @@ def _idle(fate: str, why: str, commands: tuple[str, ...], flags: str) -> list[Fl
 # Where two switches set one keyword, the later row wins, as in Alchemy.
 FLAGS = [
     Flag("-i", NAMES, BOTH, "model files, read in order"),
+    Flag("-dialect", "NAME", BOTH, "tuffy or pracmln: read models and evidence as that engine does"),
     Flag("-e", NAMES, INFER, "evidence files, read in order", may_be_bare=True),
     Flag("-r", "FILE", INFER, "the result file"),
     Flag(
@@ -214,6 +216,7 @@ FLAGS = [
     ),
     *_idle(REFUSED, "Unknown real-valued atoms are not built.", INFER, "-contSamples=FILE -PrintSamplePerIteration"),
     Flag("-i", NAMES, STRUCTURE, "model files: declarations, and any formulas to build on"),
+    Flag("-dialect", "NAME", STRUCTURE, "tuffy or pracmln: read models and training files as that engine does"),
     Flag("-o", "FILE", STRUCTURE, "the model with the formulas that were found"),
     Flag("-t", NAMES, STRUCTURE, "training files"),
     Flag("-l", "FILE", STRUCTURE, "a file that names one training file per line"),
@@ -252,4 +255,19 @@ FLAGS = [
         " -minAtomSamples=N -maxAtomSamples=N",
     ),
     *_idle(ACCEPTED, "Atoms always weigh equally, not predicates.", STRUCTURE, "-noWtPredsEqually"),
+]
+FLAGS += [
+    *(
+        flag._replace(commands=LIFTED)
+        for flag in FLAGS
+        if "infer" in flag.commands and flag.name in ("-i", "-e", "-q", "-cw", "-ow", "-maxSteps", "-maxSeconds")
+    ),
+    Flag("-r", "FILE", LIFTED, f"the result file ({LIFTED_RESULT})"),
+    *_idle(
+        ACCEPTED,
+        "They choose and tune Alchemy's methods. pymln lifts exactly where it can, and otherwise grounds.",
+        LIFTED,
+        "-ptpe -cache=N -lis -imd=N -lr=X -ui=N -lvg -lvgc -ic=FILE -oc=FILE -cmode=N -bmf=X -burnMaxSteps=N",
+    ),
+    *_idle(REFUSED, "There is no lifted sampler to choose blocks for.", LIFTED, "-cls"),
 ]

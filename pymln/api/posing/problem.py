@@ -18,7 +18,7 @@ from pymln.logic.database import FALSE, UNKNOWN, Database
 from pymln.logic.formulas import compared_predicates
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
-from pymln.logic.query import Pattern, Query, open_predicates
+from pymln.logic.query import Pattern, Query, open_predicates, with_declared_worlds
 from pymln.logic.slips import model_slips
 from pymln.logic.subformulas import with_derived_predicates
 from pymln.support.errors import MLNError
@@ -28,11 +28,13 @@ MOST_LISTED_ATOMS = 10_000_000  # of a predicate that hard formulas limit
 
 
 def check_buildable(model: Model, constants: Mapping[str, Sequence[str]]) -> None:
-    for predicate in model.predicates.values():
-        for kind in predicate.types:
-            if not constants[kind]:
-                hint = f"give it some in the evidence, or with {kind} = {{...}}"
-                raise MLNError(f"the type {kind} has no constants; {hint}", predicate.place)
+    """Other engines, whose models declare what is open, go on without the atoms of an empty type."""
+    for predicate in (each for each in model.predicates.values() if not each.is_derived):
+        if kind := next((kind for kind in predicate.types if not constants[kind]), None):
+            problem = f"the type {kind} has no constants"
+            if predicate.is_open is None or predicate.exclusive:
+                raise MLNError(f"{problem}; give it some in the evidence, or with {kind} = {{...}}", predicate.place)
+            log.warning(f"{predicate.place}: {problem}, so {predicate.name} has no atoms")
 
 
 def refuse_unknown_numbers(model: Model, names: Collection[str], why: str) -> None:
@@ -64,6 +66,7 @@ class Problem:
     ) -> Problem:
         """Check what a user gave, and decide which predicates are open."""
         model = with_derived_predicates(_with_compared_predicates(model, query))
+        closed, opened = with_declared_worlds(model, query, closed, opened)
         stated, queried = (model, database), query.opens(closed)
         empty = sum(model.evidence, database).named_but_empty()  # these close a predicate, as a statement does
         closed = [*closed, *(name for name in empty if name not in (*query.predicates(), *opened))]
