@@ -224,9 +224,9 @@ FLAGS = [
         "-ne", NAMES, STRUCTURE, "the predicates that will be queried together; by default, each one given the others"
     ),
     Flag("-multipleDatabases", SWITCH, STRUCTURE, "each training file is a world of its own"),
-    _option("-maxFormulas", "N", STRUCTURE, "most new formulas for each predicate ({})", "max_formulas"),
+    _option("-maxFormulas", "N", STRUCTURE, "most formulas that the search takes for a predicate ({})", "max_formulas"),
     _option("-maxNumPredicates", "N", STRUCTURE, "most literals in a formula, with its head ({})", "max_literals"),
-    _option("-maxVars", "N", STRUCTURE, "most variables in a formula ({})", "max_variables"),
+    Flag("-maxVars", "N", STRUCTURE, "most variables in a formula (no limit)", "max_variables"),
     _option("-penalty", "X", STRUCTURE, "what a formula must gain is in proportion to this ({})", "penalty"),
     _option("-minWt", "X", STRUCTURE, "least weight of a new formula ({})", "min_weight"),
     _option("-beamSize", "N", STRUCTURE, "runners-up to extend in each round, beside the chosen ({})", "beam_size"),
