@@ -136,7 +136,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         batches, self._waiting = self._waiting, []
         if not batches:
             return
-        cells, lines, file = chunk_of(batches)
+        cells, lines, file, _ = chunk_of(batches)
         if self._provisional:
             self.learner_ = TableLearner(self.learner_.columns, self.learner_.options)
         for first in range(0, len(lines), self.chunk):

@@ -27,11 +27,11 @@ from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.stream.tables.cells import NO_NUMBER
 from pymln.stream.tables.opening import open_table
-from pymln.stream.tables.table import Chunk, Column
+from pymln.stream.tables.table import Chunk, Column, Reading
 from pymln.support.errors import MLNError
-from pymln.support.files import PathLike, read_text
+from pymln.support.files import PathLike
 from pymln.support.shell import log
-from pymln.syntax.mln_reader import load_model, parse_model
+from pymln.syntax.mln_reader import parse_model
 from pymln.syntax.writer import model_lines
 
 MAX_CLASSES = 1_000
@@ -124,7 +124,7 @@ class TableLearner:
         lines = [*self._legend(), self._compile().text]
         if self._has_chain:
             lines += chain_lines(self.schema.target.name, self._chain_weight)
-        return "\n".join([*lines, read_text(self.knowledge.path) if self.knowledge.path else ""])
+        return "\n".join([*lines, self.knowledge.text])
 
     def model_lines(self, folder: Path) -> Iterator[str]:
         if not self.state.weights.chunks:
@@ -207,7 +207,7 @@ class TableLearner:
             model, target = parse_model(program.text), self.schema.target
             given = set(model.predicates)
             if self.knowledge.path:
-                model = load_model([self.knowledge.path], model)
+                model = parse_model(self.knowledge.text, model, file=self.knowledge.path)
             self._model = model
             model, self._definitions = split_definitions(model, given, target.name)
             for name in model.constants[program.class_type]:
@@ -281,6 +281,6 @@ class TableLearner:
 def stream_table(path: PathLike, **options: Any) -> Iterator[ChunkResult]:
     """Predict each chunk of a CSV or ARFF file, then learn from it. The options are those of `pymln stream`."""
     settings = StreamOptions.of(options)
-    with open_table(path, settings.header) as table:
+    with open_table(path, Reading(settings.header)) as table:
         learner = TableLearner(table.columns, settings, table.separator)
         yield from map(learner.step, table.chunks(settings.chunk))

@@ -31,8 +31,8 @@ def load_model(paths: Iterable[PathLike], base: Model | None = None, dialect: st
     return _read(((read_text(path), Path(path)) for path in paths), base, dialect)
 
 
-def parse_model(text: str, base: Model | None = None, dialect: str | None = None) -> Model:
-    return _read([(plain_lines(text), Path("<model>"))], base, dialect)
+def parse_model(text: str, base: Model | None = None, dialect: str | None = None, file: PathLike = "<model>") -> Model:
+    return _read([(plain_lines(text), Path(file))], base, dialect)
 
 
 def _read(sources: Iterable[tuple[str, Path]], base: Model | None, dialect: str | None) -> Model:

@@ -8,8 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from pymln.stream.tables.cells import MISSING, days, distinct, number, number_text, numbers
-from pymln.stream.tables.table import Chunk
-from pymln.support.errors import MLNError
+from pymln.stream.tables.table import BadRow, Chunk
 from pymln.support.shell import log
 
 MAX_VALUES = 10_000  # of a nominal attribute; further ones count as missing
@@ -91,7 +90,7 @@ class Attribute:
         if (hot < 0).any():
             member, row = np.argwhere(hot < 0)[0]
             message = f"the columns of {self.name} held only 0 and 1 so far; list them in --nominal to keep them apart"
-            raise MLNError(message, chunk.place(row, self.columns[member]))
+            raise BadRow(message, chunk.place(row, self.columns[member]))
         cells = np.array(self.members, object)[hot.argmax(axis=0)]
         for row in np.flatnonzero(hot.sum(axis=0) != 1):
             cells[row] = "+".join(self.members[member] for member in np.flatnonzero(hot[:, row]))

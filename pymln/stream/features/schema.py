@@ -13,7 +13,7 @@ from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION
 from pymln.stream.features.attributes import Attribute, flags
 from pymln.stream.features.recent_rows import SHARE_PREDICATES
 from pymln.stream.options import StreamOptions
-from pymln.stream.tables.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number
+from pymln.stream.tables.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number, without_currency
 from pymln.stream.tables.table import Chunk, Column
 from pymln.support.errors import MLNError, Place, suggestion
 from pymln.support.shell import log
@@ -78,7 +78,7 @@ def _decimal_mark(chunk: Chunk, columns: list[int], separator: str) -> str:
             readable = [text for text in texts if number(text, mark) is not None]
             if 2 * len(readable) > len(texts):
                 marked = [text for text in readable if mark in text]
-                votes[mark] += sum(not _THOUSANDS.fullmatch(text) for text in marked)
+                votes[mark] += sum(not _THOUSANDS.fullmatch(without_currency(text)) for text in marked)
                 if marked and (mark == "," or separator == ";"):
                     doubtful = doubtful or (marked[0], index)
     if doubtful and not any(votes.values()):
@@ -108,6 +108,8 @@ def _attributes_of(column: Column, chunk: Chunk, index: int, decimal: str, dates
     name, texts = column.name, _present(chunk, index)
     if column.kind == "forced" or column.values:
         return [Attribute(name, [index], "text")]
+    if column.date_format:
+        return _date_attributes(name, chunk, index, [column.date_format])
     values = [value for text in texts if (value := number(text, decimal)) is not None]
     if column.kind != "nominal":
         small = len(texts) <= SMALL_INTEGER_VALUES and all(value.is_integer() for value in values)

@@ -20,23 +20,32 @@ class KnowledgeFile(NamedTuple):
     """What must be known of the file before the declarations that it relies on can be generated."""
 
     path: Path | None
-    words: set[str]
+    text: str
+    words: set[str]  # the predicates that it uses
     value_types: dict[str, str]  # for each `Predicate(row, type)` that it declares, the type with its `!`, if any
 
 
 def read_knowledge(name: str | None) -> KnowledgeFile:
     if name is None:
-        return KnowledgeFile(None, set(), {})
+        return KnowledgeFile(None, "", set(), {})
     path = Path(name)
     if not path.is_file():
         if path.name != str(name) or path.stem not in SHIPPED:
             raise MLNError(f"no such file; the knowledge that ships with pymln is {', '.join(SHIPPED)}", Place(name))
         path = Path(str(resources.files("pymln.mln_files") / f"{path.stem}.mln"))
-    text = read_text(path)
-    words = set(re.findall(r"\w+", without_comments(text, str(path))))
+    return knowledge_in(read_text(path), path)
+
+
+def predicates_in(formulas: str) -> set[str]:
+    """Not their variables, as a column may be named like one."""
+    return set(re.findall(r"\w+(?=\s*\()", formulas))
+
+
+def knowledge_in(text: str, path: Path) -> KnowledgeFile:
+    words = predicates_in(without_comments(text, str(path)))
     value_types = {}
     for predicate in declarations_in(text, str(path)):
         match predicate.types, predicate.exclusive:
             case (first, kind), () | (1,) if first == ROW:
                 value_types[predicate.name] = f"{kind}!" if predicate.exclusive else kind
-    return KnowledgeFile(path, words, value_types)
+    return KnowledgeFile(path, text, words, value_types)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 from typing import NamedTuple
@@ -11,7 +10,7 @@ from pymln.stream.features.attributes import Attribute
 from pymln.stream.features.recent_rows import SHARE_PREDICATES
 from pymln.stream.features.scales import Scale
 from pymln.stream.features.schema import VIEW_SUFFIXES, Schema
-from pymln.stream.model.knowledge import ROW, KnowledgeFile
+from pymln.stream.model.knowledge import ROW, KnowledgeFile, predicates_in
 
 PAIRED_ATTRIBUTES = 10
 MAX_PAIR_WEIGHTS = 50_000
@@ -52,7 +51,7 @@ def write_program(
         simple += [f"{target}(o, c) * (3 * {name}(o, c))" for name in SHARE_PREDICATES]
         paired = sorted(set(ranking[:PAIRED_ATTRIBUTES]).intersection(ready))
         detailed += _pair_formulas([schema.attributes[at] for at in paired], schema.target)
-    mentioned = knowledge.words.union(re.findall(r"\w+", " ".join(simple + detailed)))
+    mentioned = knowledge.words | predicates_in(" ".join(simple + detailed))
     views = {name: view for name, view in _views(schema, knowledge) if name in mentioned}
     class_type = knowledge.value_types.get(target, f"{target}_value").rstrip("!")
     declarations = [

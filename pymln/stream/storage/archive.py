@@ -88,7 +88,7 @@ class _Packer:
 
     def pack(self, value: Any) -> Any:
         """What JSON lacks becomes an object whose one key says what it is."""
-        kind = type(value)
+        kind: Any = type(value)
         if isinstance(value, np.ndarray) and not value.dtype.hasobject:
             name = f"array{len(self.arrays)}"
             self.arrays[name] = value
