@@ -97,7 +97,7 @@ class _Packer:
             return value.item()
         if value is None or isinstance(value, str | int | float):
             return value
-        if self.records.get(kind.__name__) is kind:
+        if kind in self.records.values():
             return {kind.__name__: {name: self.pack(getattr(value, name)) for name in _stored_fields(kind)}}
         if kind is list:
             return list(map(self.pack, value))
