@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,18 +11,23 @@ import numpy as np
 
 from pymln.logic.constants import constant, constant_text
 from pymln.logic.database import Database
+from pymln.logic.model import Model
 from pymln.stream.features.attributes import NO_VALUE
-from pymln.stream.features.recent_rows import DETAILED_ATTRIBUTES, Memory
-from pymln.stream.features.scales import Scale, fit_scale
-from pymln.stream.features.schema import Schema, infer_schema
+from pymln.stream.features.recent_rows import Memory, Recall, Shares
+from pymln.stream.features.scales import fit_scale
+from pymln.stream.features.schema import CONJUNCTION_PREDICATE, Schema, infer_schema
+from pymln.stream.features.ties import new_ties
+from pymln.stream.model.conjunctions import SLOTS
 from pymln.stream.model.defined_predicates import split_definitions, with_helpers
 from pymln.stream.model.knowledge import ROW, read_knowledge
-from pymln.stream.model.program import Program, write_program
+from pymln.stream.model.migration import migrate
+from pymln.stream.model.program import CONJUNCTION_TYPE, Program, conjunction_formula, write_program
 from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.model.row_facts import RowFacts
+from pymln.stream.model.table_state import TableState
 from pymln.stream.online.chunk_learner import ChunkLearner, Constants, Grounded, score
-from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Weights
-from pymln.stream.online.skip_rules import AutoRule, ChunkScore, DistanceRule, Histograms, make_rule
+from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Detail, Weights
+from pymln.stream.online.skip_rules import AutoRule, ChunkScore, Histograms, make_rule
 from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.stream.tables.cells import NO_NUMBER
@@ -38,28 +43,13 @@ MAX_CLASSES = 1_000
 _CHAIN_DECAY = 0.9
 
 
-@dataclass
-class TableState:
-    """All that a checkpoint must keep."""
-
-    weights: Weights
-    rule: DistanceRule | AutoRule | None
-    schema: Schema | None = None
-    scales: list[Scale | None] = field(default_factory=list)
-    memory: Memory = field(default_factory=lambda: Memory.empty(0))
-    ranking: list[int] = field(default_factory=list)  # the most relevant attributes, best first
-    chain_errors: np.ndarray = field(default_factory=lambda: np.zeros(len(CHAIN_WEIGHTS)))
-    chunks: int = 0
-    rows: int = 0
-
-
 class _Rows(NamedTuple):
     """Rows without their labels."""
 
     size: int
     values: list[np.ndarray]  # per attribute
     points: np.ndarray
-    shares: dict[str, np.ndarray]
+    shares: Shares
 
     def select(self, mask: np.ndarray) -> _Rows:
         shares = {name: matrix[mask] for name, matrix in self.shares.items()}
@@ -98,6 +88,8 @@ class TableLearner:
             self._remember(rows, labels, learned)
         if learned:
             self._learn(grounded if len(classes) == len(self.schema.target.values) else None, rows, labels)
+            if self._is_default:
+                self._find_formulas(int((labels != NO_VALUE).sum()))
         state.chunks, state.rows = state.chunks + 1, state.rows + rows.size
         names = np.array([*self.schema.target.values, ""], object)
         numbers = range(state.rows - len(alone) + 1, state.rows + 1)
@@ -133,9 +125,16 @@ class TableLearner:
         yield from self._legend()
         model = self._learner.learned_model(self.state.weights)
         model.rules.extend(rule for rules in self._definitions.values() for rule in rules)
-        yield from model_lines(model, folder)
+        yield from model_lines(_without_conjunctions(model), folder)
+        if self._is_default:
+            weights = self.learned_weights()[self._conjunction_formula]
+            yield from self.state.conjunctions.lines(self.schema, self.state.scales, weights)
         if self._has_chain:
             yield from chain_lines(self.schema.target.name, self._chain_weight)
+
+    def learned_weights(self) -> dict[str, np.ndarray]:
+        self._compile()
+        return self._learner.learned_weights(self.state.weights)
 
     def is_whole(self, chunk: Chunk) -> bool:
         return len(chunk.lines) == self.options.chunk
@@ -145,6 +144,7 @@ class TableLearner:
         return "\0".join(map("\0".join, [header, *chunk.cells])).encode(errors="surrogatepass")
 
     def restore(self, state: TableState) -> None:
+        migrate(state, UPDATE_POLICIES[self.options.model])
         self.state, self._program = state, None
 
     def _observe(self, chunk: Chunk) -> _Rows:
@@ -153,30 +153,37 @@ class TableLearner:
             state.schema = infer_schema(self.columns, chunk, self.options, self.separator)
             state.scales = [None] * len(state.schema.attributes)
             state.memory = Memory.empty(len(state.scales))
+        elif self._is_default and state.chunks.bit_count() == 1:
+            state.add_attributes(new_ties(state.schema.attributes))
         values = [attribute.read(chunk) for attribute in state.schema.attributes]
         for index, attribute in enumerate(state.schema.attributes):
             if attribute.is_real and state.scales[index] is None:
                 state.scales[index] = fit_scale(values[index])
                 state.memory.forget(index)
+                state.conjunctions.forget(index)
         return self._with_shares(len(chunk.lines), values)
 
     def _with_shares(self, size: int, values: list[np.ndarray]) -> _Rows:
         points = np.full((len(values), size), np.nan, np.float32)
-        if self.options.model != "default":
+        if not self._is_default:
             return _Rows(size, values, points, {})
-        for point, column, scale, nominal in zip(points, values, self.state.scales, self._nominal):
+        for point, column, scale, nominal in zip(points, values, self.state.scales, self.state.nominal):
             if nominal or scale:
                 point[:] = scale.scores(column) if scale else np.where(column == NO_VALUE, np.nan, column)
-        shares = self.state.memory.shares(points, self._nominal, len(self.schema.target.values))
-        return _Rows(size, values, points, shares)
+        recall = Recall(self.state.memory, self.state.nominal, len(self.schema.target.values))
+        return _Rows(size, values, points, recall.shares(points))
 
     @property
-    def _nominal(self) -> np.ndarray:
-        return np.array([not attribute.is_real for attribute in self.schema.attributes], bool)
+    def _is_default(self) -> bool:
+        return self.options.model == "default"
+
+    @property
+    def _conjunction_formula(self) -> str:
+        return conjunction_formula(self.schema.target.name).text
 
     @property
     def _has_chain(self) -> bool:
-        return self.options.model == "default" and self.options.ordered
+        return self._is_default and self.options.ordered
 
     @property
     def _chain_weight(self) -> float:
@@ -195,14 +202,28 @@ class TableLearner:
 
     def _remember(self, rows: _Rows, labels: np.ndarray, learning: bool) -> None:
         state, known = self.state, labels != NO_VALUE
-        if self.options.model == "default" and known.any():
-            state.memory.add(rows.points[:, known], labels[known], self._nominal)
-            if learning and state.weights.chunks.bit_count() <= 1:  # ever more rarely: a new pair starts from nothing
-                state.ranking = state.memory.most_relevant(DETAILED_ATTRIBUTES).tolist()
+        if self._is_default and known.any():
+            state.memory.add(rows.points[:, known], labels[known], state.nominal, len(self.schema.target.values))
+            if learning:
+                state.rank_if_due()
+
+    def _find_formulas(self, new_rows: int) -> None:
+        """Replace the oldest trees, and the conjunctions that have stopped helping."""
+        state = self.state
+        rng = np.random.default_rng(state.rows)
+        sample = state.memory.sample(state.nominal, len(self.schema.target.values))
+        state.memory.renew_forests(sample, new_rows, rng)
+        learns_them = [policy.detail == Detail.FINE for policy in self._learner.policies]
+        key = self._learner.key(self._conjunction_formula)
+        for slot, start in state.conjunctions.revise(sample, new_rows, rng):
+            state.weights.restart_copy(key, slot, np.outer(learns_them, start))
 
     def _compile(self) -> Program:
         """Attributes and classes that appear late change the formulas. Those that stay keep their weights."""
-        program = write_program(self.schema, self.state.scales, self.state.ranking, self.options.model, self.knowledge)
+        state = self.state
+        program = write_program(
+            self.schema, state.scales, state.ranking, state.paired, self.options.model, self.knowledge
+        )
         if program != self._program:
             model, target = parse_model(program.text), self.schema.target
             given = set(model.predicates)
@@ -212,7 +233,8 @@ class TableLearner:
             model, self._definitions = split_definitions(model, given, target.name)
             for name in model.constants[program.class_type]:
                 target.code(constant_text(name))
-            self._learner = ChunkLearner(model, [target.name], UPDATE_POLICIES[self.options.model], program.detailed)
+            details = {formula.text: formula.detail for formula in program.formulas}
+            self._learner = ChunkLearner(model, [target.name], UPDATE_POLICIES[self.options.model], details)
             self._program = program
         for view in program.views.values():  # a knowledge file may give a column the classes' own type
             if view.value_type == program.class_type:
@@ -229,6 +251,9 @@ class TableLearner:
         for name, shares in rows.shares.items():
             facts.add_numbers(name, shares, classes)
         constants = {ROW: facts.rows, self._program.class_type: list(map(constant, classes))}
+        if self._is_default:
+            facts.add_truths(CONJUNCTION_PREDICATE, self.state.conjunctions.met(rows.points))
+            constants[CONJUNCTION_TYPE] = list(map(str, range(SLOTS)))
         return with_helpers(self._model.with_constants(constants), self._definitions, facts.database()), constants
 
     def _ground(self, rows: _Rows, schema: Schema) -> Grounded:
@@ -243,6 +268,9 @@ class TableLearner:
             errors = [np.sum(linked(alone, weight).argmax(axis=1)[known] != labels[known]) for weight in CHAIN_WEIGHTS]
             state.chain_errors = _CHAIN_DECAY * state.chain_errors + errors
         state.weights, compare = grounded.weights, isinstance(state.rule, AutoRule)
+        if self._is_default:
+            weights = state.weights.mixed_block(self._learner.key(self._conjunction_formula))
+            state.conjunctions.judge(rows.points[:, known], labels[known], alone[known], weights)
         return score(
             state.weights, lambda w: self._marginals(grounded, rows, w)[known], alone[known], labels[known], compare
         )
@@ -276,6 +304,18 @@ class TableLearner:
                 yield f"// {attribute.name}_bin: bins 2, 3, ... start at {', '.join(map(repr, scale.edges.tolist()))}"
             elif scale:
                 yield f"// {attribute.name}_z: mean {scale.mean!r}, standard deviation {scale.deviation!r}"
+            elif attribute.reading == "ties":
+                yield f"// {attribute.name}: the number of equal pairs among {', '.join(attribute.members)}"
+
+
+def _without_conjunctions(model: Model) -> Model:
+    """A saved model spells them out in place of the one formula that stands for them."""
+    return replace(
+        model,
+        predicates={name: each for name, each in model.predicates.items() if name != CONJUNCTION_PREDICATE},
+        constants={kind: names for kind, names in model.constants.items() if kind != CONJUNCTION_TYPE},
+        rules=[rule for rule in model.rules if CONJUNCTION_PREDICATE not in rule.predicates()],
+    )
 
 
 def stream_table(path: PathLike, **options: Any) -> Iterator[ChunkResult]:

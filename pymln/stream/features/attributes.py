@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from dataclasses import dataclass, field, replace
+from itertools import combinations
 
 import numpy as np
 
@@ -23,9 +24,9 @@ class Attribute:
 
     name: str  # as a predicate
     columns: list[int]
-    reading: str  # nominal: "text", "integer", "one-hot", "weekday"; real: "number", "day", "hour"
+    reading: str  # nominal: "text", "integer", "one-hot", "weekday", "ties"; real: "number", "day", "hour"
     spelling: str = "."  # the decimal mark, or the format of a date
-    members: list[str] = field(default_factory=list)  # the value that each one-hot column stands for
+    members: list[str] = field(default_factory=list)  # each one-hot column's value, or the attributes that may tie
     values: dict[str, int] = field(default_factory=dict)
     look_alikes: dict[str, str] = field(default_factory=dict)
 
@@ -50,6 +51,8 @@ class Attribute:
         """The chunk's different values, with "" for a missing one, and each row's index among them."""
         if self.reading == "one-hot":
             return self._hot_members(chunk)
+        if self.reading == "ties":
+            return self._ties(chunk)
         if self.reading == "weekday":
             return distinct((np.floor(self._numbers(chunk)) + 3) % 7 + 1)  # 1 January 1970 was a Thursday
         texts, index = distinct(chunk.cells[self.columns[0]])
@@ -95,6 +98,15 @@ class Attribute:
         for row in np.flatnonzero(hot.sum(axis=0) != 1):
             cells[row] = "+".join(self.members[member] for member in np.flatnonzero(hot[:, row]))
         return distinct(cells.tolist())
+
+    def _ties(self, chunk: Chunk) -> tuple[list[str], np.ndarray]:
+        """How many pairs of the columns hold the same value."""
+        columns = []
+        for column in self.columns:
+            texts, index = Attribute("", [column], "integer", self.spelling).texts(chunk)
+            columns.append(np.array(texts, object)[index])
+        tied = [(first == second) & (first != "") for first, second in combinations(columns, 2)]
+        return distinct(np.sum(tied, axis=0, dtype=np.float64))
 
 
 def _bare(text: str) -> str:

@@ -21,6 +21,9 @@ class Scale:
         plain = (values - self.mean) / self.deviation
         return np.clip(_EVEN_RANGE * np.arcsinh(plain / _EVEN_RANGE), -LARGEST_SCORE, LARGEST_SCORE)
 
+    def value_at(self, score: float) -> float:
+        return self.mean + self.deviation * _EVEN_RANGE * float(np.sinh(score / _EVEN_RANGE))
+
     def bins(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values, side="right") + 1)
 

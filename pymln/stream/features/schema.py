@@ -11,7 +11,7 @@ import numpy as np
 
 from pymln.logic.formulas import BUILTIN_FUNCTIONS, BUILTIN_PREDICATES, FUNCTION_TABLE_PREFIX
 from pymln.stream.features.attributes import Attribute, flags
-from pymln.stream.features.recent_rows import SHARE_PREDICATES
+from pymln.stream.features.recent_rows import LOG_SHARE_PREDICATES, SHARE_PREDICATES
 from pymln.stream.options import StreamOptions
 from pymln.stream.tables.cells import MISSING, NO_NUMBER, date_spellings, days, distinct, number, without_currency
 from pymln.stream.tables.table import Chunk, Column
@@ -20,9 +20,9 @@ from pymln.support.shell import log
 
 SMALL_INTEGER_VALUES = 16
 VIEW_SUFFIXES = ("_bin", "_coarse", "_fine", "_z")  # of the predicates made from a real attribute
-_RESERVED = {"v", "exist", "forall", "next"} | {
-    name.lower() for name in (*SHARE_PREDICATES, *BUILTIN_FUNCTIONS, *BUILTIN_PREDICATES)
-}
+CONJUNCTION_PREDICATE = "Meets_conjunction"
+_GENERATED = ("Next", CONJUNCTION_PREDICATE, *SHARE_PREDICATES, *LOG_SHARE_PREDICATES)
+_RESERVED = {name.lower() for name in ("v", "exist", "forall", *_GENERATED, *BUILTIN_FUNCTIONS, *BUILTIN_PREDICATES)}
 _ROWS_TO_JUDGE_AN_ID = 50
 _ONE_HOT_NAMES = (re.compile(r"(.*?[^\d_])_?(\d+)"), re.compile(r"(.+?)=(.+)"), re.compile(r"(.+)_([^_]+)"))
 _THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -49,7 +49,7 @@ def infer_schema(columns: Sequence[Column], chunk: Chunk, options: StreamOptions
             attributes += _attributes_of(column, chunk, index, decimal, options.date_format)
     attributes.sort(key=lambda attribute: attribute.columns[0])
     schema = Schema(attributes, _target(columns[target], chunk, target, decimal))
-    _name_predicates([schema.target, *attributes])
+    name_predicates([schema.target, *attributes])
     return schema
 
 
@@ -156,9 +156,9 @@ def _target(column: Column, chunk: Chunk, index: int, decimal: str) -> Attribute
     return Attribute(column.name, [index], "integer" if whole and column.kind != "nominal" else "text", decimal)
 
 
-def _name_predicates(attributes: list[Attribute]) -> None:
-    """Column names become identifiers that collide neither with the language nor with each other."""
-    taken: set[str] = set()
+def name_predicates(attributes: list[Attribute], named: Sequence[Attribute] = ()) -> None:
+    """Column names become identifiers that collide neither with the language nor with each other or with `named`."""
+    taken = {attribute.name + suffix for attribute in named for suffix in ("", *VIEW_SUFFIXES)}
     for attribute in attributes:
         stem = re.sub(r"\W+", "_", attribute.name).strip("_")[:100]
         if not stem[:1].isalpha() or stem.lower() in _RESERVED or stem.startswith((FUNCTION_TABLE_PREFIX, "funcVar")):

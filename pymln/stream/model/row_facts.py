@@ -12,7 +12,7 @@ from pymln.stream.features.attributes import NO_VALUE, Attribute
 from pymln.stream.features.scales import Scale
 from pymln.stream.model.program import View
 
-_BIN_WIDTHS = {"_coarse": 0.7, "_fine": 0.25}  # in standard deviations
+BIN_WIDTHS = {"_coarse": 0.7, "_fine": 0.25}  # in standard deviations
 
 
 class RowFacts:
@@ -33,7 +33,7 @@ class RowFacts:
             if scale is None:
                 return
             values = scale.bins(values) if view.suffix == "_bin" else scale.scores(values)
-            values = values / _BIN_WIDTHS.get(view.suffix, 1)
+            values = values / BIN_WIDTHS.get(view.suffix, 1)
         present = ~np.isnan(values)
         if view.value_type:
             self._add_constants(name, np.floor(values), present, int)
@@ -51,6 +51,11 @@ class RowFacts:
         """`name(row, column) number` for the entries that are not zero."""
         row, column = matrix.nonzero()
         self._add(name, [row, self._encode(columns)[column]], matrix[row, column])
+
+    def add_truths(self, name: str, matrix: np.ndarray) -> None:
+        """`name(row, column number)` for the entries that are true."""
+        row, column = matrix.nonzero()
+        self._add(name, [row, self._encode(range(matrix.shape[1]))[column]])
 
     def add_succession(self, name: str) -> None:
         rows = np.arange(len(self.rows))

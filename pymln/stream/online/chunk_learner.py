@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
@@ -22,7 +22,7 @@ from pymln.learning.training import Training, likelihood
 from pymln.logic.database import Database
 from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
-from pymln.stream.online.ensemble import UpdatePolicy, Weights
+from pymln.stream.online.ensemble import Detail, UpdatePolicy, Weights, blocks_of
 from pymln.stream.online.skip_rules import ChunkScore
 from pymln.syntax.writer import rule_text
 
@@ -49,17 +49,25 @@ class Grounded(NamedTuple):
 
 
 class ChunkLearner:
-    """All predicates but those in `query` are closed. `detailed` lists the formulas that some policies do without."""
+    """All predicates but those in `query` are closed. `details` has the formulas that some policies do without."""
 
     def __init__(
-        self, model: Model, query: Sequence[str], policies: Sequence[UpdatePolicy], detailed: Collection[str] = ()
+        self,
+        model: Model,
+        query: Sequence[str],
+        policies: Sequence[UpdatePolicy],
+        details: Mapping[str, Detail] | None = None,
     ) -> None:
-        self.model, self.query, self.policies, self.detailed = model, query, policies, detailed
+        self.model, self.query, self.policies, self.details = model, query, policies, details or {}
         asked = {kind for name in query for kind in model.predicate(name).types}
         told = {kind for p in model.predicates.values() if p.name not in query for kind in p.types}
         values = {p.types[at] for p in map(model.predicate, query) for at in p.exclusive}
         self.lasting_types = sorted(values | model.plus_types() | (asked - told))
         self._texts = {rule: rule_text(rule, {}) for rule in model.rules}
+
+    def key(self, formula: str) -> str:
+        """What `Weights` calls the first formula that was written so."""
+        return next(f"1 {text}" for rule, text in self._texts.items() if rule.place.text == formula)
 
     def ground(self, weights: Weights, database: Database, first: Constants) -> Grounded:
         evidence = self.evidence(weights, database, first)
@@ -87,6 +95,12 @@ class ChunkLearner:
         parameters, weights = self._lay_out(weights, self.evidence(weights, Database(), {}))
         return parameters.learned_model(parameters.values(0.0) + weights.mixed())
 
+    def learned_weights(self, weights: Weights) -> dict[str, np.ndarray]:
+        """By formula as written, the mixed weights of its first clause, with an axis for each `+` variable."""
+        parameters, weights = self._lay_out(weights, self.evidence(weights, Database(), {}))
+        blocks = blocks_of((parameters.values(0.0) + weights.mixed())[None], weights.shapes).values()
+        return {span.rule.place.text: block[0, 0] for span, block in zip(parameters.spans, blocks)}
+
     def evidence(self, weights: Weights, database: Database, first: Constants) -> Evidence:
         """Each type lists its constants in `first`, then those that have weights, which so keep their places."""
         known = self.model.constants
@@ -105,11 +119,11 @@ class ChunkLearner:
 
     def _fit(self, weights: Weights, parameters: Parameters, whole: Likelihood, periods: float) -> Weights:
         given, fixed = parameters.values(0.0), ~parameters.trainable()
-        detail = np.zeros(parameters.size, bool)
+        detail = np.zeros(parameters.size, np.int8)
         for span in parameters.spans:
-            detail[span.indexes] = span.rule.place.text in self.detailed
+            detail[span.indexes] = self.details.get(span.rule.place.text, Detail.SHARED)
         for policy, changes, curvature in zip(self.policies, weights.changes, weights.curvature):
-            objective = whole if policy.detailed else _without(whole, detail)
+            objective = whole if policy.detail == Detail.FINE else _without(whole, detail > policy.detail)
             precision = np.where(fixed, np.inf, policy.precision + curvature)
             prior = Prior(given + policy.weight_kept**periods * changes, precision)
             if not policy.linked:

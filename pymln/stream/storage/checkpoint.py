@@ -12,7 +12,7 @@ from pymln.stream.database_learner import IncrementalState
 from pymln.stream.options import StreamOptions
 from pymln.stream.outputs import Tally
 from pymln.stream.storage.archive import read_archive, write_archive
-from pymln.stream.table_learner import TableState
+from pymln.stream.model.table_state import TableState
 from pymln.support.files import PathLike
 
 # A checkpoint's digest covers these settings in this order, so the list never changes. Later ones count where given.
