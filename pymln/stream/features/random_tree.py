@@ -11,10 +11,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pymln.support.jit import allocating_kernel, helper
+from pymln.support.jit import helper, kernel
+from pymln.support.rng import random_below, random_fraction
 
 LEAF = -1
 NO_CODE = -1  # a missing nominal value, as trees see it
+_JUDGING_ROWS = 200  # a large node compares its splits on about this many of its rows
 _MOST_COUNTS = 400_000  # of nodes times classes
 
 
@@ -55,6 +57,17 @@ class Sample(NamedTuple):
         return self._replace(points=self.points.take(rows, axis=1), labels=self.labels[rows])
 
 
+class _Search(NamedTuple):
+    """The settings and the scratch space of the search for splits."""
+
+    draws: int
+    smallest_split: int
+    seed: np.ndarray
+    attributes: np.ndarray  # shuffled as they are drawn
+    n_log_n: np.ndarray
+    sides: np.ndarray  # int32[passed, class]
+
+
 def without_gaps(points: np.ndarray, nominal: np.ndarray) -> np.ndarray:
     """A missing standard score counts as 0, as it does in a formula."""
     fillers = np.where(nominal, NO_CODE, 0).astype(np.float32)
@@ -71,10 +84,16 @@ def grow_tree(sample: Sample, rng: np.random.Generator, smallest_split: int = 2)
         np.zeros((room, 2), np.int32),
         np.arange(rows, dtype=np.int32),
     )
-    sizes = np.arange(rows + 1)
-    n_log_n = sizes * np.log(np.maximum(sizes, 1))
-    draws = round(2 * len(sample.usable) ** 0.5)
-    size = _grow(sample._replace(usable=sample.usable.copy()), tree, draws, smallest_split, n_log_n, rng)
+    sizes = np.arange(2 * _JUDGING_ROWS)
+    search = _Search(
+        draws=round(2 * len(sample.usable) ** 0.5),
+        smallest_split=smallest_split,
+        seed=rng.integers(1, 2**63, 1, np.uint64),
+        attributes=sample.usable.copy(),
+        n_log_n=sizes * np.log(np.maximum(sizes, 1)),
+        sides=np.empty((2, sample.classes), np.int32),
+    )
+    size = _grow(sample, tree, search)
     return Tree(tree.attribute[:size], tree.threshold[:size], tree.counts[:size], tree.spans[:size], tree.order)
 
 
@@ -83,34 +102,20 @@ def passes(value: float, threshold: float, nominal: bool) -> bool:
     return value == threshold if nominal else value <= threshold
 
 
-@allocating_kernel
-def _grow(
-    sample: Sample, tree: Tree, draws: int, smallest_split: int, n_log_n: np.ndarray, rng: np.random.Generator
-) -> int:
-    """Fill the tree and return its size. Shuffles `sample.usable`."""
-    side = np.empty(sample.classes, np.int32)
+@kernel
+def _grow(sample: Sample, tree: Tree, search: _Search) -> int:
+    """Fill the tree and return its size."""
     tree.spans[0, 1] = len(tree.order)
     node, size = 0, 1
     while node < size:
         first, end = tree.spans[node, 0], tree.spans[node, 1]
-        rows, counts = tree.order[first:end], tree.counts[node]
+        rows = tree.order[first:end]
         for row in rows:
-            counts[sample.labels[row]] += 1
-        is_mixed = counts[sample.labels[rows[0]]] < len(rows)
-        least_entropy, drawn = np.inf, 0
-        may_split = is_mixed and len(rows) >= smallest_split and size + 2 <= len(tree.attribute)
-        for turn in range(len(sample.usable) if may_split else 0):
-            attribute = _draw_unused(sample.usable, turn, rng.random())
-            one = sample.points[attribute, rows[int(rng.random() * len(rows))]]
-            other = sample.points[attribute, rows[int(rng.random() * len(rows))]]
-            threshold = one if sample.nominal[attribute] else np.float32(one + (other - one) * rng.random())
-            entropy = _entropy_left(sample, rows, attribute, threshold, counts, side, n_log_n)
-            if entropy < least_entropy:
-                least_entropy, tree.attribute[node], tree.threshold[node] = entropy, attribute, threshold
-            drawn += entropy < np.inf
-            if drawn == draws:
-                break
-        if drawn:
+            tree.counts[node, sample.labels[row]] += 1
+        is_mixed = tree.counts[node, sample.labels[rows[0]]] < len(rows)
+        if is_mixed and len(rows) >= search.smallest_split and size + 2 <= len(tree.attribute):
+            tree.attribute[node], tree.threshold[node] = _best_split(sample, rows, search)
+        if tree.attribute[node] != LEAF:
             middle = first + _partition(sample, rows, tree.attribute[node], tree.threshold[node])
             tree.spans[size, 0], tree.spans[size, 1] = first, middle
             tree.spans[size + 1, 0], tree.spans[size + 1, 1] = middle, end
@@ -120,36 +125,42 @@ def _grow(
 
 
 @helper
-def _draw_unused(items: np.ndarray, used: int, chance: float) -> int:
-    """One step of a shuffle."""
-    at = used + int(chance * (len(items) - used))
-    items[used], items[at] = items[at], items[used]
-    return items[used]
+def _best_split(sample: Sample, rows: np.ndarray, search: _Search) -> tuple[int, float]:
+    """A draw that fails to part the rows does not count."""
+    best_attribute, best_threshold, least_entropy, drawn = LEAF, 0.0, np.inf, 0
+    attributes = search.attributes
+    for turn in range(len(attributes)):
+        at = turn + random_below(search.seed, len(attributes) - turn)
+        attributes[turn], attributes[at] = attributes[at], attributes[turn]
+        attribute = attributes[turn]
+        threshold = sample.points[attribute, rows[random_below(search.seed, len(rows))]]
+        if not sample.nominal[attribute]:
+            other = sample.points[attribute, rows[random_below(search.seed, len(rows))]]
+            threshold = np.float32(threshold + (other - threshold) * random_fraction(search.seed))
+        entropy = _entropy_left(sample, rows, attribute, threshold, search)
+        if entropy < least_entropy:
+            best_attribute, best_threshold, least_entropy = attribute, threshold, entropy
+        drawn += entropy < np.inf
+        if drawn == search.draws:
+            break
+    return best_attribute, best_threshold
 
 
 @helper
-def _entropy_left(
-    sample: Sample,
-    rows: np.ndarray,
-    attribute: int,
-    threshold: float,
-    counts: np.ndarray,
-    side: np.ndarray,
-    n_log_n: np.ndarray,
-) -> float:
-    """In nats over all the rows; infinite if they all go one way."""
-    values, nominal, passing = sample.points[attribute], sample.nominal[attribute], 0
-    for label in range(len(side)):
-        side[label] = 0
-    for row in rows:
-        passed = passes(values[row], threshold, nominal)
-        side[sample.labels[row]] += passed
-        passing += passed
-    if passing == 0 or passing == len(rows):
-        return np.inf
-    entropy = n_log_n[passing] + n_log_n[len(rows) - passing]
-    for label in range(len(side)):
-        entropy -= n_log_n[side[label]] + n_log_n[counts[label] - side[label]]
+def _entropy_left(sample: Sample, rows: np.ndarray, attribute: int, threshold: float, search: _Search) -> float:
+    """In nats over the judging rows; infinite if they all go one way."""
+    values, nominal, sides = sample.points[attribute], sample.nominal[attribute], search.sides
+    for label in range(sample.classes):
+        sides[0, label] = sides[1, label] = 0
+    for at in range(0, len(rows), max(len(rows) // _JUDGING_ROWS, 1)):
+        sides[int(passes(values[rows[at]], threshold, nominal)), sample.labels[rows[at]]] += 1
+    entropy = 0.0
+    for side in range(2):
+        size = 0
+        for label in range(sample.classes):
+            size += sides[side, label]
+            entropy -= search.n_log_n[sides[side, label]]
+        entropy += search.n_log_n[size] if size else np.inf
     return entropy
 
 
