@@ -1,0 +1,1 @@
+"""Completing a knowledge graph with an MLN."""
