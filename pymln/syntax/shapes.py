@@ -13,15 +13,28 @@ from typing import Any, NamedTuple
 
 from pymln.logic.clauses import MAX_CLAUSES, clause_form
 from pymln.logic.constants import SHORTEST_INTEGER
-from pymln.logic.formulas import Atom, Formula, map_atoms, negation
+from pymln.logic.formulas import (
+    BUILTIN_PREDICATES,
+    REAL_COMPARISONS,
+    Apply,
+    Atom,
+    Formula,
+    atoms_in,
+    map_atoms,
+    negation,
+    numeric_atoms,
+    subterms,
+)
 from pymln.logic.model import Model, Row, Rule
 from pymln.logic.parameters import MAX_STARS, MAX_WEIGHT
 from pymln.logic.variables import constant_slot
+from pymln.logic.whole import is_junction, is_shallow
 from pymln.support.errors import MLNError, Place
 from pymln.syntax.formula_reader import FormulaReader
 from pymln.syntax.parsing import STRING, Snippet, grammar
 
 MAX_ARGUMENTS = 30  # and `+` variables: each is an axis of an array
+_ALWAYS_DEFINED = {"plus", "minus", "times", "succ", "concat"}  # in a comparison, where any result will do
 
 CONSTANT = rf"{STRING}|[A-Z][\w'-]*+|{SHORTEST_INTEGER}"
 _CONSTANT_ARGUMENT = re.compile(rf"(?<=[(,])\s*+({CONSTANT})(?=\s*[,)])")
@@ -66,15 +79,20 @@ def row_of(snippet: Snippet, constants: Sequence[str], weight: str | None, order
     return Row(tuple(constants), value, place, order)
 
 
-def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
-    """From the parse tree of a weighted formula. The shape has no rows yet, and the model stays as it is."""
+def read_shape(model: Model, snippet: Snippet, statement: Any, whole: bool = False) -> Shape:
+    """From the parse tree of a weighted formula. The shape has no rows yet, and the model stays as it is.
+
+    With `whole`, the formula is read as if it stood in braces.
+    """
     weight, utility, tree, period = statement.children
     if weight and period:
         raise snippet.error(period, "a formula has either a weight or a final period, not both")
     found = list(_CONSTANT_ARGUMENT.finditer(snippet.text))
     slot_at = {match.start(1): constant_slot(index) for index, match in enumerate(found)}
     reader = FormulaReader(model, snippet, tree, slot_at)
-    reusable = not reader.plus and not utility and all(slot in reader.types for slot in slot_at.values())
+    whole = (whole or reader.whole) and not is_junction(reader.formula)
+    is_deep = whole and not is_shallow(reader.formula)  # a slot would be one more argument of its derived predicates
+    reusable = not (reader.plus or utility or is_deep) and all(slot in reader.types for slot in slot_at.values())
     if slot_at and not reusable:
         slot_at = {}
         reader = FormulaReader(model, snippet, tree, slot_at)
@@ -84,6 +102,10 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
         raise snippet.error(tree, f"a formula may have at most {MAX_ARGUMENTS} variables with a +")
     if reader.feature and period:
         raise snippet.error(period, "a formula with a real-valued factor cannot be hard")
+    if whole and any(map(_may_be_undefined, atoms_in(reader.formula))):
+        raise snippet.error(tree, "a whole formula or a utility with a function must be a clause or a conjunction")
+    if is_deep and reader.feature:
+        raise snippet.error(tree, "a whole formula this deep cannot have a real-valued factor")
     rows: list[Row] = []
     rules = [
         Rule(
@@ -96,6 +118,7 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
             hard=bool(period),
             fixed=bool(weight and weight.endswith(".")),
             bracketed=reader.bracketed,
+            whole=whole,
         )
         for signs in product((True, False), repeat=reader.stars)
     ]
@@ -104,6 +127,14 @@ def read_shape(model: Model, snippet: Snippet, statement: Any) -> Shape:
     slot_types = [reader.types[slot] for slot in slot_at.values()]
     shared = Counter(reader.constants) - Counter(zip(slot_types, (match[1] for match in found)))
     return Shape(rules, rows, slot_types, reader.constants, list(shared), reusable)
+
+
+def _may_be_undefined(atom: Atom) -> bool:
+    """Where a function has no value, only the clauses that hold it would be dropped, and not the whole formula."""
+    if atom.predicate in REAL_COMPARISONS:
+        return any(isinstance(arg, Apply) for number in numeric_atoms(*atom.args) for arg in number.args)
+    functions = {term.function for term in subterms(*atom.args) if isinstance(term, Apply)}
+    return bool(functions - _ALWAYS_DEFINED if atom.predicate in BUILTIN_PREDICATES else functions)
 
 
 def placed(rule: Rule, snippet: Snippet) -> Rule:
