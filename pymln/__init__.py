@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from pymln.support.exports import on_first_use
 
 if TYPE_CHECKING:
+    from pymln.api.completion.knowledge_graph import KnowledgeGraph
     from pymln.api.database import Database
     from pymln.api.ground_model import GroundModel
     from pymln.api.mln import MLN
@@ -14,13 +15,24 @@ if TYPE_CHECKING:
     from pymln.logic.constants import constant, constant_text
     from pymln.support.errors import MLNError
 
-__all__ = ["MLN", "Database", "GroundModel", "MLNError", "Marginals", "World", "constant", "constant_text"]
+__all__ = [
+    "MLN",
+    "Database",
+    "GroundModel",
+    "KnowledgeGraph",
+    "MLNError",
+    "Marginals",
+    "World",
+    "constant",
+    "constant_text",
+]
 
 # Names load on first use, so that `import pymln` and `--help` stay quick.
 _HOME = {
     "MLN": "api.mln",
     "Database": "api.database",
     "GroundModel": "api.ground_model",
+    "KnowledgeGraph": "api.completion.knowledge_graph",
     "MLNError": "support.errors",
     "Marginals": "api.reporting.results",
     "World": "api.reporting.results",

@@ -12,6 +12,7 @@ _COMMANDS = {
     "infer": ("commands:infer", "probabilities of query atoms, or the most probable world"),
     "learnwts": ("commands:learnwts", "learn a model's weights"),
     "learnstruct": ("commands:learnstruct", "find formulas in data, and learn their weights"),
+    "complete": ("complete:main", "predict the missing triples of a knowledge graph"),
     "stream": ("stream:main", "predict and learn from a stream, chunk by chunk"),
     "check": ("commands:check", "validate a model and its evidence, and estimate the grounding"),
     "explain": ("commands:explain", "list the ground formulas that push an atom up or down"),

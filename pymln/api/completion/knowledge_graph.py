@@ -87,7 +87,9 @@ class KnowledgeGraph:
 
     def __repr__(self) -> str:
         n_entities, n_relations = self._names.sizes
-        return f"<KnowledgeGraph of {counted(len(self), 'triple')}, {n_entities:,} entities and {n_relations:,} relations>"
+        return (
+            f"<KnowledgeGraph of {counted(len(self), 'triple')}, {n_entities:,} entities and {n_relations:,} relations>"
+        )
 
     def database(self) -> Database:
         """The triples as atoms of `Known`: the evidence that the rules need."""
@@ -167,7 +169,9 @@ class KnowledgeGraph:
         rules = self._prepare(mln).rules
         if rules is None:
             entity, relation, _ = _checked_types(mln)
-            model = mln.model.with_constants({entity: names.entities.constants(), relation: names.relations.constants()})
+            model = mln.model.with_constants(
+                {entity: names.entities.constants(), relation: names.relations.constants()}
+            )
             known = self.database()
             return lambda relation, end, sources: ByInference(MLN(model), known, names, relation, end, sources)
         graph, writer = self._graph.padded(*names.sizes), cache(lambda: RuleWriter(names))
@@ -193,7 +197,9 @@ def _checked_types(mln: MLN) -> tuple[str, ...]:
     types = [predicate.types if predicate else () for predicate in declared]
     if types[0] != types[1] or len(types[0]) != 3 or not types[0][0] == types[0][2] != types[0][1]:
         wanted = " and ".join(f"{name}(entity, relation, entity)" for name in (KNOWN, HOLDS))
-        raise MLNError(f"rules for a knowledge graph must declare {wanted}", Place(mln.model.files[0]) if mln.model.files else None)
+        raise MLNError(
+            f"rules for a knowledge graph must declare {wanted}", Place(mln.model.files[0]) if mln.model.files else None
+        )
     return types[0]
 
 

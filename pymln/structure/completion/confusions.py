@@ -38,7 +38,9 @@ def confusions(examples: Examples, ranks: Ranks, random: np.random.Generator) ->
         return np.where(is_from_tail, source_first[..., ::-1], source_first).reshape(-1, 2)
 
     rows = np.hstack([answer, rivals])
-    weight = np.outer(np.minimum(of_rivals[query] / chance[query], 1), [1] + [-1 / _RIVALS_PER_QUERY] * _RIVALS_PER_QUERY)
+    weight = np.outer(
+        np.minimum(of_rivals[query] / chance[query], 1), [1] + [-1 / _RIVALS_PER_QUERY] * _RIVALS_PER_QUERY
+    )
     return Pairs(ends(rows), ends(np.broadcast_to(answer, rows.shape)), weight.ravel())
 
 
