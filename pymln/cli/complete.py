@@ -11,10 +11,10 @@ import pymln
 from pymln.support.errors import MLNError, counted
 from pymln.support.files import atomic_write, check_outputs
 from pymln.support.settings import Allowed
-from pymln.syntax.triple_reader import ASKED, Triples, read_triples
+from pymln.syntax.triple_reader import ASKED, Triple, Triples, read_triples
 
 if TYPE_CHECKING:
-    from pymln.api.completion.knowledge_graph import Prediction
+    from pymln.api.completion.predictions import Prediction
 
 _TOP = 10
 
@@ -72,7 +72,7 @@ def main(words: list[str]) -> None:
 
 def _asking(triples: Triples) -> Triples:
     """Both queries of each triple, once."""
-    line_of = {}
+    line_of: dict[Triple, int] = {}
     for (head, relation, tail), line in zip(triples.rows, triples.lines):
         line_of |= {(head, relation, ASKED): line, (ASKED, relation, tail): line}
     return Triples(list(line_of), triples.file, list(line_of.values()))

@@ -43,7 +43,8 @@ def recognised_rules(model: Model, names: Names) -> list[Rules] | None:
         shapes = [_Shape(rule, names).copies() for rule in model.rules]
     except _Other:
         return None
-    if model.evidence or any(model.predicates[name].exclusive for name in (KNOWN, HOLDS)):
+    declared = model.predicates[KNOWN], model.predicates[HOLDS]
+    if model.evidence or any(each.exclusive or each.is_open is not None for each in declared):
         return None
     n_relations, by_kind = len(names.relations), defaultdict(list)
     for copies in shapes:
@@ -75,7 +76,7 @@ class _Shape:
     def __init__(self, rule: Rule, names: Names) -> None:
         self._rule, self._names = rule, names
         self._weights = np.array([row.weight for row in rule.rows])
-        if rule.hard or rule.plus or rule.feature or rule.learned or np.isnan(self._weights).any():
+        if rule.hard or rule.plus or rule.whole or rule.feature or rule.learned or np.isnan(self._weights).any():
             raise _Other
         items = clause_form(rule).items
         if len(items) != 1 or items[0].share != 1:

@@ -70,7 +70,7 @@ class Program(NamedTuple):
 
 
 class Reached(NamedTuple):
-    """Room for one query's groundings: `rule` reaches `entity` in `ways` ways. Entries of an ABSENT rule are scratch."""
+    """One query's groundings: `rule` reaches `entity` in `ways` ways. Entries of an ABSENT rule are scratch."""
 
     entity: np.ndarray  # int32[entry]
     rule: np.ndarray  # int32[entry]
@@ -148,7 +148,7 @@ def _take_step(graph: Graph, trie: Trie, node: int, hidden: Hidden, reached: Rea
                 reached.ways[entry] += ways
             else:
                 reached.entry_of[entity] = size
-                size = _append(reached, size, entity, rule, ways)
+                size = _append(reached, size, as_int(entity), rule, ways)
     return size
 
 

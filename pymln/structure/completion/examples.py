@@ -17,7 +17,7 @@ from pymln.structure.completion.counting import FULL, Program, Reached, ground_q
 from pymln.structure.completion.graph import ABSENT, HEAD, TAIL, Graph, Hidden, fan_of, first_at_least, hide, is_hidden
 from pymln.structure.completion.rules import Rules
 from pymln.support.jit import as_int, helper, kernel
-from pymln.support.rng import random_fraction
+from pymln.support.rng import new_seed, random_fraction
 
 _BY_THREAT, _BY_RULES, _UNREACHED = 16, 16, 16  # rows of a query, in expectation
 _QUERIES_PER_CALL, _FIRST_CAPACITY = 256, 1 << 18
@@ -119,9 +119,8 @@ def _sampler(graph: Graph, program: Program, notice: np.ndarray, random: np.rand
     is_answer[graph.entity_of_fan()[graph.step == program.step ^ 1]] = 1
     law = 2 * tempered_odds / tempered_odds.sum() + is_answer / is_answer.sum() + 1 / n_entities
     cumulative = np.append(0, np.cumsum(law) / law.sum())
-    seed = random.integers(1 << 63, size=1, dtype=np.uint64)
     scratch = *np.zeros((2, n_entities)), np.full(n_entities, _UNSEEN, np.int32), np.empty(n_entities, np.int32)
-    return _Sampler(own_score, cumulative, notice, seed, *scratch)
+    return _Sampler(own_score, cumulative, notice, new_seed(random), *scratch)
 
 
 @kernel
@@ -157,7 +156,7 @@ def _fill(
 
 @helper
 def _score(graph: Graph, program: Program, source: int, reached: Reached, size: int, sampler: _Sampler) -> int:
-    """List as touched the true answers, which are skipped, and the candidates that rules reach. Returns their number."""
+    """List as touched the true answers, to be skipped, and the candidates that rules reach. Returns their number."""
     known, n_touched = fan_of(graph, source, program.step), 0
     for entity in graph.neighbour[graph.first_edge[known] : graph.first_edge[known + 1]]:
         sampler.touched[n_touched], sampler.row_of[entity] = entity, _SKIPPED

@@ -1,7 +1,7 @@
 """Weights that rank each training query's answer high: they minimise the log of a smooth rank, and an elastic net.
 
 Unlike a softmax, that loss grows little if one wrong candidate, such as a hub, has a huge number of groundings.
-It takes proximal Newton steps, each found by coordinate descent on a quadratic model and shortened until the loss falls.
+Each proximal Newton step is found by coordinate descent on a quadratic model, and shortened until the loss falls.
 Coordinate descent does not mind that counts differ in scale by orders of magnitude, and leaves most weights at 0.
 Source: Yuan, Ho and Lin, "An improved GLMNET for L1-regularized logistic regression", 2012.
 """

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -13,8 +13,10 @@ from pymln.support.jit import as_int, helper, kernel
 ABSENT = -1
 HEAD, TAIL = 0, 1  # the ends of a triple
 
+Numbers = TypeVar("Numbers", int, np.ndarray)
 
-def step_from(end: int, relation: int) -> int:
+
+def step_from(end: int, relation: Numbers) -> Numbers:
     """A step follows a relation from one end of a triple to the other. `step ^ 1` goes back."""
     return 2 * relation + end
 
@@ -112,7 +114,7 @@ def fan_of(graph: Graph, entity: int, step: int) -> int:
 
 
 @helper
-def first_at_least(ascending: np.ndarray, first: int, end: int, value: int) -> int:
+def first_at_least(ascending: np.ndarray, first: int, end: int, value: float) -> int:
     """A position from `first` on, or `end` if there is none."""
     while first < end:
         middle = (first + end) >> 1

@@ -16,9 +16,10 @@ from pymln.structure.completion.graph import ABSENT, HEAD, Graph, Hidden, hide, 
 from pymln.structure.completion.rules import LONGEST_PATH
 from pymln.support.hashing import next_slot, slot_of_key
 from pymln.support.jit import as_int, helper, kernel
-from pymln.support.rng import random_below, random_fraction
+from pymln.support.rng import new_seed, random_below, random_fraction
 
 _WIDEST_LEVEL, _MOST_MEETINGS = 4000, 2000  # for one pair
+_MOST_NODES = 1 + (LONGEST_PATH + 1) // 2 * _WIDEST_LEVEL
 _GREED = 4  # a node may take this many times an even share of what is left of its level
 _SLOTS = 1 << 18
 _PAIRS_PER_CALL = 512
@@ -30,6 +31,11 @@ class _Tree(NamedTuple):
     parent: np.ndarray  # int32[node]
     step: np.ndarray  # int32[node]
     first_node: np.ndarray  # int64[level + 1]
+
+    @staticmethod
+    def room() -> _Tree:
+        entity, parent, step = np.empty((3, _MOST_NODES), np.int32)
+        return _Tree(entity, parent, step, np.zeros(LONGEST_PATH, np.int64))
 
 
 class _Tally(NamedTuple):
@@ -53,10 +59,8 @@ def telling_paths(
     graph: Graph, relation: int, pairs: Pairs, longest: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Paths, as in `Bodies`, and about how many nats each would gain."""
-    capacity = 1 + LONGEST_PATH * _WIDEST_LEVEL
-    trees = [_Tree(*np.empty((3, capacity), np.int32), np.zeros(LONGEST_PATH, np.int64)) for _ in range(2)]
-    seed = random.integers(1 << 63, size=1, dtype=np.uint64)
-    room = _Room(*trees, np.full(graph.n_entities, ABSENT, np.int32), np.empty(capacity, np.int32), seed)
+    seed, first_at = new_seed(random), np.full(graph.n_entities, ABSENT, np.int32)
+    room = _Room(_Tree.room(), _Tree.room(), first_at, np.empty(_MOST_NODES, np.int32), seed)
     tally = _Tally(np.zeros(_SLOTS, np.int64), np.zeros(_SLOTS, np.int32), np.zeros((_SLOTS, 2)), np.zeros(1, np.int64))
     for first in range(0, len(pairs.weight), _PAIRS_PER_CALL):
         end = min(first + _PAIRS_PER_CALL, len(pairs.weight))

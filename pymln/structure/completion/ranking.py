@@ -1,4 +1,4 @@
-"""Filtered ranks (Bordes et al., 2013): a true answer competes only with the candidates that are not known to be true."""
+"""Filtered ranks (Bordes et al., 2013): an answer competes only with candidates that are not known to be true."""
 
 from __future__ import annotations
 
