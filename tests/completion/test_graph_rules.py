@@ -153,7 +153,7 @@ def random_examples(seed, n_entities=8, count=30, repeats=1):
     triples, rules = random_triples(random, n_entities, count), random_rules(random, 1, n_entities)
     graph = Graph.of(np.array(triples), n_entities, 3)
     pairs = np.tile(graph.pairs()[1][: 1000 // repeats], (repeats, 1))
-    return triples, rules, draw_examples(graph, rules, pairs, np.ones(len(rules.weights)), random)
+    return triples, rules, draw_examples(graph, rules, pairs, (0, 1), np.ones(len(rules.weights)), random)
 
 
 def dense(examples):
@@ -216,3 +216,9 @@ def test_the_search_finds_just_the_paths_that_visit_no_entity_twice(seed):
     ends = np.array([[head, tail]], np.int32)
     paths, _ = telling_paths(Graph.of(np.array(triples), 8, 3), relation, Pairs(ends, ends, np.ones(1)), 5, random)
     assert set(map(tuple, paths.tolist())) == expected != set()
+
+
+def test_entities_that_only_the_test_has_share_the_last_place():
+    graph = KnowledgeGraph([("A", "R", "B"), ("B", "R", "C")])
+    ranking = graph.score(MLN.parse(HEADER), [("A", "R", "New"), ("Newer", "R", "New")])
+    assert ranking.mrr == pytest.approx(np.mean(1 / np.array([3.5, 2, 4.5, 3.5])))

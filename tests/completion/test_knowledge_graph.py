@@ -13,7 +13,7 @@ SHARED = Path(__file__).parents[3] / "shared" / "structure"
 
 
 def planted(length, seed=0, size=400):
-    """`goal` follows `length` random functions, every other one backwards. A fifth is held out, and a tenth is noise."""
+    """`goal` follows `length` random functions, every other one backwards. A fifth is held out; a tenth is noise."""
     random = np.random.default_rng(seed)
     triples, reached = [], np.arange(size)
     for index in range(length + 2):
@@ -47,11 +47,11 @@ def test_rules_with_constants_are_found_and_probabilities_are_calibrated():
 
 
 def test_a_random_graph_gives_no_better_than_chance_and_no_confidence():
-    triples = np.random.default_rng(0).integers([300, 4, 300], size=(3300, 3)).tolist()
+    triples = np.random.default_rng(0).integers([300, 4, 300], size=(1800, 3)).tolist()
     graph = KnowledgeGraph(triples[300:])
     rules = graph.learn_rules()
     assert graph.score(rules, triples[:300]).mrr < 0.04
-    assert np.mean([each.probability for each in graph.complete(rules, [(n, 0, "?") for n in range(300)], 1)]) < 0.05
+    assert np.mean([each.probability for each in graph.complete(rules, [(n, 0, "?") for n in range(300)], 1)]) < 0.02
 
 
 def test_a_seed_repeats_on_any_number_of_threads(monkeypatch):

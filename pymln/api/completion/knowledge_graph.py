@@ -14,7 +14,7 @@ from pymln.api.completion.rule_text import KNOWN, RuleWriter
 from pymln.api.database import Database
 from pymln.api.mln import MLN
 from pymln.structure.completion.graph import HEAD, TAIL, Graph
-from pymln.structure.completion.ranking import filtered_ranks
+from pymln.structure.completion.ranking import Scorer, filtered_ranks
 from pymln.support.errors import MLNError, counted
 from pymln.support.files import PathLike
 from pymln.support.settings import Allowed
@@ -107,8 +107,11 @@ class KnowledgeGraph:
         pairs = Graph.of(tested, *names.sizes).pairs()
         kinds = [Kind(relation, end) for relation in np.unique(tested[:, 1]).tolist() for end in (HEAD, TAIL)]
         sources = {kind: np.unique(pairs[kind.relation][:, kind.source_end]).tolist() for kind in kinds}
-        ranks = reasoner.for_each_kind(sources, names, lambda own: filtered_ranks(own, pairs[own.relation], true))
-        return Ranking.of(np.concatenate(ranks))
+
+        def ranks(scorer: Scorer) -> np.ndarray:
+            return filtered_ranks(scorer, pairs[scorer.relation], true, n_familiar=len(reasoner.names.entities))
+
+        return Ranking.of(np.concatenate(reasoner.for_each_kind(sources, names, ranks)))
 
     def _reasoner(self, rules: MLN) -> Reasoner:
         """The last one is kept, so that asking one query at a time is cheap."""

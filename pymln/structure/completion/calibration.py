@@ -1,6 +1,8 @@
 """Turning scores that only rank into log-odds, by one factor and a bias for each relation (Platt, 1999).
 
-Each training query has one missing answer. So the result is the probability of a candidate, if a query has one too.
+A graph does not say which absent triples are false. So the queries are those with fewest answers, such as a person's
+birthplace and not a town's natives, and each is taken to lack just one. That is AMIE's partial completeness assumption
+(Galárraga et al., 2013).
 """
 
 from __future__ import annotations
@@ -17,15 +19,17 @@ from pymln.structure.completion.rules import Rules
 
 _FACTORS = (0.01, 2.0)  # it stays positive, so that the ranking does not change
 _USUAL_FACTOR, _FACTOR_PRECISION, _BIAS_PRECISION = 0.7, 4.0, 1e-3  # a prior, for relations with few triples
-_MOST_ROWS = 100_000
+
+
+def end_with_fewest_answers(pairs: np.ndarray) -> int:
+    return HEAD if len(np.unique(pairs[:, HEAD])) >= len(np.unique(pairs[:, TAIL])) else TAIL
 
 
 def calibrated(graph: Graph, rules: Rules, examples: Examples) -> Rules:
+    """The examples all give one end. They should be new: rules are too sure of those that they were fitted on."""
     scores = scores_of(examples, rules.weights) + examples.by_row(_source_scores(graph, rules, examples))
-    sign = np.ones(len(scores))
+    sign, share = np.ones(len(scores)), np.exp(examples.log_share)
     sign[examples.answers] = -1
-    is_used = examples.by_row(np.arange(len(examples.source)) % (1 + len(scores) // _MOST_ROWS) == 0)
-    scores, sign, share = scores[is_used], sign[is_used], np.exp(examples.log_share[is_used])
     centre = np.median(scores[sign < 0])
     scores -= centre
 
@@ -44,11 +48,8 @@ def calibrated(graph: Graph, rules: Rules, examples: Examples) -> Rules:
 
 def _source_scores(graph: Graph, rules: Rules, examples: Examples) -> np.ndarray:
     """float64[query]: what the source's name and roles add to all its rows. It loses a role with its only triple."""
-    scores = np.zeros(len(examples.source))
-    for end in (HEAD, TAIL):
-        as_candidate, step = Program.of(graph, rules, 1 - end), step_from(end, rules.relation)
-        sources = examples.source[examples.source_end == end]
-        is_only = graph.fan_sizes()[graph.fans(sources, np.full(len(sources), step))] == 1
-        role = np.append(rules.weights, 0.0)[as_candidate.role_rule[step]]
-        scores[examples.source_end == end] = as_candidate.own_scores(graph)[sources] - is_only * role
-    return scores
+    end, sources = int(examples.source_end[0]), examples.source
+    as_candidate, step = Program.of(graph, rules, 1 - end), step_from(end, rules.relation)
+    is_only = np.array([len(graph.neighbours(source, step)) == 1 for source in sources.tolist()])
+    role = np.append(rules.weights, 0.0)[as_candidate.role_rule[step]]
+    return as_candidate.own_scores(graph)[sources] - is_only * role

@@ -7,6 +7,7 @@ Rivals of the answer are sampled most, and each row stands for the inverse of it
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import log
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from pymln.grounding.relations.indexing import bucket, offsets
 from pymln.structure.completion.counting import FULL, Program, Reached, ground_query
-from pymln.structure.completion.graph import ABSENT, HEAD, TAIL, Graph, Hidden, fan_of, first_at_least, hide, is_hidden
+from pymln.structure.completion.graph import ABSENT, Graph, Hidden, fan_of, first_at_least, hide, is_hidden
 from pymln.structure.completion.rules import Rules
 from pymln.support.jit import as_int, helper, kernel
 from pymln.support.rng import new_seed, random_fraction
@@ -75,18 +76,27 @@ class _Sheet(NamedTuple):
 
 
 def draw_examples(
-    graph: Graph, rules: Rules, pairs: np.ndarray, notice: np.ndarray, random: np.random.Generator
+    graph: Graph, rules: Rules, pairs: np.ndarray, ends: Sequence[int], notice: np.ndarray, random: np.random.Generator
 ) -> Examples:
-    """`pairs` is int32[triple, 2]: heads and tails. `notice` is as in `_Sampler`, and positive."""
-    sheets = [sheet for end in (HEAD, TAIL) for sheet in _sheets(graph, rules, end, pairs, notice, random)]
+    """`pairs` is int32[triple, 2]: heads and tails. Each is asked from these `ends`. `notice` is as in `_Sampler`."""
+    asked = _fair_queries(graph, pairs, ends)
+    sheets = [sheet for end, own in asked.items() for sheet in _sheets(graph, rules, end, own, notice, random)]
     earlier_rows = offsets(np.array([len(sheet.entity) for sheet in sheets])).tolist()
     sheets = [sheet._replace(row=sheet.row + earlier) for sheet, earlier in zip(sheets, earlier_rows)]
     whole = _Sheet(*map(np.concatenate, zip(*sheets)))
     del sheets
     first_entry, order = bucket(whole.rule, len(rules.weights))
-    ends = np.repeat(np.array([HEAD, TAIL], np.int32), len(pairs))
+    sources = np.concatenate([own[:, end] for end, own in asked.items()])
+    source_ends = np.repeat(np.array(ends, np.int32), list(map(len, asked.values())))
     rows = offsets(whole.n_rows), whole.entity, whole.log_share
-    return Examples(pairs.T.ravel(), ends, *rows, first_entry, whole.row[order], whole.ways[order])
+    return Examples(sources, source_ends, *rows, first_entry, whole.row[order], whole.ways[order])
+
+
+def _fair_queries(graph: Graph, pairs: np.ndarray, ends: Sequence[int]) -> dict[int, np.ndarray]:
+    """An answer that is in no other triple would give itself away, as the only candidate with none."""
+    n_edges = graph.first_edge[graph.first_fan[pairs + 1]] - graph.first_edge[graph.first_fan[pairs]]
+    fair = {end: pairs[n_edges[:, 1 - end] > 1] for end in ends}
+    return fair if any(map(len, fair.values())) else dict.fromkeys(ends, pairs)
 
 
 def _sheets(

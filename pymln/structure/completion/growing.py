@@ -1,16 +1,17 @@
 """Growing one relation's rules: fit, see what is still confused, and add the paths that would tell it apart.
 
 That is grafting (Perkins, Lacker and Theiler, 2003), with paths found by sampling. Each round uses a new sample of the
-triples. The last fit uses most of them, and adds the links, which need the most data.
+triples. The last fit uses most of them, and adds the links, which need the most data. A few are kept for calibration.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from pymln.structure.completion.calibration import calibrated
+from pymln.structure.completion.calibration import calibrated, end_with_fewest_answers
 from pymln.structure.completion.confusions import Pairs, confusions
 from pymln.structure.completion.costs import Costs
 from pymln.structure.completion.examples import Examples, draw_examples
@@ -20,17 +21,27 @@ from pymln.structure.completion.links import LEAST_SUPPORT, likely_links
 from pymln.structure.completion.paths import telling_paths
 from pymln.structure.completion.rules import LONGEST_PATH, Bodies, Rules
 
-_ROUNDS_BY_LONGEST_PATH = {2: 3, 3: 3, 4: 4, 5: 4}
-_SHARE_OF_ROUND, _FEWEST_OF_ROUND, _MOST_OF_ROUND, _MOST_OF_LAST_FIT = 0.4, 150, 4000, 12_000  # triples
-_WORK_OF_ROUND, _WORK_OF_LAST_FIT = 4e7, 4e8  # triples times the work of a query
-_NEW_WORK_PER_QUERY, _MOST_NEW_PATHS = 40_000, 600  # in one round
+
+class _Effort(NamedTuple):
+    """Work is counted in edges."""
+
+    rounds: int
+    new_work: float  # that a round's new paths may add to a query
+    work_of_round: float  # triples times the work of a query
+
+
+_DENSE_EFFORT, _SPARSE_EFFORT = _Effort(3, 40_000, 4e7), _Effort(5, 80_000, 1.2e8)  # sparse graphs have long paths
+_SHARE_OF_ROUND, _FEWEST_OF_ROUND, _MOST_OF_ROUND, _MOST_OF_LAST_FIT = 0.4, 150, 4000, 16_000  # triples
+_ROUNDS_OF_WORK_IN_LAST_FIT = 10
+_SHARE_KEPT_BACK, _MOST_KEPT_BACK = 0.08, 300
+_MOST_NEW_PATHS = 600  # in one round
 _LEAST_GAIN, _SHORTLIST = 0.7, 5000
 _NOTICE_OF_LINK = 0.02
 
 _ABSOLUTE_PENALTY, _SQUARE_PENALTY = 0.9, 1.2
 _SHORT_PATH_PENALTY = 0.1  # there are few of these, and one relation often rules another out
 _LINK_PENALTY = Penalty(np.array(1.25), np.array(4.0))  # there are very many of these
-_POWER_OF_WAYS = 0.8
+_POWER_OF_WAYS = 0.75
 
 
 class Grower:
@@ -41,22 +52,26 @@ class Grower:
     ) -> None:
         self._graph, self._costs, self._relation, self._pairs, self._pause = graph, costs, relation, pairs, pause
         self._random = np.random.default_rng([seed, relation])
+        self._effort = _SPARSE_EFFORT if costs.longest_path > 3 else _DENSE_EFFORT
+        n_kept_back = min(int(_SHARE_KEPT_BACK * len(pairs)), _MOST_KEPT_BACK)
+        self._kept_back, self._training = np.split(self._random.permutation(pairs), [n_kept_back])
 
     def grow(self, strengths: Sequence[float]) -> list[Rules]:
         """Rules for each strength of the penalty."""
-        rules = Rules.none(self._relation).with_candidates(self._first_candidates())
+        rules, work = Rules.none(self._relation).with_candidates(self._first_candidates()), self._effort.work_of_round
         most = min(max(_SHARE_OF_ROUND * len(self._pairs), _FEWEST_OF_ROUND), _MOST_OF_ROUND)
-        for _ in range(_ROUNDS_BY_LONGEST_PATH[self._costs.longest_path]):
-            examples = self._examples(rules, most, _WORK_OF_ROUND)
+        for _ in range(self._effort.rounds):
+            examples = self._examples(rules, self._affordable(rules, most, work))
             rules = self._fitted(rules, examples, strength=1.0)
             confused = confusions(examples, smooth_ranks(examples, scores_of(examples, rules.weights)), self._random)
             rules = _without_idle_paths(rules)
             rules = rules.with_candidates(Bodies(paths=self._new_paths(rules, confused)))
-        rules = rules.with_candidates(Bodies(links=likely_links(self._graph, self._relation, self._pairs)))
-        examples, grown = self._examples(rules, _MOST_OF_LAST_FIT, _WORK_OF_LAST_FIT), []
+        pairs, grown = self._affordable(rules, _MOST_OF_LAST_FIT, _ROUNDS_OF_WORK_IN_LAST_FIT * work), []
+        rules = rules.with_candidates(Bodies(links=likely_links(self._graph, self._relation, pairs)))
+        examples = self._examples(rules, pairs)
         for strength in strengths:
             rules = self._fitted(rules, examples, strength)
-            grown.append(calibrated(self._graph, rules, examples).only(rules.weights != 0))
+            grown.append(self._calibrated(rules.only(rules.weights != 0)))
         return grown
 
     def _first_candidates(self) -> Bodies:
@@ -67,14 +82,22 @@ class Grower:
         recurring = [np.flatnonzero(np.bincount(self._pairs[:, end]) >= LEAST_SUPPORT) for end in (HEAD, TAIL)]
         return Bodies(paths, _at_each_end([steps, steps]), _at_each_end(recurring))
 
-    def _examples(self, rules: Rules, most_triples: float, most_work: float) -> Examples:
+    def _affordable(self, rules: Rules, most_triples: float, most_work: float) -> np.ndarray:
+        """A sample of the training pairs."""
+        work_of_query = 1 + self._costs.of_paths(self._relation, rules.bodies.paths).work.sum()
+        count = min(most_triples, max(most_work / work_of_query, _FEWEST_OF_ROUND))
+        return self._random.permutation(self._training)[: int(count)]
+
+    def _examples(self, rules: Rules, pairs: np.ndarray, ends: Sequence[int] = (HEAD, TAIL)) -> Examples:
         self._pause()
-        costs = self._costs.of_paths(self._relation, rules.bodies.paths)
-        affordable = max(most_work / (1 + costs.work.sum()), _FEWEST_OF_ROUND)
-        pairs = self._random.permutation(self._pairs)[: int(min(most_triples, affordable))]
+        groundings = self._costs.of_paths(self._relation, rules.bodies.paths).groundings
         notice = np.full(len(rules.weights), _NOTICE_OF_LINK)
-        notice[: len(costs.groundings)] = 1 / (1 + costs.groundings)
-        return draw_examples(self._graph, rules, pairs, notice, self._random)
+        notice[: len(groundings)] = 1 / (1 + groundings)
+        return draw_examples(self._graph, rules, pairs, ends, notice, self._random)
+
+    def _calibrated(self, rules: Rules) -> Rules:
+        pairs = self._kept_back if len(self._kept_back) else self._training
+        return calibrated(self._graph, rules, self._examples(rules, pairs, [end_with_fewest_answers(self._pairs)]))
 
     def _fitted(self, rules: Rules, examples: Examples, strength: float) -> Rules:
         """A weight is penalised in proportion to its counts, and to the log-odds that one of all the entities needs."""
@@ -93,9 +116,9 @@ class Grower:
         best = np.argsort(-gain, kind="stable")[: min(_SHORTLIST, np.sum(gain > _LEAST_GAIN))]
         present = set(map(tuple, rules.bodies.paths.tolist()))
         best = best[np.array([tuple(path) not in present for path in paths[best].tolist()], bool)]
-        work = self._costs.of_paths(self._relation, paths[best]).work + _NEW_WORK_PER_QUERY / _MOST_NEW_PATHS
+        work = self._costs.of_paths(self._relation, paths[best]).work + self._effort.new_work / _MOST_NEW_PATHS
         order = np.argsort(-gain[best] / work, kind="stable")
-        return paths[best[order[np.cumsum(work[order]) <= _NEW_WORK_PER_QUERY]]]
+        return paths[best[order[np.cumsum(work[order]) <= self._effort.new_work]]]
 
 
 def _at_each_end(values: list[np.ndarray]) -> np.ndarray:

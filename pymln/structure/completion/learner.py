@@ -16,7 +16,7 @@ from pymln.structure.completion.rules import Rules
 from pymln.support.shell import progress
 from pymln.support.threads import core_count
 
-_STRENGTHS, _USUAL_STRENGTH = (2.0, 1.0, 0.5), 1.0  # of the penalty
+_STRENGTHS, _USUAL_STRENGTH = (2.5, 1.4, 0.7), 1.4  # of the penalty
 _MOST_VALIDATED = 300  # triples of one relation
 _FIXED_WORK = 100  # of a relation, in triples
 
@@ -56,5 +56,6 @@ def _reciprocal_ranks(graph: Graph, held_out: Graph, rules: Rules, pairs: np.nda
     if not len(pairs):
         return 0.0
     some = pairs[:: 1 + len(pairs) // _MOST_VALIDATED]
-    ranks = [filtered_ranks(Answerer(graph, rules, end), some, [graph, held_out]) for end in (HEAD, TAIL)]
+    scorers = (Answerer(graph, rules, end) for end in (HEAD, TAIL))
+    ranks = [filtered_ranks(scorer, some, [graph, held_out], graph.n_entities) for scorer in scorers]
     return len(pairs) * float(np.mean(1 / np.concatenate(ranks)))
