@@ -72,13 +72,16 @@ def test_without_a_query_every_predicate_is_learned():
     assert found & {"Smokes(A) => Cancer(A)", "Cancer(A) => Smokes(A)"}
 
 
-def test_joint_weights_are_those_of_the_weight_learner():
-    databases = [pages(50, seed) for seed in range(2)]
-    mln = PAGES_MODEL.learn_structure(databases, prior_stddev=2)
-    assert any(text.count("Class(") == 2 for text in texts(mln))
+@pytest.mark.parametrize(
+    ("model", "generate", "query", "most_literals"), [(SMOKERS_MODEL, smokers, (), 6), (PAGES_MODEL, pages, "Class", 2)]
+)
+def test_weights_are_those_of_the_weight_learner(model, generate, query, most_literals):
+    databases = [generate(80, seed) for seed in range(2)]
+    mln = model.learn_structure(databases, query, prior_stddev=2, max_literals=most_literals)
+    assert len(mln.found) > 1
     unweighted = mln.with_weights(dict.fromkeys(mln.weights(), 0.0))
-    options = {"generative": True, "prior_stddev": 2, "equal_predicates": False, "unit_clauses": False}
-    assert mln.weights() == pytest.approx(unweighted.learn(databases, **options).weights(), abs=0.01)
+    options = {"generative": not query, "prior_stddev": 2, "equal_predicates": False, "unit_clauses": False}
+    assert mln.weights() == pytest.approx(unweighted.learn(databases, query, **options).weights(), abs=0.01)
 
 
 def test_a_block_is_predicted_from_labels_and_links():

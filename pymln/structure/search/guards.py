@@ -16,21 +16,25 @@ from pymln.structure.worlds import Worlds
 
 
 def find_guards(vocabulary: Vocabulary, predicate: str, hidden: Collection[str], most: int) -> list[Literal]:
-    """At most one for each argument: the narrowest, if it is unlikely that all true atoms pass it by chance."""
+    """At most one for each argument. A positive test is preferred, as it says what kind of thing the argument is."""
     worlds = vocabulary.worlds
     if worlds.model.predicates[predicate].exclusive or len(worlds.types(predicate)) < 2:
         return []
     guards = []
     for axis, kind in enumerate(worlds.types(predicate)):
         constants = np.unique(worlds.true[predicate].columns[axis])
-        margins = {}
-        for test in _tests(vocabulary, kind, axis, hidden):
-            if len(constants) and _all_pass(worlds, test, constants):
-                surprise = len(constants) * log(worlds.size(kind) / worlds.holding(test).count)
-                margins[test] = surprise - vocabulary.price_in_body(test)
-        if max(margins.values(), default=0) > 0:
-            guards.append(max(margins, key=margins.__getitem__))
+        tests = [test for test in _tests(vocabulary, kind, axis, hidden) if _is_guard(vocabulary, test, constants)]
+        if tests:
+            guards.append(min(tests, key=lambda test: (not test.positive, worlds.holding(test).count)))
     return guards[: max(most, 0)]
+
+
+def _is_guard(vocabulary: Vocabulary, test: Literal, constants: np.ndarray) -> bool:
+    """Whether all these constants pass the test, and hardly by chance."""
+    passing = vocabulary.worlds.holding(test)
+    if not len(constants) or not _all_pass(vocabulary.worlds, test, constants):
+        return False
+    return len(constants) * log(passing.sizes[0] / passing.count) > vocabulary.price_in_body(test)
 
 
 def with_guards(worlds: Worlds, implication: Implication, guards: Sequence[Literal]) -> Implication:
