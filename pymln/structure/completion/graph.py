@@ -108,9 +108,8 @@ def is_hidden(hidden: Hidden, edge: int) -> bool:
 
 @helper
 def fan_of(graph: Graph, entity: int, step: int) -> int:
-    """Steps do not repeat, so an entity that has most of them leaves few places to search."""
-    first, end = graph.first_fan[entity], graph.first_fan[entity + 1]
-    fan = first_at_least(graph.step, max(first, end - graph.n_steps + step), min(end, first + step), step)
+    end = graph.first_fan[entity + 1]
+    fan = first_at_least(graph.step, graph.first_fan[entity], end, step)
     return fan if fan < end and graph.step[fan] == step else ABSENT
 
 
