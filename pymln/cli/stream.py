@@ -3,22 +3,30 @@
 from __future__ import annotations
 
 import argparse
+import re
 import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, fields
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import fields
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from pymln.stream.options import MODELS, SELECTIVE_RULES, StreamOptions
+from pymln.stream.options import BAD_ROW_RULES, MODELS, RULE_OPTIONS, SELECTIVE_RULES, StreamOptions
 from pymln.support.errors import MLNError
+from pymln.support.files import STANDARD_STREAM, PathLike
 from pymln.support.settings import as_names
-from pymln.support.shell import log
+from pymln.support.shell import log, silenced
 
 if TYPE_CHECKING:
-    from pymln.stream.outputs import Tally
+    from pymln.stream.driver import Destinations, Feed
+    from pymln.stream.feeding.table_feed import TableFeed
+    from pymln.stream.outputs.report import Outcome
+    from pymln.stream.outputs.scores import Tally
     from pymln.stream.results import ChunkResult
 
-_FOR_DATABASES_TOO = ("selective", "threshold")
+_NOT_WITH_SEVERAL_SIZES = ("predictions", "plot", "save_model", "save", "checkpoint", "print_model")
+_WARM_UP_CHUNKS = 3
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -35,7 +43,13 @@ def _parser() -> argparse.ArgumentParser:
 
     add = parser.add_argument_group("tables").add_argument
     add("--target", metavar="COL", help="the column to predict (default: the last)")
-    add("--chunk", type=int, metavar="ROWS", help=f"rows per chunk (default: {StreamOptions.chunk})")
+    add(
+        "--chunk",
+        type=_sizes,
+        dest="sizes",
+        metavar="ROWS",
+        help=f"rows per chunk (default: {StreamOptions.chunk}); several, as in 250,500,1000, are compared",
+    )
     add(
         "--model",
         choices=MODELS,
@@ -48,6 +62,8 @@ def _parser() -> argparse.ArgumentParser:
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row of a CSV file names the columns")
     add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, where the numbers leave it unclear")
     add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where the dates leave it unclear")
+    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
+    add("--bad-rows", choices=BAD_ROW_RULES, help="stop at a row that cannot be read (the default), or skip it")
 
     add = parser.add_argument_group("databases").add_argument
     add("-i", dest="models", metavar="FILES", help="the .mln files, separated by commas")
@@ -62,82 +78,156 @@ def _parser() -> argparse.ArgumentParser:
     add("--threshold", type=float, metavar="SHARE", help=f"of the kl rule (default: {StreamOptions.threshold})")
 
     add = parser.add_argument_group("outputs").add_argument
-    add("--predictions", metavar="FILE", help="CSV: row, actual, predicted and a probability per class")
+    add(
+        "--predictions",
+        metavar="FILE",
+        help="CSV: row, actual, predicted and a probability per class; - is live output",
+    )
     add("--report", metavar="FILE", help="JSON: errors per chunk and in total")
     add("--plot", metavar="FILE", help="error over time, as .png, .svg or .pdf")
     add("--save-model", metavar="FILE", help="the final model, as a .mln file")
     add("--checkpoint", metavar="FILE", help="save progress here, and resume from it if it exists")
+
+    add = parser.add_argument_group("deploying").add_argument
+    add("--save", metavar="FILE", help="store the whole learner at the end")
+    add("--load", metavar="FILE", help="go on from a stored learner; a table without the target is only predicted")
     return parser
+
+
+def _sizes(text: str) -> list[int]:
+    if re.search(r",\s*0", text):
+        raise argparse.ArgumentTypeError("commas separate sizes; write 1000, not 1,000")
+    try:
+        return list(dict.fromkeys(map(int, text.split(","))))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a whole number, or several with commas, not {text!r}") from None
 
 
 def main(argv: list[str]) -> None:
     arguments = _parser().parse_intermixed_args(argv)
     names = {part.name for part in fields(StreamOptions)}
     given = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
+    for size in arguments.sizes or ():
+        given["chunk"] = StreamOptions(chunk=size).chunk
     if "threshold" in given and given.get("selective") != "kl":
         raise MLNError("--threshold goes with --selective kl")
     if arguments.models or arguments.query:
-        if not (arguments.models and arguments.query):
-            raise MLNError("a stream of databases needs both -i MODEL.mln and -q PREDICATE")
-        for_tables = [name for name in given if name not in _FOR_DATABASES_TOO]
-        if arguments.print_model:
-            for_tables.append("print_model")
-        if for_tables:
-            raise MLNError(f"--{for_tables[0].replace('_', '-')} is for tables, and does not go with -i")
-        _stream_databases(arguments, StreamOptions(**given))
+        _stream_databases(arguments, given)
     elif len(arguments.data) > 1 or arguments.data[0].lower().endswith(".db"):
         raise MLNError("give one table, or give -i MODEL.mln and -q PREDICATE with a list of .db files")
+    elif len(arguments.sizes or ()) > 1:
+        _compare_sizes(arguments, given)
     else:
-        _stream_table(arguments, StreamOptions(**given))
+        _stream_table(arguments, given)
 
 
-def _stream_table(arguments: argparse.Namespace, options: StreamOptions) -> None:
-    from pymln.stream.table_learner import TableLearner
-    from pymln.stream.tables.opening import open_table
-    from pymln.stream.tables.table import Reading
+def _stream_table(arguments: argparse.Namespace, given: dict[str, Any]) -> None:
+    from pymln.stream.storage.saved_learner import check_storable
 
-    with open_table(arguments.data[0], Reading(options.header)) as table:
-        learner = TableLearner(table.columns, options, table.separator)
-        chunks = table.chunks(options.chunk)
+    if arguments.print_model and arguments.load:
+        raise MLNError("--print-model does not go with --load; --save-model writes a loaded learner's formulas")
+    with _open_feed(arguments, given) as feed:
         if arguments.print_model:
-            print(learner.program_text(next(chunks)), end="")
-        else:
-            _run(arguments, learner, chunks, asdict(options), [learner.knowledge.path] if options.mln else [])
+            print(feed.learner.program_text(next(feed.batches()).chunk), end="")
+            return
+        if arguments.save:
+            check_storable(feed.learner.knowledge)
+        _run(arguments, feed, _knowledge_files(arguments, feed))
 
 
-def _stream_databases(arguments: argparse.Namespace, options: StreamOptions) -> None:
-    from pymln import MLN, Database
+def _compare_sizes(arguments: argparse.Namespace, given: dict[str, Any]) -> None:
+    from pymln.stream.driver import Destinations
+    from pymln.stream.outputs.report import comparison_lines, write_report
+    from pymln.stream.tables.opening import is_pipe
+
+    if refused := [name for name in _NOT_WITH_SEVERAL_SIZES if getattr(arguments, name)]:
+        raise MLNError(f"{_flag(refused[0])} needs one --chunk size, not several")
+    if is_pipe(arguments.data[0]):
+        raise MLNError("comparing --chunk sizes reads the table once for each, so it needs a file, not a pipe")
+    with silenced(), _open_feed(arguments, given | {"chunk": min(arguments.sizes)}) as feed:
+        to = _checked_destinations(arguments, _knowledge_files(arguments, feed))
+        for batch in islice(feed.batches(), _WARM_UP_CHUNKS):  # or the first size would pay for loading the kernels
+            feed.step(batch)
+    outcomes: list[Outcome] = []
+    seconds = []
+    for size in arguments.sizes:
+        started = time.process_time()
+        with silenced(bool(outcomes)), _open_feed(arguments, given | {"chunk": size}) as feed:
+            outcomes.append(_drive(feed, [], Destinations()))
+        seconds.append(time.process_time() - started)
+    if to.report:
+        write_report(to.report, [outcome.report() for outcome in outcomes])
+    _tell("\n".join(comparison_lines(outcomes, seconds)), to)
+
+
+def _stream_databases(arguments: argparse.Namespace, given: dict[str, Any]) -> None:
+    from pymln import MLN
     from pymln.stream.database_learner import IncrementalLearner
+    from pymln.stream.feeding.database_feed import DatabaseFeed
+    from pymln.stream.storage.saved_learner import load_database_learner
 
-    for path in arguments.data:
-        open(path, "rb").close()  # a misspelt last file should not cost the whole run
-    mln, query = MLN.load(*as_names(arguments.models)), as_names(arguments.query)
-    settings = {name: getattr(options, name) for name in _FOR_DATABASES_TOO}
-    learner = IncrementalLearner(mln, query, **settings)
-    _run(arguments, learner, map(Database.load, arguments.data), {"query": query, **settings}, mln.model.files)
+    if not (arguments.models and arguments.query):
+        raise MLNError("a stream of databases needs both -i MODEL.mln and -q PREDICATE")
+    for_tables = [name for name in given if name not in RULE_OPTIONS]
+    if arguments.print_model:
+        for_tables.append("print_model")
+    if for_tables:
+        raise MLNError(f"{_flag(for_tables[0])} is for tables, and does not go with -i")
+    learner = IncrementalLearner(MLN.load(*as_names(arguments.models)), as_names(arguments.query), **given)
+    if arguments.load:
+        load_database_learner(arguments.load, learner, given)
+    _run(arguments, DatabaseFeed(arguments.data, learner), learner.model_files)
 
 
-def _run(arguments: argparse.Namespace, learner: Any, chunks: Any, settings: dict, model_files: Sequence[Any]) -> None:
-    from pymln.stream.driver import Destinations, run
-    from pymln.stream.outputs import total
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _open_feed(arguments: argparse.Namespace, given: dict[str, Any]) -> AbstractContextManager[TableFeed]:
+    from pymln.stream.feeding.table_feed import open_feed
+    from pymln.stream.storage.saved_learner import load_table_learner
+
+    learner = load_table_learner(arguments.load, given)[0] if arguments.load else None
+    options = learner.options if learner else StreamOptions(**given)
+    return open_feed(arguments.data[0], options, learner, live=arguments.predictions == STANDARD_STREAM)
+
+
+def _knowledge_files(arguments: argparse.Namespace, feed: TableFeed) -> list[PathLike]:
+    """A loaded learner carries its own formulas."""
+    path = feed.learner.knowledge.path
+    return [path] if path and not arguments.load else []
+
+
+def _checked_destinations(arguments: argparse.Namespace, model_files: Sequence[PathLike]) -> Destinations:
+    from pymln.stream.driver import Destinations
 
     to = Destinations(**{part.name: getattr(arguments, part.name) for part in fields(Destinations)})
-    to.check([*arguments.data, *model_files])
-    with _live_line() as show:
-        tallies = run(learner, chunks, settings, model_files, to, show)
-    whole = total(tallies)
-    if not whole.scored:
+    to.check([*arguments.data, *model_files], arguments.load)
+    return to
+
+
+def _run(arguments: argparse.Namespace, feed: Feed, model_files: Sequence[PathLike]) -> None:
+    to = _checked_destinations(arguments, model_files)
+    outcome = _drive(feed, [*model_files, arguments.load] if arguments.load else model_files, to)
+    if not (arguments.load or any(tally.scored for tally in outcome.tallies)):
         log.warning("nothing was scored: the first labelled chunk is only learned from; try a smaller --chunk")
-    error = (
-        f"error {whole.error_percent:.2f}% ({whole.errors:,} of {whole.scored:,})" if whole.scored else "none scored"
-    )
-    summary = f"{whole.rows:,} rows, {error}, learned from {whole.learned:,} of {len(tallies):,} chunks"
-    print(summary, file=sys.stderr if "/dev/stdout" in vars(to).values() else None)
+    _tell(outcome.summary(), to)
+
+
+def _drive(feed: Feed, model_files: Sequence[PathLike], to: Destinations) -> Outcome:
+    from pymln.stream.driver import run
+
+    with _live_line(is_in_the_way=to.is_live and sys.stdout.isatty()) as show:
+        return run(feed, model_files, to, show)
+
+
+def _tell(text: str, to: Destinations) -> None:
+    print(text, file=sys.stderr if to.uses_standard_output else None)
 
 
 @contextmanager
-def _live_line() -> Iterator[Callable[[ChunkResult, Tally], None]]:
-    if not sys.stderr.isatty():
+def _live_line(is_in_the_way: bool) -> Iterator[Callable[[ChunkResult, Tally], None]]:
+    if is_in_the_way or not sys.stderr.isatty():
         yield lambda result, so_far: None
         return
     from tqdm import tqdm

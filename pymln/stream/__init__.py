@@ -6,7 +6,7 @@ _HOMES = {
     "ChunkResult": "results",
     "IncrementalLearner": "database_learner",
     "StreamClassifier": "classifier",
-    "stream_table": "table_learner",
+    "stream_table": "feeding.table_feed",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = on_first_use(__name__, _HOMES)

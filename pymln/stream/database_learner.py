@@ -25,7 +25,7 @@ from pymln.stream.online.skip_rules import AutoRule, DistanceRule, Histograms, m
 from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.support.errors import MLNError
-from pymln.syntax.writer import evidence_lines, model_lines
+from pymln.syntax.writer import model_lines
 
 _LINKED = UpdatePolicy(1, 0.3, 0.9, steps=20, products=10)
 _UPDATE_POLICIES = [_LINKED, _LINKED._replace(linked=False)]
@@ -56,10 +56,9 @@ class IncrementalLearner:
             raise MLNError("name the predicates to predict")
         self._learner = ChunkLearner(with_unit_clauses(mln.model), self.query, _UPDATE_POLICIES)
         refuse_unknown_numbers(mln.model, self.query, "to be predicted")
-        options = StreamOptions(selective=selective, threshold=threshold)
-        self.state = IncrementalState(
-            Weights.empty([_LINKED]).with_fallback(), make_rule(options.selective, options.threshold), {}
-        )
+        self.options = StreamOptions(selective=selective, threshold=threshold)
+        self.model_files = mln.model.files
+        self.state = IncrementalState(Weights.empty([_LINKED]).with_fallback(), make_rule(selective, threshold), {})
 
     @property
     def mln(self) -> MLN:
@@ -99,12 +98,6 @@ class IncrementalLearner:
 
     def model_lines(self, folder: Path) -> Iterator[str]:
         return model_lines(self.mln.model, folder)
-
-    def is_whole(self, database: Database) -> bool:
-        return True
-
-    def fingerprint(self, database: Database) -> bytes:
-        return "\n".join(evidence_lines(database)).encode(errors="surrogatepass")
 
     def restore(self, state: IncrementalState) -> None:
         self.state = state

@@ -1,38 +1,50 @@
-"""Driving a learner over a stream: outputs, checkpoints and resuming."""
+"""Driving a learner over a stream: outputs, checkpoints, resuming, and what is kept when a run stops early."""
 
 from __future__ import annotations
 
 import hashlib
 import os
-import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from contextlib import closing, nullcontext
+from dataclasses import astuple, dataclass
 from pathlib import Path
-from typing import IO, Any, Protocol
+from typing import Any, Protocol
 
-from pymln.stream import outputs
-from pymln.stream.outputs import Tally
+from pymln.stream.outputs.plot import plot_format, write_plot
+from pymln.stream.outputs.predictions import Journal, LivePredictions
+from pymln.stream.outputs.report import Outcome, write_report
+from pymln.stream.outputs.scores import Tally, total
 from pymln.stream.results import ChunkResult
+from pymln.stream.storage.archive import damaged
 from pymln.stream.storage.checkpoint import Progress, load_checkpoint, save_checkpoint, settings_digest
+from pymln.stream.storage.consistency import fits
+from pymln.stream.storage.saved_learner import save_learner
+from pymln.stream.tables.table import BadRow
 from pymln.support.errors import MLNError, Place
-from pymln.support.files import PathLike, atomic_write, check_outputs
+from pymln.support.files import STANDARD_STREAM, PathLike, atomic_write, check_outputs, partial_name
+from pymln.support.interrupts import interrupt_deferred
 from pymln.support.shell import log
 
 _WORK_PER_SAVE = 20  # a checkpoint is written whenever that keeps it to about a twentieth of the time
 _JOURNAL_SUFFIX = ".predictions"
 
 
-class Stream(Protocol):
-    """A learner over chunks of some kind."""
+class Feed(Protocol):
+    """Takes batches of some kind to a learner. A chunk is one batch, or several whose results share their number."""
 
-    state: Any
-
-    def step(self, chunk: Any) -> ChunkResult: ...
-    def is_whole(self, chunk: Any) -> bool: ...
-    def fingerprint(self, chunk: Any) -> bytes: ...
-    def restore(self, state: Any) -> None: ...
-    def model_lines(self, folder: Path) -> Iterator[str]: ...
+    @property
+    def learner(self) -> Any: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def skipped_rows(self) -> int: ...
+    @property
+    def settings(self) -> dict[str, Any]: ...
+    def batches(self) -> Iterator[Any]: ...
+    def step(self, batch: Any) -> ChunkResult: ...
+    def ends_whole_chunk(self, batch: Any) -> bool: ...
+    def fingerprint(self, batch: Any) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -41,96 +53,155 @@ class Destinations:
     report: PathLike | None = None
     plot: PathLike | None = None
     save_model: PathLike | None = None
+    save: PathLike | None = None
     checkpoint: PathLike | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return self.predictions == STANDARD_STREAM
+
+    @property
+    def predictions_file(self) -> PathLike | None:
+        return None if self.is_live else self.predictions
+
+    @property
+    def uses_standard_output(self) -> bool:
+        return self.is_live or "/dev/stdout" in astuple(self)
 
     @property
     def journal(self) -> Path | None:
         """Where predictions wait for the end of a run that can be resumed."""
-        return Path(f"{self.checkpoint}{_JOURNAL_SUFFIX}") if self.checkpoint and self.predictions else None
+        return Path(f"{self.checkpoint}{_JOURNAL_SUFFIX}") if self.checkpoint and self.predictions_file else None
 
-    def check(self, inputs: Sequence[PathLike]) -> None:
-        check_outputs([path for path in (*asdict(self).values(), self.journal) if path], inputs)
+    def check(self, inputs: Sequence[PathLike], loaded: PathLike | None = None) -> None:
+        """Only a saved learner may replace the one that was loaded."""
+        learners = [self.save, partial_name(self.save)] if self.save else []
+        predictions = [self.predictions_file, partial_name(self.predictions_file)] if self.predictions_file else []
+        others = [*predictions, *filter(None, [self.report, self.plot, self.save_model, self.checkpoint, self.journal])]
+        check_outputs([*others, *learners], inputs)
+        if loaded:
+            check_outputs(others, [loaded])
         if self.plot:
-            outputs.plot_format(self.plot)
+            plot_format(self.plot)
 
 
 def run(
-    stream: Stream,
-    chunks: Iterable[Any],
-    settings: dict[str, Any],
-    model_files: Sequence[PathLike],
-    to: Destinations,
-    show: Callable[[ChunkResult, Tally], None],
-) -> list[Tally]:
+    feed: Feed, model_files: Sequence[PathLike], to: Destinations, show: Callable[[ChunkResult, Tally], None]
+) -> Outcome:
     """Predict and learn each chunk, then write the outputs. `show` gets each result and the total so far."""
-    progress = Progress(settings_digest(settings, bool(to.predictions), model_files))
-    chunks = iter(chunks)
+    progress = Progress(settings_digest(feed.settings, bool(to.predictions_file), model_files))
+    batches = feed.batches()
     if to.checkpoint and os.path.exists(to.checkpoint):
-        progress = _resume(to.checkpoint, progress.settings, stream, chunks)
-    with _open_journal(to.journal, progress.journal_bytes) as journal:
-        so_far, next_save = outputs.total(progress.tallies), 0.0
-        for chunk in chunks:
-            result = stream.step(chunk)
-            progress.tallies.append(Tally.of(result))
-            progress.classes = list(result.classes)
-            if to.predictions:
-                outputs.log_predictions(journal, result)
-            if to.checkpoint and stream.is_whole(chunk):
-                progress.data = _digest(progress.data, stream.fingerprint(chunk))
-                if (started := time.monotonic()) >= next_save:
-                    _save(to.checkpoint, progress, stream, journal)
-                    next_save = started + _WORK_PER_SAVE * (time.monotonic() - started)
-            show(result, so_far := so_far + progress.tallies[-1])
-        _write_outputs(to, progress, stream, settings, journal)
-    return progress.tallies
+        progress = _resume(to.checkpoint, progress.settings, feed, batches)
+    with closing(Journal(to.journal, progress.journal_bytes)) as journal:
+        running = _Run(feed, to, progress, journal)
+        try:
+            running.take(batches, show)
+        except (KeyboardInterrupt, MLNError, OSError, MemoryError):
+            running.keep_partial_outputs()
+            raise
+        running.write_outputs()
+    return running.outcome
 
 
 def _digest(earlier: str, more: bytes) -> str:
     return hashlib.sha256(earlier.encode() + more).hexdigest()
 
 
-def _resume(path: PathLike, settings: str, stream: Stream, chunks: Iterator[Any]) -> Progress:
+def _resume(path: PathLike, settings: str, feed: Feed, batches: Iterator[Any]) -> Progress:
     progress = load_checkpoint(path)
     advice = "delete it to start afresh, or choose another name"
     if progress.settings != settings:
         raise MLNError(f"this checkpoint was made with other options or formulas; {advice}", Place(str(path)))
+    if not fits(progress.state, feed.learner):
+        raise damaged(path, "checkpoint")
+    feed.learner.restore(progress.state)
     data = ""
-    for _, chunk in zip(progress.tallies, chunks):
-        data = _digest(data, stream.fingerprint(chunk))
+    for _, batch in zip(progress.tallies, filter(feed.ends_whole_chunk, batches)):
+        data = _digest(data, feed.fingerprint(batch))
     if data != progress.data:
         raise MLNError(f"this checkpoint was made from other data; {advice}", Place(str(path)))
-    stream.restore(progress.state)
     log.info(f"Resuming after chunk {len(progress.tallies)}.")
     return progress
 
 
-def _open_journal(path: Path | None, length: int) -> IO[bytes]:
-    if path is None:
-        return tempfile.TemporaryFile()
-    if length and (not path.exists() or path.stat().st_size < length):
-        raise MLNError("the checkpoint's predictions are missing; delete it to start afresh", Place(str(path)))
-    journal = path.open("a+b")
-    journal.truncate(length)
-    journal.seek(length)
-    return journal
+class _Run:
+    def __init__(self, feed: Feed, to: Destinations, progress: Progress, journal: Journal) -> None:
+        self.feed, self.to, self.progress, self.journal = feed, to, progress, journal
+        self._live = LivePredictions()
+        self._next_save = 0.0
+        self._is_between_steps = True
+        if not progress.scores.rows:  # version 1 kept no scores
+            for result in journal.results(progress.classes):
+                progress.scores.add(result)
 
+    @property
+    def outcome(self) -> Outcome:
+        feed, progress = self.feed, self.progress
+        return Outcome(feed.target, feed.settings, progress.tallies, progress.scores, feed.skipped_rows)
 
-def _save(path: PathLike, progress: Progress, stream: Stream, journal: IO[bytes]) -> None:
-    journal.flush()
-    os.fsync(journal.fileno())
-    progress.journal_bytes, progress.state = journal.tell(), stream.state
-    save_checkpoint(path, progress)
+    def take(self, batches: Iterable[Any], show: Callable[[ChunkResult, Tally], None]) -> None:
+        so_far = total(self.progress.tallies)
+        for batch in batches:
+            with interrupt_deferred() if self.to.save else nullcontext():
+                result = self._step(batch)
+                self._record(result)
+            if self.to.is_live:
+                self._live.add(result)
+            if self.to.checkpoint and self.feed.ends_whole_chunk(batch):
+                self._checkpoint(self.to.checkpoint, batch)
+            so_far += Tally.of(result)
+            show(result, so_far)
 
+    def write_outputs(self) -> None:
+        to, learner = self.to, self.feed.learner
+        if to.predictions_file:
+            self.journal.write_csv(to.predictions_file, self.progress.classes)
+        if to.report:
+            write_report(to.report, self.outcome.report())
+        if to.plot:
+            write_plot(to.plot, self.progress.tallies)
+        if to.save_model:
+            with atomic_write(to.save_model) as file:
+                file.writelines(f"{line}\n" for line in learner.model_lines(Path(to.save_model).parent))
+        if to.save:
+            save_learner(to.save, learner)
 
-def _write_outputs(
-    to: Destinations, progress: Progress, stream: Stream, settings: dict[str, Any], journal: IO[bytes]
-) -> None:
-    if to.predictions:
-        outputs.write_predictions(to.predictions, journal, progress.classes)
-    if to.report:
-        outputs.write_report(to.report, settings, progress.tallies)
-    if to.plot:
-        outputs.write_plot(to.plot, progress.tallies)
-    if to.save_model:
-        with atomic_write(to.save_model) as file:
-            file.writelines(f"{line}\n" for line in stream.model_lines(Path(to.save_model).parent))
+    def keep_partial_outputs(self) -> None:
+        """Under names of their own, so that they replace nothing that an earlier run finished."""
+        to, learner = self.to, self.feed.learner
+        if to.predictions_file and any(self.journal.results(self.progress.classes)):
+            self.journal.write_csv(kept := partial_name(to.predictions_file), self.progress.classes)
+            log.info(f"The predictions so far are in {kept}.")
+        if to.save and self._is_between_steps and total(self.progress.tallies).learned:
+            save_learner(kept := partial_name(to.save), learner)
+            log.info(f"The learner so far is in {kept}.")
+
+    def _step(self, batch: Any) -> ChunkResult:
+        self._is_between_steps = False
+        try:
+            result = self.feed.step(batch)
+        except BadRow:
+            self._is_between_steps = True  # all cells are read before anything is learned
+            raise
+        self._is_between_steps = True
+        return result
+
+    def _record(self, result: ChunkResult) -> None:
+        progress = self.progress
+        if result.number > len(progress.tallies):
+            progress.tallies.append(Tally.of(result))
+        else:
+            progress.tallies[-1] += Tally.of(result)
+        progress.scores.add(result)
+        progress.classes = list(result.classes)
+        if self.to.predictions_file:
+            self.journal.add(result)
+
+    def _checkpoint(self, path: PathLike, batch: Any) -> None:
+        progress = self.progress
+        progress.data = _digest(progress.data, self.feed.fingerprint(batch))
+        if (started := time.monotonic()) >= self._next_save:
+            progress.journal_bytes, progress.state = self.journal.commit(), self.feed.learner.state
+            save_checkpoint(path, progress)
+            self._next_save = started + _WORK_PER_SAVE * (time.monotonic() - started)

@@ -10,6 +10,8 @@ from pymln.support.settings import Settings, setting
 MODELS = ("default", "plain", "hybrid")
 SELECTIVE_RULES = ("off", "kl", "auto")
 BAD_ROW_RULES = ("stop", "skip")
+RULE_OPTIONS = ("selective", "threshold")  # the only ones that apply to databases too
+FILE_OPTIONS = ("header", "decimal", "date_format", "encoding", "bad_rows")  # they describe a file, not a learner
 
 
 @dataclass(frozen=True)

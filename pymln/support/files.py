@@ -67,6 +67,12 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     draft.unlink()
 
 
+def partial_name(path: PathLike) -> PathLike:
+    """Where to keep an output that was not finished: `out.partial.csv` for `out.csv`."""
+    whole = Path(path)
+    return path if _is_stream(path) else whole.parent / f"{whole.stem}.partial{whole.suffix}"
+
+
 def _draft_for(target: Path) -> Path:
     return target.parent / f".{target.name[:50]}.{os.urandom(4).hex()}.tmp"
 

@@ -58,6 +58,17 @@ def leave(main: Callable[[], int]) -> NoReturn:
     sys.exit(code)
 
 
+@contextmanager
+def silenced(is_wanted: bool = True) -> Iterator[None]:
+    """No notes or warnings, for work that repeats other work."""
+    was_disabled = log.disabled
+    log.disabled = was_disabled or is_wanted
+    try:
+        yield
+    finally:
+        log.disabled = was_disabled
+
+
 def _fail(message: str, code: int) -> int:
     print(message, file=sys.stderr)
     return code

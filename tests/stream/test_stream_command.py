@@ -13,7 +13,8 @@ import pytest
 
 from pymln import MLNError
 from pymln.cli.stream import main
-from pymln.stream import driver, outputs
+from pymln.stream import driver
+from pymln.stream.outputs import predictions
 from pymln.stream.storage import archive
 from pymln.stream.table_learner import TableLearner
 
@@ -122,13 +123,14 @@ def test_a_full_disk_or_a_bad_row_leaves_earlier_outputs_whole(monkeypatch):
     def full_disk(text):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(outputs, "inert", full_disk)
+    monkeypatch.setattr(predictions, "inert", full_disk)
     with pytest.raises(OSError, match="No space"):
         main(["t.csv", *OUTPUTS])
     Path("t.csv").write_text(Path("t.csv").read_text() + "big,p,1,late\n")
     with pytest.raises(MLNError, match=r"t\.csv:1252:1: found 'big'"):
         main(["t.csv", *OUTPUTS])
-    assert written() == before and len(list(Path().iterdir())) == 4
+    assert written() == before and len(list(Path().iterdir())) == 5
+    assert len(Path("p.partial.csv").read_text().splitlines()) == 1 + 500
 
 
 @pytest.mark.parametrize(

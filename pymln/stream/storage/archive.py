@@ -139,7 +139,10 @@ class _Unpacker:
         parts = {name: self.unpack(item) for name, item in content.items()}
         if not all(_conforms(part, annotations[name]) for name, part in parts.items()):
             raise TypeError(f"a field of {kind.__name__} has the wrong type")
-        return kind(**parts)
+        try:
+            return kind(**parts)
+        except MLNError as refusal:  # of an option's value
+            raise ValueError from refusal
 
 
 @cache

@@ -10,7 +10,7 @@ from typing import Any
 
 from pymln.stream.database_learner import IncrementalState
 from pymln.stream.options import StreamOptions
-from pymln.stream.outputs import Tally
+from pymln.stream.outputs.scores import Scores, Tally
 from pymln.stream.storage.archive import read_archive, write_archive
 from pymln.stream.table_learner import TableState
 from pymln.support.files import PathLike
@@ -33,6 +33,7 @@ class Progress:
     classes: list[str] = field(default_factory=list)
     journal_bytes: int = 0
     state: TableState | IncrementalState | None = None
+    scores: Scores = field(default_factory=Scores)
 
 
 def settings_digest(settings: dict[str, Any], has_journal: bool, model_files: Sequence[PathLike]) -> str:

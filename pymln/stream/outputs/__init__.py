@@ -1,0 +1,1 @@
+"""What a run tells: predictions, scores, the report and the plot."""
