@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-_WORK_PER_GROUNDING = 100
+_WORK_PER_GROUNDING = 500
 _LEAST_WORK, _MOST_WORK = 3e8, 1e10
 _MOST_ENTRIES = 6e6
 

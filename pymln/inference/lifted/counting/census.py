@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from operator import itemgetter
 
 import numpy as np
 
@@ -40,14 +41,12 @@ def census_of(crowd: Crowd, depth: float, allowance: Allowance, resolves_rare_ro
 
 def _summed(cells: Cells, depth: float, allowance: Allowance) -> Census:
     """By the method that looks cheaper, and by the other if that gives up."""
-    try:
-        fields = Fields(cells, allowance)
-    except Unliftable:
-        return lattice.Lattice(cells, allowance).census(depth)
-    if fields.log_work() < lattice.log_work(cells):
-        with suppress(Unliftable):
-            return fields.census(depth)
-        return lattice.Lattice(cells, allowance).census(depth)
+    methods = [(lattice.log_work(cells), lambda: lattice.Lattice(cells, allowance).census(depth))]
     with suppress(Unliftable):
-        return lattice.Lattice(cells, allowance).census(depth)
-    return fields.census(depth)
+        fields = Fields(cells, allowance)
+        methods.append((fields.log_work(), lambda: fields.census(depth)))
+    for log_work, method in sorted(methods, key=itemgetter(0)):
+        if log_work < np.log1p(allowance.left):
+            with suppress(Unliftable):
+                return method()
+    raise Unliftable("there are too many cells")

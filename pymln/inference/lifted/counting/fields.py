@@ -111,8 +111,6 @@ class Fields:
         return float(n_outer * np.log(_POINTS_ACROSS_A_MODE) + np.log(n_nodes).sum() + np.log(self._work_per_node / 4))
 
     def census(self, depth: float) -> Census:
-        if self.log_work() > np.log(self._allowance.left):
-            raise Unliftable("there are too many fields")
         margin, sizes = (2 * depth) ** 0.5 + 1, self._cells.sizes
         low, high = self._least[~self._is_inner] @ sizes - margin, self._most[~self._is_inner] @ sizes + margin
         self.whole = Boxes(np.floor(low / _STEP).astype(int)[None], np.ceil(high / _STEP).astype(int)[None])

@@ -13,13 +13,15 @@ import numpy as np
 from pymln.inference.lifted.allowance import Allowance
 from pymln.inference.lifted.arrays import maxima_by, starts_of, sums_by
 from pymln.inference.lifted.counting.cells import Cells
+from pymln.inference.lifted.counting.count_bounds import CountBounds
 from pymln.inference.lifted.counting.count_weights import CountWeights
 from pymln.inference.lifted.counting.crowd import Census
 from pymln.inference.lifted.counting.search import FEW_POINTS, Boxes, heavy_boxes
 
 _POINTS_PER_FINE_BOX = 8
 _LEAST_TO_STRIDE = 9  # members in a cell
-_POINTS_ACROSS_A_MODE = 14
+_POINTS_PER_WIDTH, _POINTS_ACROSS_A_MODE = 6, 10
+_MEAN_FIELD_STEPS, _CLASH = 30, -50.0
 _ENTRIES_AT_ONCE = 1 << 19
 
 
@@ -36,10 +38,16 @@ class _Grid(NamedTuple):
 
 
 def log_work(cells: Cells) -> float:
-    """A rough guess, for one wide mode."""
-    is_free = np.diff(cells.team_of, prepend=-1) == 0
-    n_points = np.minimum(cells.room[is_free] + 1, _POINTS_ACROSS_A_MODE)
-    return float(np.log(n_points).sum() + np.log(_work_per_box(cells)))
+    """A hopeful guess: that for one mode, which is found by mean-field steps."""
+    coupling = cells.coupling[np.ix_(cells.species_of, cells.species_of)].astype(float).clip(_CLASH)
+    counts = cells.room * np.linspace(1, 2, len(coupling)) / len(coupling)  # uneven, to break ties
+    for _ in range(_MEAN_FIELD_STEPS):
+        logs = cells.log_weight.astype(float) + coupling @ counts
+        weights = np.exp(logs - maxima_by(cells.team_of, logs)[cells.team_of])
+        counts = (counts + cells.room * weights / sums_by(cells.team_of, weights)[cells.team_of]) / 2
+    most_points = np.minimum(cells.room + 1, _POINTS_ACROSS_A_MODE)
+    log_n_points = np.log(np.minimum(1 + _POINTS_PER_WIDTH * counts**0.5, most_points))
+    return float(log_n_points.sum() - maxima_by(cells.team_of, log_n_points).sum() + np.log(_work_per_box(cells)))
 
 
 def _work_per_box(cells: Cells) -> float:
@@ -51,6 +59,7 @@ class Lattice:
     def __init__(self, cells: Cells, allowance: Allowance) -> None:
         allowance.spend(20 * cells.sizes.max() + 5 * len(cells.team_of) ** 3)
         self._cells, self._weights, self._allowance = cells, CountWeights(cells), allowance
+        self._bounds = CountBounds(self._weights)
         self._clashes_with_others = self._weights.clashes * (1 - np.eye(len(cells.team_of)))
         self.whole = self._tightened(Boxes(np.zeros_like(cells.room[None]), cells.room[None]))
         self.work_per_box = _work_per_box(cells)
@@ -89,14 +98,14 @@ class Lattice:
     def halves(self, boxes: Boxes) -> Boxes:
         """First settles which clashing cells are empty. Then it cuts where the bound is loosest."""
         low, high = boxes
-        looseness = (high**0.5 - low**0.5) ** 2 + (high - low) ** 2 * self._weights.convex.diagonal() / 4
+        looseness = (high**0.5 - low**0.5) ** 2 + (high - low) ** 2 * self._bounds.convex.diagonal() / 4
         middle = (((low**0.5 + high**0.5) / 2) ** 2).astype(int).clip(low, np.maximum(low, high - 1))
         is_unsettled = (low == 0) & (high > 0) & ((high > 0) @ self._clashes_with_others > 0)
         axis = np.where(is_unsettled, np.inf, looseness).argmax(axis=1)
         return self._tightened(boxes.cut(axis, np.where(is_unsettled, 0, middle)))
 
     def judge(self, boxes: Boxes) -> tuple[np.ndarray, float]:
-        bounds, reached = self._weights.bounds(boxes)
+        bounds, reached = self._bounds.of(boxes)
         log_lengths = np.log(boxes.lengths)
         log_n_points = log_lengths.sum(axis=1) - maxima_by(self._cells.team_of, log_lengths).sum(axis=1)
         return bounds + log_n_points, reached
@@ -123,5 +132,5 @@ class Lattice:
         # A pull that is strong for the size of its cell has switched the marked row off.
         by_cell += most_marked_rows * (2 * by_cell + n_marked * by_cell**2)
         moves = np.eye(len(fewest))[wide] - np.eye(len(fewest))[rest]
-        curvature = moves @ (np.diag(by_cell) + self._weights.concave) @ moves.T
+        curvature = moves @ (np.diag(by_cell) + self._bounds.concave) @ moves.T
         return np.abs(curvature).sum(axis=1) ** -0.5
