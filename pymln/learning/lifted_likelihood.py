@@ -22,7 +22,7 @@ from pymln.learning.options import LearningOptions
 from pymln.learning.training import Training
 from pymln.logic.database import UNKNOWN
 
-_SHARE_PER_EVALUATION = 0.2  # of what one inference may cost
+_SHARE_PER_EVALUATION = 0.1  # of what one inference may cost
 _MOST_WEIGHTS = 100  # the Hessian takes an evaluation for each
 _ROUGH_GAIN = 1.0
 _NUDGE, _WELL_SCALED, _MOST_RESCALINGS = 1e-3, 100, 6

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-_WORK_PER_GROUNDING = 500
-_LEAST_WORK, _MOST_WORK = 3e8, 1e10
+_LEAST_WORK, _MOST_WORK = 2e8, 1e10
+_WORK_PER_ROOT = 5e6  # sampling a dense model costs about this much for each individual
 _MOST_ENTRIES = 6e6
 
 
@@ -19,8 +19,8 @@ class Allowance:
 
     @staticmethod
     def for_sparing(groundings: float, share: float = 1.0) -> Allowance:
-        """A share of about what it costs to make these ground clauses and to start sampling them."""
-        return Allowance(share * min(_LEAST_WORK + _WORK_PER_GROUNDING * groundings, _MOST_WORK))
+        """A share of about what it costs to make these ground clauses and to sample them."""
+        return Allowance(share * min(_LEAST_WORK + _WORK_PER_ROOT * groundings**0.5, _MOST_WORK))
 
     def spend(self, work: float) -> None:
         if work > self.left:

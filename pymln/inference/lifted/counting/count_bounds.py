@@ -1,4 +1,4 @@
-"""Upper bounds on the weight of all the counts in a box.
+"""Bounds on the weight of the counts in a box, and on how narrow its peaks can be.
 
 Around the box's centre, the coupling and the marks are replaced by a plane that lies above them. What is left is a sum
 of one concave term for each cell, whose maximum is known.
@@ -70,6 +70,29 @@ class CountBounds:
         twist = (reach[:, cell_of] * np.abs(shares) * swing).sum(axis=1)
         log_factors = np.where(is_gentle, np.log(at_centre) + bend, log_most)
         return _Plane(twist - (drift * centre).sum(axis=1), log_factors + drift)
+
+    def curvatures(self, boxes: Boxes, moves: np.ndarray) -> np.ndarray:
+        """A diagonal bound on how the log-weight bends down in the boxes. `moves` is [move, cell], of the counts."""
+        of_factorials = 1 / boxes.low.min(axis=0).clip(1)
+        curvatures = np.abs(moves @ (np.diag(of_factorials) + self.concave) @ moves.T).sum(axis=1)
+        if not self._pull.any():
+            return curvatures
+        cells, is_marked = self._cells, self._pull.any(axis=1)
+        # A pull that is strong for the size of its cell has switched its row off, which bounds what any marks can do.
+        n_marked = cells.sizes[np.unique(cells.team_of[cells.cell_of[is_marked]])].sum()
+        by_cell = np.bincount(cells.cell_of[is_marked]).max() * (2 * of_factorials + n_marked * of_factorials**2)
+        of_any_marks = np.abs(moves * by_cell @ moves.T).sum(axis=1)
+        return curvatures + np.minimum(of_any_marks, self._curvatures_of_marks(boxes, moves))
+
+    def _curvatures_of_marks(self, boxes: Boxes, moves: np.ndarray) -> np.ndarray:
+        """From the largest share that each row can have in its cell's factor."""
+        cell_of, least = self._cells.cell_of, self._factor_ranges(boxes)[0].clip(_ROUNDING)
+        shares = (np.abs(self._weights.row_terms(boxes.low, float)) / least[:, cell_of]).max(axis=0)
+        pulled = np.abs(moves @ self._pull.T) * shares  # [move, row]
+        by_cell, members = sums_by(cell_of, pulled), boxes.high.max(axis=0)
+        of_own_count = np.abs(moves) @ by_cell.T
+        within_rows = pulled * members[cell_of] @ np.abs(self._pull @ moves.T)
+        return (of_own_count + of_own_count.T + within_rows + by_cell * members @ by_cell.T).sum(axis=1)
 
     def _centres(self, boxes: Boxes) -> np.ndarray:
         """A point of each box at which the teams have their sizes."""

@@ -83,6 +83,12 @@ def _form(cells: Cells) -> _Form:
     )
 
 
+def _log_of_powers(bases: np.ndarray, exponents: np.ndarray) -> np.ndarray:
+    """Of their product, along the last axis. The library's complex logarithm is very slow near 1."""
+    logs = np.log(np.abs(bases)) @ exponents
+    return logs + 1j * (np.angle(bases) @ exponents) if np.iscomplexobj(bases) else logs
+
+
 class Fields:
     """Raises Unliftable where they do not apply. Points are those of a grid over the outer fields."""
 
@@ -197,7 +203,7 @@ class Fields:
             tilted = chances[:, None] * tilts  # [point, node, cell]
             growth = sums_by(team_of, tilted)
             logs = (log_envelope - log_scale)[:, None] + log_node_weights - inner @ nodes.T
-            weights = np.exp(logs + np.log(growth) @ self._cells.sizes).ravel()
+            weights = np.exp(logs + _log_of_powers(growth, self._cells.sizes)).ravel()
             chances = (tilted * (1 / growth)[..., team_of]).reshape(len(weights), -1)
             total += weights.sum().real
             singles += (weights @ chances).real

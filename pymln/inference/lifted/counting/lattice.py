@@ -120,17 +120,6 @@ class Lattice:
         strides = np.ones(len(team_of), int)
         has_signs = (sums_by(self._cells.cell_of, self._cells.row_weight) < 0).any() and not self._cells.pull.any()
         if len(wide := free[fewest[free] >= _LEAST_TO_STRIDE]) and not has_signs:
-            strides[wide] = (self._least_widths(wide, rest[team_of[wide]], fewest) - 1).clip(1)
+            moves = np.eye(len(team_of))[wide] - np.eye(len(team_of))[rest[team_of[wide]]]
+            strides[wide] = (self._bounds.curvatures(boxes, moves) ** -0.5 - 1).clip(1)
         return _Grid(rest, free, strides[free])
-
-    def _least_widths(self, wide: np.ndarray, rest: np.ndarray, fewest: np.ndarray) -> np.ndarray:
-        """Of the weight along some axes, each of which moves members from a cell of `rest` to one of `wide`."""
-        cells, by_cell = self._cells, 1 / fewest.clip(1)
-        is_marked = cells.pull.any(axis=1)
-        n_marked = cells.sizes[np.unique(cells.team_of[cells.cell_of[is_marked]])].sum()
-        most_marked_rows = np.bincount(cells.cell_of[is_marked]).max(initial=0)
-        # A pull that is strong for the size of its cell has switched the marked row off.
-        by_cell += most_marked_rows * (2 * by_cell + n_marked * by_cell**2)
-        moves = np.eye(len(fewest))[wide] - np.eye(len(fewest))[rest]
-        curvature = moves @ (np.diag(by_cell) + self._bounds.concave) @ moves.T
-        return np.abs(curvature).sum(axis=1) ** -0.5
