@@ -58,9 +58,8 @@ class LiftedLikelihood:
         self._has_given_up = False
 
     def fit(self, prior: Prior, options: LearningOptions) -> Fit:
-        if len(self.parameters) > _MOST_WEIGHTS:
-            raise Unliftable("there are too many weights")
-        self._loss(prior.mean[self.parameters])  # to fail at the start is not a step too far
+        if not 0 < len(self.parameters) <= _MOST_WEIGHTS:
+            raise Unliftable("there are too many weights, or none")
         if options.optimiser in (None, "cg"):
             deadline, start = options.deadline(), self._start(prior, options)
             fit = minimise_densely(self, prior, options.until(deadline), start)
@@ -102,6 +101,8 @@ class LiftedLikelihood:
 
     def at(self, theta: np.ndarray, effort: int = 1) -> LossAtPoint:
         """Where lifting gives up, the loss is nan, which makes the optimiser take a shorter step."""
+        if np.isnan(theta).any():
+            raise Unliftable("it gave up at the very start")
         try:
             loss, gradient = self._loss(theta)
             hessian = self._hessian(theta, gradient)

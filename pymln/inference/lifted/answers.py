@@ -19,14 +19,17 @@ from pymln.inference.lifted.theory.vocabulary import Atom, Variable
 from pymln.inference.marginals import short_of_certainty
 from pymln.logic.database import UNKNOWN
 
+_WORK_ON_RARE_ROWS = 3e8
+
 
 class AtomChances:
     """An atom has the probability of the one with stand-ins in the place of its anonymous individuals."""
 
     def __init__(self, model: LiftedModel, theta: np.ndarray, allowance: Allowance) -> None:
         self._model, self._solved = model, dict[Variable, tuple[Component, Solution]]()
+        for_rare_rows = Allowance(_WORK_ON_RARE_ROWS)
         for part, component in zip(model.parts, model.components(allowance)):
-            solution = Solution(component, theta, allowance, resolves_rare=True)
+            solution = Solution(component, theta, allowance, for_rare_rows)
             self._solved |= dict.fromkeys(part.variables, (component, solution))
 
     def of(self, predicate: str, atoms: Relation) -> np.ndarray:
@@ -67,7 +70,8 @@ def chance_of_all(
         if own := [denial for denial in denials if denial.variable in part.variables]:
             probe = Instance((), own, Role.SOFT, parameter=len(theta), scale=1.0)
             (component,) = model.components(allowance, [part._replace(instances=[*part.instances, probe])])
-            solution, violations = Solution(component, probed_theta, allowance, True), np.zeros(len(theta) + 1, Precise)
+            solution = Solution(component, probed_theta, allowance, Allowance(_WORK_ON_RARE_ROWS))
+            violations = np.zeros(len(probed_theta), Precise)
             solution.add_violations(violations)
             if not violations[-1] > 0:
                 return 0.0

@@ -17,6 +17,7 @@ from pymln.logic.model import Rule
 
 MOST_NAMED = 24  # individuals that facts may single out by linking them to others
 MOST_COPIES = 2000  # of all rules
+_FEW_TO_NAME_IN_THREES = 8
 _FEW_PAIRS = 256  # groundings of a clause on two individuals, up to which elimination is quick
 _FEW_GROUNDINGS = 200_000  # of any other clause
 
@@ -32,8 +33,9 @@ def groundings_to_spare(scope: Scope, options: Options) -> float:
         for clause, _ in clause_form(span.rule).items:
             if not is_plain(span.rule, clause):
                 return 0.0
-            sizes = _free_sizes(scope, span.rule, clause)
-            if sum(size > MOST_NAMED for size in sizes) > 2:
+            kinds = _free_types(scope, span.rule, clause)
+            sizes = [len(scope.evidence.domains[kind]) for kind in kinds]
+            if _has_three_individuals(kinds, sizes):
                 return 0.0
             links_individuals = len(sizes) > 1 and (len(clause) > 1 or clause[0].some)
             if prod(sizes) > (_FEW_PAIRS if links_individuals else _FEW_GROUNDINGS):
@@ -56,8 +58,14 @@ def telling_facts(given: Knowledge) -> Relation:
     return relation if given.is_open else relation.select(state != FALSE)
 
 
-def _free_sizes(scope: Scope, rule: Rule, clause: Clause) -> list[int]:
-    """The sizes of the types of its variables. Grounding follows the facts of a closed premise on several of them."""
+def _has_three_individuals(kinds: list[str], sizes: list[int]) -> bool:
+    """Whether a clause on variables of these types would need a type to be named that is too large for it."""
+    has_three_alike = any(kinds.count(kind) > 2 and size > _FEW_TO_NAME_IN_THREES for kind, size in zip(kinds, sizes))
+    return has_three_alike or sum(size > MOST_NAMED for size in sizes) > 2
+
+
+def _free_types(scope: Scope, rule: Rule, clause: Clause) -> list[str]:
+    """The types of its variables. Grounding follows the facts of a closed premise on several of them."""
     names = set(variables_in(*(arg for literal in clause for arg in literal.args)))
     if not rule.plus or rule.axes:
         names -= set(rule.slots)
@@ -65,7 +73,7 @@ def _free_sizes(scope: Scope, rule: Rule, clause: Clause) -> list[int]:
         given, own = scope.knowledge.get(literal.predicate), variables_in(*literal.args)
         if given and not (given.is_open or literal.positive) and len(own) > 1:
             names -= set(own)
-    return [len(scope.evidence.domains[type_of(rule, name)]) for name in names]
+    return [type_of(rule, name) for name in names]
 
 
 def _links_too_many(facts: Relation) -> bool:

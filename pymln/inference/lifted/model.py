@@ -83,7 +83,7 @@ class LiftedModel:
     def totals(self, components: Sequence[Component], theta: np.ndarray, allowance: Allowance) -> Totals:
         log_z, violations = np.zeros((), Precise), np.zeros(len(theta), Precise)
         for component in components:
-            solution = Solution(component, theta, allowance, resolves_rare=False)
+            solution = Solution(component, theta, allowance)
             solution.add_violations(violations)
             offsets = (table.offset * self.cast.n_occurrences(site) for site, table in solution.tables.items())
             log_z += solution.log_z + sum(offsets)

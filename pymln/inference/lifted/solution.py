@@ -26,7 +26,9 @@ _WORK_PER_ENTRY = 100
 class Solution:
     """Raises Unliftable unless it is sure. That includes a Z of 0, so that grounding names the contradiction."""
 
-    def __init__(self, component: Component, theta: np.ndarray, allowance: Allowance, resolves_rare: bool) -> None:
+    def __init__(
+        self, component: Component, theta: np.ndarray, allowance: Allowance, for_rare_rows: Allowance | None = None
+    ) -> None:
         self._component, self._allowance = component, allowance
         allowance.spend(sum(table.work for table in component.tables.values()))
         self.tables = {site: WeighedTable(table, theta) for site, table in component.tables.items()}
@@ -35,7 +37,7 @@ class Solution:
         if component.teams:
             logs, crowds, census_of_state = self._crowds(logs)
             allowance.spend(sum(_WORK_PER_CROWD + _WORK_PER_COUPLING * crowd.coupling.size for crowd in crowds))
-            censuses = [census_of(crowd, self._depth(theta), allowance, resolves_rare) for crowd in crowds]
+            censuses = [census_of(crowd, self._depth(theta), allowance, for_rare_rows) for crowd in crowds]
         of_states = Census(*(np.array(field, Precise)[census_of_state] for field in zip(*censuses)))
         logs = logs + of_states.log_scale
         if (top := logs.max()) == -np.inf:
@@ -71,9 +73,10 @@ class Solution:
         if len(couplings) > 1:
             traits = np.column_stack([traits, couplings.reshape(len(logs), -1)])
         states, crowd_of = alike_reals(traits)
+        couplings = np.broadcast_to(couplings, (len(logs), *couplings.shape[1:]))
         crowds = [
-            Crowd(component.sizes, component.team_of, logs[state], signs, component.unmarked, coupling)
-            for state, coupling in zip(states, (couplings[state % len(couplings)] for state in states))
+            Crowd(component.sizes, component.team_of, logs[state], signs, component.unmarked, couplings[state])
+            for state in states
         ]
         return hub_logs + tops @ component.sizes, crowds, crowd_of
 

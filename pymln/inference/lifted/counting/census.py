@@ -16,20 +16,19 @@ from pymln.inference.lifted.counting.fields import Fields
 
 DEPTH = 26.0  # in log-weight
 _RARE, _RAREST = 1e-5, 1e-300  # chances of a row
-_WORK_ON_RARE_ROWS = 1e8
 
 
-def census_of(crowd: Crowd, depth: float, allowance: Allowance, resolves_rare_rows: bool) -> Census:
-    """A rare row may owe its chance to choices below `depth`. It is resolved only where that is cheap."""
+def census_of(crowd: Crowd, depth: float, allowance: Allowance, for_rare_rows: Allowance | None) -> Census:
+    """A rare row may owe its chance to choices below `depth`. It is resolved only within the second allowance."""
     n_rows, cells = len(crowd.team_of), cells_of(crowd)
     if cells is None:
         return Census.of_nothing(n_rows)
     census = _summed(cells, depth, allowance)
-    if resolves_rare_rows and census.total > 0 and len(cells.team_of) > len(cells.sizes):
+    if for_rare_rows and census.total > 0 and len(cells.team_of) > len(cells.sizes):
         rarest = (np.abs(census.singles) / cells.room[cells.cell_of]).min() / census.total
         if rarest < _RARE:
             with suppress(Unliftable):
-                census = _summed(cells, depth - float(np.log(max(rarest, _RAREST))), Allowance(_WORK_ON_RARE_ROWS))
+                census = _summed(cells, depth - float(np.log(max(rarest, _RAREST))), for_rare_rows)
     singles, pairs = np.zeros_like(crowd.log_weight), np.zeros_like(crowd.coupling)
     singles[cells.rows], pairs[np.ix_(cells.rows, cells.rows)] = census.singles, census.pairs
     if (crowd.sign > 0).all():  # what was skipped is still possible

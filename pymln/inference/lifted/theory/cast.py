@@ -38,6 +38,8 @@ class Cast:
         self._name_linked_individuals()
         self.named = {kind: np.flatnonzero(mask).tolist() for kind, mask in self._is_named.items()}
         self.anonymous = {kind: np.flatnonzero(~mask) for kind, mask in self._is_named.items() if not mask.all()}
+        if sum(map(len, self.named.values())) > MOST_NAMED and not self.anonymous:
+            raise Unliftable("nobody is left to count")
 
     def _name_type(self, kind: str) -> None:
         if len(self._is_named[kind]) > _MOST_IN_NAMED_TYPE:
