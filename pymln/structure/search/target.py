@@ -13,15 +13,15 @@ from math import inf, prod
 
 import numpy as np
 
+from pymln.structure.deadline import Deadline
 from pymln.structure.effects import explained
 from pymln.structure.examples import Sampler
 from pymln.structure.implications import Implication, general_head
-from pymln.structure.options import share_of_time
 from pymln.structure.regression import WIDE_SCALE, precision_at
 from pymln.structure.search.beam import Beam
 from pymln.structure.search.families import families
 from pymln.structure.search.guards import find_guards, with_guards
-from pymln.structure.search.patterns import LONGEST_PATH, Pattern, paths
+from pymln.structure.search.patterns import LONGEST_PATH, Pattern, paths, tested_links
 from pymln.structure.search.selection import Selection
 from pymln.structure.task import Proposal, Task
 from pymln.structure.weights import fit_weights
@@ -39,24 +39,28 @@ class TargetSearch:
         self._task, self._worlds, self._report = task, task.worlds, report
         self._predicate, self._hidden = task.worlds.model.predicates[predicate], task.hidden_with(predicate)
         self._unit = Implication(general_head(task.worlds.model, predicate))
-        self.guards = find_guards(task.vocabulary, predicate, self._hidden, most=task.options.max_literals - 2)
-        self._options = replace(task.options, max_literals=task.options.max_literals - len(self.guards))
+        # Guards take a place in each body, and make a formula of their own.
+        literals, formulas = task.options.max_literals, task.options.max_formulas
+        self.guards = find_guards(task.vocabulary, predicate, self._hidden, most=literals - 2) if formulas > 1 else []
+        self._options = replace(
+            task.options, max_literals=literals - len(self.guards), max_formulas=formulas - bool(self.guards)
+        )
         self._families = families(task.vocabulary, self._hidden)
         self._visible = [family for family in self._families if not family.is_hidden]
         self._paths = self._all_paths()
 
-    def run(self, deadline: float) -> list[Proposal]:
+    def run(self, deadline: Deadline) -> list[Proposal]:
         """On a sample it runs twice: the first run shows which false atoms are hard to tell from true ones."""
         sampler = Sampler(self._worlds, self._predicate.name, _SAMPLE_SIZE, self._task.rng)
         is_sampled = sampler.must_sample(self.guards)
-        selection = self._select(sampler, [], share_of_time(deadline, 1 / 2) if is_sampled else deadline)
+        selection = self._select(sampler, [], deadline.share(1 / 2) if is_sampled else deadline)
         if is_sampled and selection and selection.chosen:
             found = [self._guarded(each.implication) for each in selection.chosen]
             second = self._select(sampler, found, deadline)
             selection = selection if second and second.is_out_of_time else second
         return list(self._proposals(selection)) if selection else []
 
-    def _select(self, sampler: Sampler, found: Sequence[Implication], deadline: float) -> Selection | None:
+    def _select(self, sampler: Sampler, found: Sequence[Implication], deadline: Deadline) -> Selection | None:
         """None if there is nothing to learn from."""
         task, parameters = self._task, self._task.parameters
         given = explained(self._worlds, parameters, sampler.examples([self.guards], found), self._hidden)
@@ -109,7 +113,8 @@ class TargetSearch:
 
     def _all_paths(self) -> list[Pattern]:
         types, longest = self._unit.types(self._worlds.model), min(LONGEST_PATH, self._options.max_literals - 1)
-        return list(paths(self._unit, types, self._families, self._task.vocabulary.labels, longest))
+        found = list(paths(self._unit, types, self._families, self._task.vocabulary.labels, longest))
+        return [*found, *tested_links(found)] if longest == LONGEST_PATH else found
 
     def _special_units(self) -> Iterator[Implication]:
         """The head alone, with two arguments the same, or with a label."""
