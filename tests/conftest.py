@@ -28,6 +28,13 @@ def write(tmp_path, monkeypatch):
 
 
 @pytest.fixture
+def without_lifting(monkeypatch):
+    """For tests of what grounding does with a model that could be lifted."""
+    for module in ("api.answering.probabilities", "api.answering.partition", "learning.learner"):
+        monkeypatch.setattr(f"pymln.{module}.groundings_to_spare", lambda scope, options: 0.0)
+
+
+@pytest.fixture
 def pymln(write, capsys):
     """Run a command line in this process, in the folder of `write`."""
 

@@ -66,7 +66,9 @@ def test_accepted_flags_change_nothing(output, line):
 
 @pytest.mark.parametrize("flag", [flag for flag in FLAGS if flag.fate == REFUSED], ids=lambda flag: flag.name)
 def test_refused_flags_are_named(pymln, flag):
-    assert pymln(f"{INFER} {words_for(flag)}") == (1, "", f"pymln infer: {flag.name} is refused. {flag.meaning}\n")
+    command = flag.commands[0]
+    refusal = f"pymln {command}: {flag.name} is refused. {flag.meaning}\n"
+    assert pymln(f"{command} {words_for(flag)}") == (1, "", refusal)
 
 
 @pytest.mark.parametrize(

@@ -70,5 +70,5 @@ def test_case_by_sampling(check_case, folder, sampler):
 
 
 @pytest.mark.parametrize("folder", HARD_CASES, ids=folder_name)
-def test_hard_case_with_default_flags(check_case, folder):
+def test_hard_case_with_default_flags(check_case, folder, without_lifting):
     check_case(folder, tolerance=0.02)

@@ -46,7 +46,7 @@ def test_chains_that_disagree_are_named():
     assert "Chains disagree on Votes(" in result.summary()
 
 
-def test_a_stranded_mode_of_no_mass_does_not_bias_the_answer():
+def test_a_stranded_mode_of_no_mass_does_not_bias_the_answer(without_lifting):
     people = ", ".join(f"P{i}" for i in range(60))
     mln = MLN.parse(f"person = {{{people}}}\nVotes(person)\n0.3 Votes(x) ^ Votes(y)\n-14 Votes(x)")
     # All true outweighs all false by exp(0.3 * 60**2 - 14 * 60), and neither can be left one atom at a time.

@@ -39,7 +39,7 @@ def test_a_named_optimiser_or_prior_keeps_the_optimum(choice):
     assert learned.log_likelihood(evidence(0) + LABELS, "Votes", precision=0.1, exact_width=0).value > -10
 
 
-def test_groups_that_agree_either_way_keep_the_optimum():
+def test_groups_that_agree_either_way_keep_the_optimum(without_lifting):
     mln = MLN.parse("Votes(p)\nVotes(x) => Votes(y)")
     groups = [Database.from_tables({"Votes" if n < 2 else "!Votes": range(24)}) for n in range(5)]
     learned = mln.learn(groups, "Votes")
