@@ -13,9 +13,11 @@ from sklearn.utils.validation import check_consistent_length, check_is_fitted, c
 
 from pymln.stream.features.attributes import Attribute
 from pymln.stream.options import StreamOptions
+from pymln.stream.storage.saved_classifier import load_classifier, save_classifier
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.arrays import cell_text, chunk_of, columns_of
 from pymln.stream.tables.table import Cells, Chunk, Column
+from pymln.support.files import PathLike
 
 SMALLEST_BATCH = 50
 
@@ -92,6 +94,21 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
     def predict_one(self, x: Mapping[Any, Any]) -> Any:
         probabilities = self.predict_proba_one(x)
         return max(probabilities, key=probabilities.__getitem__, default=None)
+
+    def save(self, path: PathLike) -> None:
+        """The whole learner, for `load` or `pymln stream --load`. Rows that were waiting are learned from first."""
+        check_is_fitted(self, "learner_")
+        self._learn_waiting()
+        save_classifier(path, self, self.learner_, self._labels, self._waiting)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """From `save` or `pymln stream --save`."""
+        loaded = cls()
+        loaded.learner_, part = load_classifier(path, loaded)
+        loaded._labels, loaded._waiting = part.labels, part.first_rows
+        loaded._provisional = sum(len(batch[0]) for batch in part.first_rows)
+        return loaded
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

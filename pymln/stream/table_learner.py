@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,10 +26,8 @@ from pymln.stream.online.skip_rules import AutoRule, ChunkScore, DistanceRule, H
 from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.stream.tables.cells import NO_NUMBER
-from pymln.stream.tables.opening import open_table
-from pymln.stream.tables.table import Chunk, Column, Reading
+from pymln.stream.tables.table import Chunk, Column
 from pymln.support.errors import MLNError
-from pymln.support.files import PathLike
 from pymln.support.shell import log
 from pymln.syntax.mln_reader import parse_model
 from pymln.syntax.writer import model_lines
@@ -136,13 +134,6 @@ class TableLearner:
         yield from model_lines(model, folder)
         if self._has_chain:
             yield from chain_lines(self.schema.target.name, self._chain_weight)
-
-    def is_whole(self, chunk: Chunk) -> bool:
-        return len(chunk.lines) == self.options.chunk
-
-    def fingerprint(self, chunk: Chunk) -> bytes:
-        header = [column.name for column in self.columns]
-        return "\0".join(map("\0".join, [header, *chunk.cells])).encode(errors="surrogatepass")
 
     def restore(self, state: TableState) -> None:
         self.state, self._program = state, None
@@ -276,11 +267,3 @@ class TableLearner:
                 yield f"// {attribute.name}_bin: bins 2, 3, ... start at {', '.join(map(repr, scale.edges.tolist()))}"
             elif scale:
                 yield f"// {attribute.name}_z: mean {scale.mean!r}, standard deviation {scale.deviation!r}"
-
-
-def stream_table(path: PathLike, **options: Any) -> Iterator[ChunkResult]:
-    """Predict each chunk of a CSV or ARFF file, then learn from it. The options are those of `pymln stream`."""
-    settings = StreamOptions.of(options)
-    with open_table(path, Reading(settings.header)) as table:
-        learner = TableLearner(table.columns, settings, table.separator)
-        yield from map(learner.step, table.chunks(settings.chunk))

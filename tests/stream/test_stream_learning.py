@@ -137,7 +137,7 @@ def test_counters_and_ids_stop_adding_weights(save, monkeypatch):
 
 def test_too_many_classes_are_refused(save):
     with pytest.raises(MLNError, match=r":1002:2: y has more than 1,000 classes"):
-        list(stream_table(save(x=[1] * 1100, y=range(1100)), chunk=2000))
+        list(stream_table(save(x=[1] * 1100, y=range(1100)), chunk=2000, nominal="y"))
 
 
 def test_a_saved_model_predicts_as_the_stream_does_whatever_the_text(save, tmp_path):

@@ -64,7 +64,9 @@ def check_storable(knowledge: KnowledgeFile) -> None:
         raise MLNError(message, Place(str(knowledge.path)))
 
 
-def save_learner(path: PathLike, learner: TableLearner | IncrementalLearner, part: ClassifierPart | None = None) -> None:
+def save_learner(
+    path: PathLike, learner: TableLearner | IncrementalLearner, part: ClassifierPart | None = None
+) -> None:
     if not learner.state.weights.chunks:
         raise MLNError("there is no learner to save, as no row had a label")
     saved: SavedTableLearner | SavedDatabaseLearner
