@@ -7,6 +7,10 @@ import numpy as np
 from pymln.support.jit import as_int, helper
 
 
+def new_seed(random: np.random.Generator) -> np.ndarray:
+    return random.integers(1 << 63, size=1, dtype=np.uint64)
+
+
 @helper
 def random_key(seed: np.ndarray) -> np.uint64:
     """SplitMix64, with its state in seed[0]."""

@@ -38,6 +38,12 @@ class Forest:
         roots_so_far = np.repeat(np.arange(1, len(self.sizes) + 1), self.sizes)
         self._first_child = (roots_so_far + 2 * (np.cumsum(splits) - splits)).astype(np.int32)
 
+    def leads_to_leaves(self) -> bool:
+        """Whether every way down ends, as it may not in a damaged file."""
+        splits = np.flatnonzero(self.attribute != LEAF)
+        children = self._first_child[splits]
+        return bool((self.sizes > 0).all() and (splits < children).all() and (children + 1 < len(self.attribute)).all())
+
     def copy(self) -> Forest:
         return replace(self, counts=self.counts.copy())
 

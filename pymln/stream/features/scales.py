@@ -18,14 +18,18 @@ class Scale:
     edges: np.ndarray  # bin k + 1 holds the values from edge k up to, but not including, the next
 
     def scores(self, values: np.ndarray) -> np.ndarray:
-        plain = (values - self.mean) / self.deviation
-        return np.clip(_EVEN_RANGE * np.arcsinh(plain / _EVEN_RANGE), -LARGEST_SCORE, LARGEST_SCORE)
+        return standard_scores(values, self.mean, self.deviation)
 
     def value_at(self, score: float) -> float:
         return self.mean + self.deviation * _EVEN_RANGE * float(np.sinh(score / _EVEN_RANGE))
 
     def bins(self, values: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, np.searchsorted(self.edges, values, side="right") + 1)
+
+
+def standard_scores(values: np.ndarray, mean: float | np.ndarray, deviation: float | np.ndarray) -> np.ndarray:
+    plain = (values - mean) / deviation
+    return np.clip(_EVEN_RANGE * np.arcsinh(plain / _EVEN_RANGE), -LARGEST_SCORE, LARGEST_SCORE)
 
 
 def fit_scale(values: np.ndarray) -> Scale | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,14 @@ def infer_schema(columns: Sequence[Column], chunk: Chunk, options: StreamOptions
     schema = Schema(attributes, _target(columns[target], chunk, target, decimal))
     name_predicates([schema.target, *attributes])
     return schema
+
+
+def late_attributes(columns: Sequence[Column], chunk: Chunk, late: range, options: StreamOptions) -> list[Attribute]:
+    """For columns that have joined a table whose target is last."""
+    picked = [*late, len(columns) - 1]
+    part = chunk._replace(cells=[chunk.cells[index] for index in picked], fields=picked)
+    found = infer_schema([columns[index] for index in picked], part, replace(options, ignore=(), nominal=())).attributes
+    return [replace(attribute, columns=[late[index] for index in attribute.columns]) for attribute in found]
 
 
 def find_column(columns: Sequence[Column], name: str, file: str) -> int:

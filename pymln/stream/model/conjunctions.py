@@ -10,7 +10,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,19 @@ class Condition(NamedTuple):
     sign: str  # "=" or "!=" with a code, "<=" or ">" with a standard score
     value: float
 
+    def holds(self, values: Any) -> Any:
+        """For one value or an array. A missing code equals nothing, and a missing score counts as 0."""
+        if self.sign in ("=", "!="):
+            passed = values == self.value
+        else:
+            passed = (values <= self.value) | ((values != values) & (self.value >= 0))
+        return passed == (self.sign in ("=", "<="))
+
+    def suits(self, attribute: Attribute) -> bool:
+        if attribute.is_real:
+            return self.sign in ("<=", ">")
+        return self.sign in ("=", "!=") and 0 <= self.value < len(attribute.values)
+
     def text(self, attribute: Attribute) -> str:
         if attribute.is_real:
             return f"{attribute.name}_z(o) {self.sign} {np.format_float_positional(self.value, trim='-')}"
@@ -62,15 +75,7 @@ class Conjunction:
     rows: int = 0  # judged on
 
     def holds(self, points: np.ndarray) -> np.ndarray:
-        met = np.ones(points.shape[1], bool)
-        for attribute, sign, value in self.conditions:
-            values = points[attribute]
-            if sign in ("=", "!="):
-                passed = values == value
-            else:
-                passed = np.where(np.isnan(values), value >= 0, values <= value)
-            met &= passed == (sign in ("=", "<="))
-        return met
+        return np.all([each.holds(points[each.attribute].astype(np.float64)) for each in self.conditions], axis=0)
 
 
 @dataclass
@@ -86,6 +91,12 @@ class Conjunctions:
         for slot, conjunction in self.found.items():
             met[:, slot] = conjunction.holds(points)
         return met
+
+    def met_by(self, point: Sequence[float]) -> Iterator[int]:
+        """The slots of those that one row meets."""
+        for slot, conjunction in self.found.items():
+            if all(condition.holds(point[condition.attribute]) for condition in conjunction.conditions):
+                yield slot
 
     def forget(self, attribute: int) -> None:
         for slot, conjunction in list(self.found.items()):

@@ -42,6 +42,8 @@ class TableState:
     def add_attributes(self, attributes: list[Attribute]) -> None:
         """They are missing in the rows so far."""
         assert self.schema is not None
+        if not attributes:
+            return
         name_predicates(attributes, [self.schema.target, *self.schema.attributes])
         self.schema.attributes += attributes
         self.scales += [None] * len(attributes)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,10 @@ def cell_text(value: Any) -> str:
     if value is None or type(value).__name__ == "NAType" or value != value:
         return ""
     return number_text(float(value)) or str(value) if isinstance(value, float | np.floating) else str(value)
+
+
+def chunk_of_row(cells: Sequence[str]) -> Chunk:
+    return Chunk([[cell] for cell in cells], [1], SOURCE)
 
 
 def chunk_of(batches: list[list[Cells]]) -> Chunk:
