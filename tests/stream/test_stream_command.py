@@ -126,6 +126,7 @@ def test_a_full_disk_or_a_bad_row_leaves_earlier_outputs_whole(monkeypatch):
     monkeypatch.setattr(predictions, "inert", full_disk)
     with pytest.raises(OSError, match="No space"):
         main(["t.csv", *OUTPUTS])
+    monkeypatch.setattr(predictions, "inert", str)
     Path("t.csv").write_text(Path("t.csv").read_text() + "big,p,1,late\n")
     with pytest.raises(MLNError, match=r"t\.csv:1252:1: found 'big'"):
         main(["t.csv", *OUTPUTS])

@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from pymln.stream.features.schema import Schema, infer_schema
+from pymln.stream.feeding.numbered_rows import NumberedRecord
 from pymln.stream.table_learner import TableLearner
-from pymln.stream.tables.table import BadRow, Chunk, Record
+from pymln.stream.tables.table import BadRow, Chunk
 from pymln.support.shell import log, silenced
 
 _WARNINGS = 5
-
-NumberedRecord = tuple[int, Record]
 
 
 class BadRows:
     def __init__(self, learner: TableLearner, chunk_of: Callable[[list[NumberedRecord]], Chunk], skip: bool) -> None:
         self.learner, self.chunk_of, self.skip = learner, chunk_of, skip
         self.count = 0
-        self._sifted_to = 0  # a row's number
 
     def reject(self, error: BadRow) -> None:
         if not self.skip:
@@ -29,20 +27,17 @@ class BadRows:
         elif self.count == _WARNINGS + 1:
             log.warning("further bad rows are only counted")
 
-    def sift(self, records: list[NumberedRecord]) -> list[NumberedRecord]:
-        """Those whose cells can be read. Without `skip` that is left for the learner to find, as it reads them."""
-        if not (self.skip and records):
-            return records
+    def sift(self, earlier: list[NumberedRecord], new: list[NumberedRecord]) -> list[NumberedRecord]:
+        """A chunk's earlier rows, and those of its new ones that can be read. Without `skip`, the learner checks."""
+        if not self.skip:
+            return earlier + new
         if (schema := self.learner.state.schema) is None:
-            return self._sift_first_chunk(records)
-        sifted = [record for record in records if record[0] <= self._sifted_to]
-        self._sifted_to = records[-1][0]
-        return sifted + self._readable(records[len(sifted) :], schema)
+            return self._sift_first_chunk(earlier + self._readable(new, None))
+        return earlier + self._readable(new, schema)
 
     def _sift_first_chunk(self, records: list[NumberedRecord]) -> list[NumberedRecord]:
         """The rows decide the types, and the types decide which rows are bad, so this goes on until they agree."""
         learner = self.learner
-        records = self._readable(records, None)
         while records:
             try:
                 with silenced():  # the learner will say the same again

@@ -13,14 +13,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.stream.feeding.bad_rows import BadRows, NumberedRecord
+from pymln.stream.feeding.bad_rows import BadRows
 from pymln.stream.feeding.matching import ABSENT, arranged, match_columns
+from pymln.stream.feeding.numbered_rows import NumberedRecord, NumberedRows
 from pymln.stream.feeding.target_checks import TargetWatch
 from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.opening import open_table
-from pymln.stream.tables.table import BadRow, Chunk, Reading, TableSource
+from pymln.stream.tables.table import Chunk, Reading, TableSource
 from pymln.support.files import PathLike
 
 _CONTEXT_ROWS = 50  # already predicted, but they inform the rows that follow
@@ -45,6 +46,7 @@ class TableFeed:
         self._fields = match_columns(learner, table, options) if learner else []
         self._watch = None if learner else TargetWatch(table, options)
         self._bad_rows = BadRows(self.learner, self._chunk_of, skip=options.bad_rows == "skip")
+        self._rows = NumberedRows(table.records, self._bad_rows.reject)
         self._target = self._watch.index if self._watch else self.learner.schema.target.columns[0]
 
     @property
@@ -93,26 +95,16 @@ class TableFeed:
 
     def _gathered(self) -> Iterator[Batch]:
         waiting: list[NumberedRecord] = []
-        number, row, predicted = 1, 0, 0
-        for arrival in self.table.records:
-            if arrival is None:
-                if self.learner.state.weights.chunks and len(waiting := self._bad_rows.sift(waiting)) > predicted:
-                    first = max(predicted - _CONTEXT_ROWS, 0)
-                    yield self._batch(number, waiting[first:], predicted - first, ends_chunk=False)
-                    predicted = len(waiting)
-                continue
-            row += 1
-            if isinstance(arrival, BadRow):
-                self._bad_rows.reject(arrival)
-                continue
-            waiting.append((row, arrival))
-            if len(waiting) == self.options.chunk:
-                waiting = self._bad_rows.sift(waiting)
-            if len(waiting) == self.options.chunk:
+        number, predicted = 1, 0
+        while not self._rows.have_ended:
+            waiting = self._bad_rows.sift(waiting, self._rows.take(self.options.chunk - len(waiting)))
+            if waiting and (len(waiting) == self.options.chunk or self._rows.have_ended):
                 yield self._batch(number, waiting, predicted, ends_chunk=True)
                 waiting, number, predicted = [], number + 1, 0
-        if waiting := self._bad_rows.sift(waiting):
-            yield self._batch(number, waiting, predicted, ends_chunk=True)
+            elif self._rows.have_paused and len(waiting) > predicted and self.learner.state.weights.chunks:
+                first = max(predicted - _CONTEXT_ROWS, 0)
+                yield self._batch(number, waiting[first:], predicted - first, ends_chunk=False)
+                predicted = len(waiting)
 
     def _batch(self, number: int, records: list[NumberedRecord], predicted: int, ends_chunk: bool) -> Batch:
         return Batch(number, self._chunk_of(records), [row for row, _ in records], predicted, ends_chunk)

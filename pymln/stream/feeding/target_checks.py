@@ -10,7 +10,7 @@ from pymln.stream.tables.cells import number
 from pymln.stream.tables.table import MISSING, Chunk, TableSource
 from pymln.support.errors import MLNError, Place
 
-_LABELS_TO_JUDGE = 500
+_LABELS_TO_JUDGE = 500  # or the first chunk's, if they are more
 _MOST_FRACTIONS, _MOST_INTEGERS = 20, 100  # different values among those labels
 _LEAST_LABELLED_SHARE = 0.1  # of the best-labelled chunk
 _FEWEST_SPARSE_LABELS = 20  # below that share, they must also be in a column that --target names
@@ -31,12 +31,14 @@ class TargetWatch:
         self.best_share = 0.0
 
     def observe(self, chunk: Chunk) -> None:
-        labels = [label for cell in chunk.cells[self.index] if (label := cell.strip()) not in MISSING]
+        labels = Counter(map(str.strip, chunk.cells[self.index]))
+        for text in MISSING:
+            del labels[text]
         if self.labels.total() < _LABELS_TO_JUDGE and not self.is_nominal:
-            self._refuse_measurements({*self.labels, *labels[:_LABELS_TO_JUDGE]}, chunk.place(0, self.index))
+            self._refuse_measurements({*self.labels, *labels}, chunk.place(0, self.index))
         self.labels.update(labels)
         self.rows += len(chunk.lines)
-        self.best_share = max(self.best_share, len(labels) / len(chunk.lines))
+        self.best_share = max(self.best_share, labels.total() / len(chunk.lines))
 
     def conclude(self) -> None:
         labelled = self.labels.total()

@@ -6,6 +6,7 @@ import csv
 import re
 from collections.abc import Iterable, Iterator
 from itertools import chain, zip_longest
+from typing import Any
 
 from pymln.logic.constants import NUMBER
 from pymln.stream.tables.cells import NO_NUMBER, is_quantity
@@ -32,38 +33,39 @@ def read_csv(lines: Iterator[str | None], file: str, reading: Reading) -> TableS
         separator, opening[0] = hint[1], "\n"
     else:
         separator = sniff_separator(opening)
-    arrivals = _arrivals(chain(opening, pause, lines), separator, file)
+    arrivals = _arrivals(chain(opening, pause, lines), separator, file, reading.live)
     early, pause = take_sample(arrivals, _SAMPLE_LINES, has_rows_needed)
     columns, body = _split_header(early, file, reading)
     return TableSource(columns, _of_width(chain(body, pause, arrivals), len(columns), file), file, separator)
 
 
-def _arrivals(lines: Iterator[str | None], separator: str, file: str) -> Iterator[Arrival]:
-    """The rows that hold anything. A pause within a row of several lines is not passed on."""
-    first_line: list[str] = []
-    further_lines = filter(None, lines)
+def _arrivals(lines: Iterator[Any], separator: str, file: str, may_pause: bool) -> Iterator[Arrival]:
+    """The rows that hold anything, and the pauses between rows."""
+    pauses = 0
 
-    def lines_of_rows() -> Iterator[str]:
-        while text := first_line.pop() if first_line else next(further_lines, ""):
-            yield text
+    def pauses_as_empty_lines() -> Iterator[str]:
+        nonlocal pauses
+        for text in lines:
+            pauses += text is None
+            yield text or ""
 
-    reader = table_rows(lines_of_rows(), separator)
-    for text in lines:
-        if text is None:
-            yield None
-            continue
-        first_line.append(text)
-        line = reader.line_num + 1
+    reader = table_rows(pauses_as_empty_lines() if may_pause else lines, separator)
+    line = 1  # on which the next row starts
+    while True:
         try:
-            cells = next(reader)
+            for cells in reader:
+                if (cells and cells[0].strip()) or any(map(str.strip, cells)):  # the first test is the quick one
+                    yield line, cells
+                elif reader.line_num - pauses < line:
+                    yield None
+                line = reader.line_num - pauses + 1
+            return
         except csv.Error as error:
             message, place = f"{error}; is a closing quote missing?", Place(file, line)
-            if reader.line_num > line:  # skipping this row would skip those that its quote has swallowed
+            if reader.line_num - pauses > line:  # skipping this row would skip those that its quote has swallowed
                 raise MLNError(message, place) from None
             yield BadRow(message, place)
-        else:
-            if any(map(str.strip, cells)):
-                yield line, cells
+            line += 1
 
 
 def _split_header(early: list[Record | BadRow], file: str, reading: Reading) -> tuple[list[Column], list[Arrival]]:
