@@ -12,8 +12,9 @@ Histograms = Mapping[str, np.ndarray]  # attribute -> counts per value; values k
 
 _SIGNIFICANCE = 0.01
 _LOSS_ALARM = 3.0  # standard errors
-_LEAST_LOSS_AVOIDED, _LEAST_ERRORS_AVOIDED = 0.005, 0.002  # per row; either alone is often noise
+_LEAST_LOSS_AVOIDED, _LEAST_ERRORS_AVOIDED = 0.003, 0.001  # per row; either alone is often noise
 _WARM_UP_CHUNKS = 8
+_LONGEST_SKIP = 4  # chunks in a row
 _DECAY = 0.9
 
 
@@ -59,6 +60,7 @@ class AutoRule:
     settled_loss: float = 0.0  # per row, when the model last learned
     excess_loss: float = 0.0  # since then
     excess_variance: float = 0.0
+    skipped: int = 0  # chunks in a row
 
     def should_learn(self, histograms: Histograms, score: ChunkScore | None) -> bool:
         self.chunks += 1
@@ -68,10 +70,16 @@ class AutoRule:
         improving = self.chunks <= _WARM_UP_CHUNKS or gain > self.rows_compared
         loss_moved = self.excess_loss**2 > _LOSS_ALARM**2 * self.excess_variance
         if not (improving or loss_moved or self._data_moved(histograms)):
-            return False
+            return self._is_due_for_a_trial()
+        self.skipped = 0
         self.learned_from = dict(histograms)
         self.settled_loss, self.excess_loss, self.excess_variance = self.loss / max(self.rows, 1), 0.0, 0.0
         return True
+
+    def _is_due_for_a_trial(self) -> bool:
+        """Gradual drift hardly moves the loss, and a model that never learns cannot pull ahead of its earlier self."""
+        self.skipped = (self.skipped + 1) % (_LONGEST_SKIP + 1)
+        return not self.skipped
 
     def _record(self, score: ChunkScore) -> None:
         self.rows = _DECAY * self.rows + len(score.losses)
