@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from itertools import count, permutations
 from math import nan
@@ -70,6 +71,12 @@ class Implication(NamedTuple):
 
     def opposite(self) -> Implication:
         return self._replace(head=self.head.negated())
+
+    def without_tests(self) -> Implication:
+        """With only the literals that link two variables of the other literals."""
+        uses = Counter(variable for literal in self.literals for variable in literal.variables)
+        links = (literal for literal in self.body if sum(uses[variable] > 1 for variable in literal.variables) > 1)
+        return self._replace(body=tuple(links)).canonical()
 
     def canonical(self) -> Implication:
         """One spelling for all that differ only in the order of the body and the numbers of its variables."""

@@ -25,7 +25,7 @@ from pymln.structure.vocabulary import Vocabulary
 _COUNTED_PER_BEAM = 4  # candidates that a round counts exactly, and also that it keeps
 _MOST_ROUNDS, _MOST_IDLE_ROUNDS = 30, 2
 _ROWS_OF_PATHS, _ROWS_PER_FACT, _MOST_ROWS = 2_000_000, 100, 20_000_000  # in the joins of all paths of one length
-_ROWS_OF_EXTENSION = 100_000
+_ROWS_OF_EXTENSION, _ROWS_PER_EXAMPLE = 100_000, 20  # in the join of one extension
 _LEAST_GAIN = 0.002  # as a share of the loss without formulas: in large data, even trifles are beyond chance
 _ROWS_OF_COUNT = 5_000_000  # a formula that needs more would be slow to ground, too
 
@@ -55,7 +55,7 @@ class Beam:
     def _candidate(self, implication: Implication, is_plain: bool = False) -> Candidate:
         price = self._vocabulary.price(implication)
         if implication.body:
-            price = max(price, self._least_price) + self.surcharge(Pattern(implication, ()))
+            price += self._least_price + self.surcharge(Pattern(implication, ()))
         return Candidate.of(implication, self._counter.column(implication, _ROWS_OF_COUNT), None if is_plain else price)
 
     def add_paths(self, paths: Sequence[Pattern]) -> None:
@@ -123,12 +123,13 @@ class Beam:
                     yield self._candidate(narrower)
 
     def _extend(self, stems: Iterable[Implication], families: Sequence[Family]) -> None:
+        rows = _ROWS_OF_EXTENSION + _ROWS_PER_EXAMPLE * self._counter.examples.atoms.count
         for stem in stems:
             if stem.body and len(stem.literals) < self._options.max_literals and not self.selection.is_out_of_time:
                 is_chosen = any(each.implication == stem for each in self.selection.chosen)
                 refund = self._vocabulary.price(stem) if is_chosen else 0.0  # as an extension may replace it
                 for pattern in extensions(stem, stem.types(self._model), families):
-                    self._pool.add(pattern, _ROWS_OF_EXTENSION, self.surcharge(pattern) - refund)
+                    self._pool.add(pattern, rows, self.surcharge(pattern) - refund)
 
     def _is_allowed(self, implication: Implication) -> bool:
         is_known = any(each.implication == implication for each in (*self.selection.chosen, *self.selection.offered))

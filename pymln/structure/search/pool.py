@@ -25,6 +25,7 @@ from pymln.support.jit import kernel
 _THINNING, _FEWEST_EXAMPLES = 3, 50  # from one subsample to the next; and the size of the last
 _LEAST_SUPPORT = 2  # examples of which a body holds
 _DISCOUNT = 0.75  # on a price, where a subsample shows only part of the gain
+_SMALL_JOIN = 200_000  # rows
 _RIDGE = 1.0
 
 
@@ -74,20 +75,22 @@ class Pool:
 
     def add(self, pattern: Pattern, most_rows: float, surcharge: float) -> None:
         """On as many examples as keep its join within `most_rows`."""
-        for level in self._levels(pattern, most_rows):
-            if (frame := self._subsamples[level].counter.join(pattern).run(most_rows)) is not None:
+        for level, rows in self._attempts(pattern, most_rows):
+            if (frame := self._subsamples[level].counter.join(pattern).run(rows)) is not None:
                 for named in self._namings(pattern) if frame.size else ():
                     self._tables.append(self._table(pattern, named, level, frame, surcharge))
                 return
 
-    def _levels(self, pattern: Pattern, most_rows: float) -> Iterator[int]:
-        """The subsamples to try in turn. If all the examples are too many, the smallest shows how many would do."""
-        yield 0
+    def _attempts(self, pattern: Pattern, most_rows: float) -> Iterator[tuple[int, float]]:
+        """Subsamples to try, with limits on rows. If the join is not small, the smallest shows how many would do."""
+        yield 0, min(most_rows, _SMALL_JOIN)
         smallest = self._subsamples[-1]
         trial = smallest.counter.join(pattern)
         if trial.run(most_rows) is not None:
             affordable = most_rows * len(smallest.rows) / max(trial.rows_made, 1)
-            yield from (level for level, each in enumerate(self._subsamples) if level and len(each.rows) <= affordable)
+            yield from (
+                (level, most_rows) for level, each in enumerate(self._subsamples) if len(each.rows) <= affordable
+            )
 
     def _namings(self, pattern: Pattern) -> Iterator[list[int]]:
         """A label that the body leaves free may be a constant in the head. As a block's value, it has to be."""

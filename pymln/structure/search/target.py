@@ -55,8 +55,9 @@ class TargetSearch:
         is_sampled = sampler.must_sample(self.guards)
         selection = self._select(sampler, [], deadline.share(1 / 2) if is_sampled else deadline)
         if is_sampled and selection and selection.chosen:
-            found = [self._guarded(each.implication) for each in selection.chosen]
-            second = self._select(sampler, found, deadline)
+            found = [each.implication for each in selection.chosen]
+            wider = [each.without_tests() for each in found]  # or the sample could not show that a test is needed
+            second = self._select(sampler, list(map(self._guarded, dict.fromkeys(found + wider))), deadline)
             selection = selection if second and second.is_out_of_time else second
         return list(self._proposals(selection)) if selection else []
 
