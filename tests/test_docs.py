@@ -21,7 +21,17 @@ from pymln.logic import clauses, parameters
 from pymln.syntax import formula_reader, mln_reader, model_builder
 
 ROOT = Path(__file__).parents[1]
-MANUAL = ("tutorial", "language", "alchemy", "api", "recipes", "inference-and-learning", "lifted", "other-engines")
+MANUAL = (
+    "tutorial",
+    "language",
+    "alchemy",
+    "api",
+    "recipes",
+    "structure",
+    "inference-and-learning",
+    "lifted",
+    "other-engines",
+)
 PAGES = ["README.md", *(f"docs/{name}.md" for name in MANUAL)]
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.M | re.S)
 COMMAND = re.compile(r"[^\n]*<<'?(\w+)'?\n.*?^\1\n|(?:[^\n]*\\\n)*[^\n]+\n", re.M | re.S)
