@@ -1,10 +1,15 @@
 """The checkpoint format: files written by release 0.1.0 still resume."""
 
+import csv
+import json
 import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
+
+from pymln.stream.storage.checkpoint import load_checkpoint
 
 FIXTURES = Path(__file__).parent / "checkpoints_v1"
 RUNS = {  # the options, and the chunks that the checkpoint has done
@@ -24,7 +29,7 @@ def take_outputs():
     return pieces[::2], [float(number) for number in pieces[1::2]]
 
 
-@pytest.mark.parametrize("name", RUNS)
+@pytest.mark.parametrize("name", ["kl", "databases"])  # the default model and the auto rule have changed since
 def test_a_version_1_checkpoint_resumes_to_the_outputs_of_an_unbroken_run(name, pymln):
     shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
     options, done = RUNS[name]
@@ -35,3 +40,35 @@ def test_a_version_1_checkpoint_resumes_to_the_outputs_of_an_unbroken_run(name, 
     assert (resumed.code, resumed.out) == (0, unbroken.out)
     assert f"Resuming after chunk {done}." in resumed.err
     assert take_outputs() == (text, pytest.approx(numbers, abs=1e-3))  # another processor may have written the file
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_version_1_checkpoint_keeps_its_earlier_predictions(name, pymln):
+    shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
+    entries = map(json.loads, Path(f"{name}.checkpoint.predictions").read_text().splitlines())
+    earlier = [(str(row), actual, predicted, max(p)) for entry in entries for row, actual, predicted, p in zip(*entry)]
+    run = pymln(f"stream {RUNS[name][0]} --predictions p.csv --report r.json --checkpoint {name}.checkpoint")
+    _, *rows = csv.reader(Path("p.csv").read_text().splitlines())
+    assert [(*row[:3], max(map(float, row[3:]))) for row in rows[: len(earlier)]] == earlier
+    assert len(rows) > len(earlier) > 0 and "over the last" not in run.out
+    errors = sum(actual not in ("", predicted) for _, actual, predicted, *_ in rows)
+    assert json.loads(Path("r.json").read_text())["total"]["errors"] == errors
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_every_value_of_a_version_1_checkpoint_is_read(name):
+    def compare(stored, found):
+        if isinstance(stored, list):
+            for pair in zip(stored, found, strict=True):
+                compare(*pair)
+        elif not isinstance(stored, dict):
+            assert found == stored
+        elif "array" in stored:
+            assert np.array_equal(found, arrays[stored["array"]], equal_nan=True)
+        else:
+            ((kind, parts),) = stored.items()
+            for key, part in parts.items():
+                compare(part, found[key] if kind == "dict" else getattr(found, key))
+
+    with np.load(path := FIXTURES / f"{name}.checkpoint") as arrays:
+        compare(json.loads(arrays["pymln_checkpoint"].tobytes())["state"], load_checkpoint(path))

@@ -70,8 +70,8 @@ def test_the_kl_rule_fires_at_its_threshold(margin, learns):
 @pytest.mark.parametrize("change", ["none", "data", "loss", "improving"])
 def test_the_auto_rule_skips_only_while_nothing_moves(change):
     rule, counts, losses = AutoRule(), np.array([250, 250]), np.tile([0.2, 0.8], 250)
-    decisions = [rule.should_learn({"a": counts}, ChunkScore(losses, 0, 0)) for _ in range(12)]
-    assert decisions[0] and not decisions[-1]
+    decisions = [rule.should_learn({"a": counts}, ChunkScore(losses, 0, 0)) for _ in range(15)]
+    assert decisions == [True] * 8 + [False] * 4 + [True] + [False] * 2  # the fifth is a trial
     moved = {"a": counts + (change == "data") * np.array([100, -100])}
     score = ChunkScore(losses + 0.3 * (change == "loss"), *[40 * (change == "improving")] * 2)
     assert rule.should_learn(moved, score) == (change != "none")

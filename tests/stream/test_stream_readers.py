@@ -78,7 +78,15 @@ SAVED = {
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "words for missing": CLEAN.replace("\n,", "\n#N/A,").replace(",,", ",?,").replace("-", "\N{MINUS SIGN}"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "currency signs": CLEAN.replace("1.5", "$1.50").replace("2.25", "$ 2.25").replace("-3.5", "($3.50)"),
+    "currency signs after": CLEAN.replace(",", ";")
+    .replace("1.5", "1,50 €")
+    .replace("2.25", "2,25€")
+    .replace("3.5", "€3,5"),
     "arff": ARFF,
+    "arff with tabs": ARFF.replace("1.5,Köln,yes,", "1.5\tKöln\t yes").replace("York', no", "York'\tno"),
+    "arff with tabs beside commas": ARFF.replace("1.5,Köln,", "1.5,\tKöln\t,"),
+    "arff with weights of 1": ARFF.replace("{0 ?}", "{0 ?}, {1}").replace("?,yes", "?,yes,{1.0} % weighed"),
     "gzipped arff with crlf": gzip.compress(ARFF.replace("\n", "\r\n").encode("utf-8-sig")),
 }
 
@@ -118,6 +126,32 @@ def test_thousands_separators(path, cells):
     assert read(path, "x;y\n{};a\n{};b\n".format(*cells))["x"] == [1234.5, 2000]
 
 
+@pytest.mark.parametrize(
+    ("pattern", "cell", "hour"),
+    [
+        ("", "2024-03-04T18:00:00", 18),
+        ('"yy/MM/dd"', "24/03/04", 0),
+        ("yyyyMMdd % a comment", "20240304", 0),
+        ("MM/dd/yyyy", "03/04/2024", 0),
+        ("\"yyyy-MM-dd'T'HH:mm:ss.SSSZ\"", "2024-03-04T18:00:00.000+0100", 18),
+        ("\"EEE, d MMM ''yy 'at' h a\"", '"Mon, 4 Mar \'24 at 6 PM"', 18),
+    ],
+)
+def test_arff_dates_follow_their_declared_format(path, pattern, cell, hour):
+    found = read(path, f"@attribute when DATE {pattern}\n@attribute y string\n@data\n{cell},a\n")
+    assert found["when"] == [19786 + hour / 24]
+
+
+def test_a_quoted_question_mark_is_a_value(path):
+    text = "@attribute x string\n@attribute y {'?',a}\n@data\n\"?\",'?'\n?,?\n{0 b}\n"
+    assert read(path, text) == {"x": ["'?'", None, "b"], "y": ["'?'", None, "'?'"]}
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
+def test_a_named_encoding(path, encoding):
+    assert read(path, CLEAN.encode(encoding), encoding=encoding) == VALUES
+
+
 def test_options_settle_what_is_ambiguous(path):
     assert read(path, "d,y\n1/2/2024 18:30,a\n", date_format="%d/%m/%Y")["d_hour"] == [pytest.approx(18.5)]
     assert [read(path, "x;y\n1,250;a\n", decimal=mark)["x"] for mark in ",."] == [[1.25], ["1250"]]
@@ -140,6 +174,17 @@ REFUSED = [
     ("a,b\n01/02/2024,x\n03/02/2024,y\n", ":2:1: .*the day or the month"),
     ("a,b\n" + "".join(f"1,{n}.5\n" for n in range(99)), ":2:2: .*not classes"),
     (CLEAN.encode("utf-16"), ":1:1: this is not UTF-8"),
+    (CLEAN.encode("cp1252"), ":2:1: this is not UTF-8 text; .*--encoding"),
+    (b"a,b\r\n" + b"1,x\r\n" * 5000 + b"2,\xe9\r\n", ":5002:1: this is not UTF-8"),
+    (b"PK\x03\x04\x14\0", "an Excel workbook"),
+    (b"\xd0\xcf\x11\xe0\xa1", "an Excel workbook"),
+    (b"PAR1\x15\x04", "a Parquet file"),
+    ('a,b\n"$1,250",x\n"$2,500",y\n', ":2:1: .1,250 could have a decimal mark"),
+    (ARFF.replace("?,yes", "?,Yes"), ":11:3: 'Yes' is not among the values declared for 'sold'"),
+    (ARFF.replace("?,yes", "?,yes, {5}"), ":11:1: instance weights"),
+    (ARFF.replace("{0 ?}", "{0 ?}, {0.5}"), ":10:1: instance weights"),
+    (ARFF.replace("REAL", "date 'yyyy-ww'"), ":3:17: the date format 'yyyy-ww' has the letter w"),
+    (ARFF.replace("REAL", "date"), ":8:1: found '1.5', but 'size' needs a date"),
     (gzip.compress(CLEAN.encode())[:-9], "damaged or cut short"),
     ("a," * 10_000 + "a\n", "more than 10,000 columns"),
     ("a" * (MAX_LINE_LENGTH + 1), ":1:1: this line is longer"),
@@ -229,3 +274,36 @@ def test_classes_that_look_alike_get_a_warning(other, warns, tmp_path, caplog):
     (tmp_path / "birds.csv").write_text("legs,bird\n" + f"2,hen\n3,{other}\n" * 4)
     list(stream_table(tmp_path / "birds.csv", chunk=4, model="plain"))
     assert ("count as different values" in caplog.text) == warns
+
+
+NAMES = [
+    "c",
+    "o",
+    "u",
+    "w",
+    "p",
+    "x",
+    "v",
+    "row",
+    "Next",
+    "Near1",
+    "y_value",
+    "EXIST",
+    "1",
+    "%",
+    "m²",
+    "価格",
+    "a b",
+    "a_b",
+]
+
+
+@pytest.mark.parametrize("cell", ["{}.5", "k{}"])
+def test_any_column_name_works(path, cell):
+    def probabilities(names):
+        codes = np.random.default_rng(0).integers(3, size=(60, len(names)))
+        rows = (",".join([*map(cell.format, row), str(row[0])]) for row in codes)
+        path.write_text("\n".join([",".join([*names, "y"]), *rows]), encoding="utf-8")
+        return list(stream_table(path, chunk=30))[-1].probabilities
+
+    assert probabilities(NAMES) == pytest.approx(probabilities([f"name{chr(97 + at)}" for at in range(len(NAMES))]))
