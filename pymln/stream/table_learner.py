@@ -108,6 +108,7 @@ class TableLearner:
         classes = list(self.schema.target.values)
         if not self.state.weights.chunks:
             return [], np.empty((len(chunk.lines), 0))
+        self._compile()
         schema = Schema([attribute.copy() for attribute in self.schema.attributes], self.schema.target)
         values = [attribute.read(chunk) for attribute in schema.attributes]
         for index, attribute in enumerate(self.schema.attributes):
