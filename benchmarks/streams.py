@@ -1,6 +1,6 @@
 """The two tables of Chandra et al., rebuilt beside MOA: `python benchmarks/streams.py STREAMS_FOLDER`.
 
-The folder holds NAME.arff or NAME.arff.gz files, and may hold MOA's recorded errors in peers.csv (stream, learner,
+The folder holds ARFF or CSV files, gzipped or not, and may hold MOA's recorded errors in peers.csv (stream, learner,
 error_pct). With --moa-python, MOA's 10-tree ensembles run here too, one after the other with pymln, as whole processes.
 """
 
@@ -19,6 +19,7 @@ from typing import NamedTuple
 from measure import Measurement, find_pymln, measure
 
 TIMEOUT = 3600
+PEERS = "peers.csv"
 MOA = {"SRP10": "meta.StreamingRandomPatches -s 10", "ARF10": "meta.AdaptiveRandomForest -s 10"}
 RULES = {
     "kl 5%": ["--selective", "kl", "--threshold", "0.05"],
@@ -34,6 +35,14 @@ FAMILIES = {
 }
 
 
+def tables_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if {".arff", ".csv"} & set(path.suffixes) and path.name != PEERS)
+
+
+def family_of(path: Path) -> tuple[int, str, str]:
+    return FAMILIES.get(path.name.partition(".")[0].partition("_")[0], (500, "", ""))
+
+
 class Run(NamedTuple):
     error: float
     skipped: float
@@ -43,7 +52,7 @@ class Run(NamedTuple):
 class Stream:
     def __init__(self, path: Path, scratch: Path) -> None:
         self.path, self.scratch, self.name = path.resolve(), scratch, path.name.partition(".")[0]
-        self.chunk, self.knowledge, self.slides = FAMILIES.get(self.name.partition("_")[0], (500, "", ""))
+        self.chunk, self.knowledge, self.slides = family_of(path)
         self._runs: dict[tuple[str, ...], Run] = {}
 
     def pymln(self, *options: str) -> Run:
@@ -115,13 +124,13 @@ def main() -> None:
     parser.add_argument("--tables", nargs="*", choices=tables, default=tables[:2], help="default: the first two")
     parser.add_argument("--moa-python", type=Path, help="an interpreter that has CapyMOA")
     arguments = parser.parse_args()
-    recorded = arguments.folder / "peers.csv"
+    recorded = arguments.folder / PEERS
     peers = list(csv.DictReader(recorded.read_text().splitlines())) if recorded.exists() else []
     with TemporaryDirectory() as scratch:
-        streams = [Stream(path, Path(scratch)) for path in sorted(arguments.folder.glob("*.arff*"))]
+        streams = [Stream(path, Path(scratch)) for path in tables_in(arguments.folder)]
         streams = [stream for stream in streams if stream.name in (arguments.only or [stream.name])]
         if not streams:
-            sys.exit(f"No such ARFF files in {arguments.folder}.")
+            sys.exit(f"No such streams in {arguments.folder}.")
         if "errors" in arguments.tables:
             header = ["stream", "slides", "plain", "hybrid", "default", "with knowledge", "best MOA, recorded"]
             print_table("Error in %", header, (error_row(stream, peers) for stream in streams))
@@ -129,11 +138,12 @@ def main() -> None:
             if table in arguments.tables:
                 title = f"Selective learning, {model} model: error in % / chunks skipped / CPU s"
                 print_table(title, ["stream", "off", *RULES], (selective_row(stream, model) for stream in streams))
+        arff = [stream for stream in streams if ".arff" in stream.path.suffixes]
         if "scale" in arguments.tables:
-            print_table("CPU s / peak MB", ["stream", "once", "its rows ten times over"], map(scale_row, streams))
+            print_table("CPU s / peak MB", ["stream", "once", "its rows ten times over"], map(scale_row, arff))
         if arguments.moa_python:
             header = ["stream", "default", *MOA, "speed against SRP10, wall / CPU"]
-            print_table("Error in % / wall s / CPU s", header, (race_row(s, arguments.moa_python) for s in streams))
+            print_table("Error in % / wall s / CPU s", header, (race_row(s, arguments.moa_python) for s in arff))
 
 
 if __name__ == "__main__":

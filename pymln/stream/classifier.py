@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -140,8 +141,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, RiverClassifier):
 
     def _start(self, columns: list[Column], name: object) -> None:
         target = Column(str(self.target or name or "Class"), "nominal")
-        given = {name: value for name, value in self.get_params().items() if value is not None}
-        options = StreamOptions(**given | {"target": None, "decimal": "."})
+        given: dict[str, Any] = {name: value for name, value in self.get_params().items() if value is not None}
+        options = replace(StreamOptions(**given), target=None, decimal=".")
         self._queue: RowQueue = RowQueue(TableLearner([*columns, target], options))
         self._labels: dict[str, Any] = {}  # the user's own objects, by the text that stands for them
 

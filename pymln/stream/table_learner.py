@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pymln.logic.constants import constant, constant_text
-from pymln.logic.database import Database
+from pymln.logic.database import Database, only_about
 from pymln.logic.model import Model
 from pymln.stream.features.attributes import NO_VALUE
 from pymln.stream.features.recent_rows import Recall, Shares
@@ -139,7 +139,8 @@ class TableLearner:
         chain = RowFacts(rows.size)
         if self._has_chain:
             chain.add_succession("Next")
-        return self._evidence(rows, schema)[0].without(CONJUNCTION_PREDICATE) + chain.database()
+        database = self._evidence(rows, schema)[0] + chain.database()
+        return only_about(database, set(database.predicates()) - {CONJUNCTION_PREDICATE})
 
     def add_columns(self, columns: Sequence[Column]) -> None:
         """For rows given by key. The target stays last, and the next chunk decides what the new columns hold."""

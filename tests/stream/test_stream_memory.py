@@ -1,14 +1,15 @@
-"""Neighbours, regions, bins and drift tests against independent implementations."""
+"""Neighbours, trees, bins and drift tests against independent implementations."""
 
 import numpy as np
 import pytest
-from pymln.stream.features.lazy_tree import region_shares
 from scipy.stats import chi2_contingency, entropy
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.tree import DecisionTreeClassifier
 
+from pymln.stream.features.forest import Forest, Planting
 from pymln.stream.features.knn import NEIGHBOUR_COUNTS, neighbour_shares
-from pymln.stream.features.recent_rows import NEIGHBOUR_ROWS, REGION_ROWS, Memory
+from pymln.stream.features.random_tree import Sample, grow_tree
+from pymln.stream.features.recent_rows import FOREST_ROWS, Memory
 from pymln.stream.features.scales import fit_scale
 from pymln.stream.online.skip_rules import AutoRule, ChunkScore, DistanceRule, homogeneity
 
@@ -25,22 +26,43 @@ def test_neighbours_agree_with_scikit_learn():
         )
 
 
-def test_regions_agree_with_a_decision_tree():
-    rng = np.random.default_rng(2)
-    levels = rng.integers(8, size=(4400, 3)).astype(np.uint8)
-    labels = np.where(levels[:, 0] > 2, levels[:, 1] == 5, 2 * (levels[:, 2] < 4)).astype(np.int32)
-    shares = region_shares(levels[:4000], labels[:4000], levels[4000:], np.array([0, 1, 0], bool), 3)
-    embedded = np.column_stack([levels[:, ::2], np.eye(8)[levels[:, 1]]])
-    tree = DecisionTreeClassifier(criterion="entropy", random_state=0).fit(embedded[:4000], labels[:4000])
-    assert shares == pytest.approx(tree.predict_proba(embedded[4000:]), abs=0.02)
+def ring(rows, seed):
+    rng = np.random.default_rng(seed)
+    points = np.vstack([rng.normal(size=(2, rows)), rng.integers(4, size=rows)]).astype(np.float32)
+    labels = np.where(points[2] == 1, 2, np.hypot(*points[:2]) > 1).astype(np.int32)
+    return Sample(points, labels, np.array([0, 0, 1], bool), np.arange(3), 3)
+
+
+def test_each_node_of_a_tree_holds_the_rows_that_follow_its_path():
+    sample = ring(300, 2)
+    tree = grow_tree(sample, np.random.default_rng(0))
+    sums = tree.sums(np.eye(3)[sample.labels])
+    for node in range(len(tree.attribute)):
+        inside = np.ones(300, bool)
+        for above, passed in tree.path(node):
+            compare = np.equal if tree.attribute[above] == 2 else np.less_equal
+            inside &= compare(sample.points[tree.attribute[above]], tree.threshold[above]) == passed
+        assert np.bincount(sample.labels[inside], minlength=3).tolist() == tree.counts[node].tolist()
+    assert len(sums) > 20 and np.array_equal(sums, tree.counts)
+
+
+def test_a_renewed_forest_agrees_with_scikit_learns_and_counts_new_rows():
+    sample, asked, rng, forest = ring(2000, 3), ring(300, 4), np.random.default_rng(0), Forest.empty()
+    for _ in range(3):
+        forest = forest.renewed(Planting(40, 1000, 2000), sample, 300, rng)
+    shares = forest.shares(asked.points, asked.nominal, 3)
+    peer = ExtraTreesClassifier(40, max_features=None, random_state=0).fit(sample.points.T, sample.labels)
+    assert len(forest.sizes) == 40 and np.abs(shares - peer.predict_proba(asked.points.T)).mean() < 0.03
+    forest.count(asked.points, np.full(300, 3, np.int32), asked.nominal, 4)
+    assert forest.shares(asked.points, asked.nominal, 4)[:, 3].min() > 0
 
 
 def test_memory_is_bounded_and_finds_the_relevant_attribute():
     rng, memory = np.random.default_rng(3), Memory.empty(5)
     for _ in range(5):
         points = rng.normal(size=(5, 4000)).astype(np.float32)
-        memory.add(points, (points[3] > 0).astype(np.int32), np.zeros(5, bool))
-    assert (memory.points.shape, memory.levels.shape) == ((5, NEIGHBOUR_ROWS), (REGION_ROWS, 5))
+        memory.add(points, (points[3] > 0).astype(np.int32), np.zeros(5, bool), 2)
+    assert (memory.points.shape, memory.labels.shape) == ((5, FOREST_ROWS), (FOREST_ROWS,))
     assert memory.most_relevant(1).tolist() == [3]
 
 

@@ -60,7 +60,7 @@ def test_a_bad_row_is_refused_at_once_and_the_others_still_count():
     model = learn_singly(StreamClassifier(chunk=60), X[:100], y[:100])
     with pytest.raises(MLNError, match="found 'big'"):
         model.learn_one({"size": "big"}, 0)
-    learn_singly(model, X[100:], y[100:]).partial_fit(X[:50], y[:50])
+    learn_singly(model, X[100:], y[100:]).partial_fit(X[:50].to_numpy(), y[:50])
     assert model.learner_.state.rows == 190
 
 

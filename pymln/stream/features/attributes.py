@@ -106,7 +106,7 @@ class Attribute:
             texts, index = Attribute("", [column], "integer", self.spelling).texts(chunk)
             columns.append(np.array(texts, object)[index])
         tied = [(first == second) & (first != "") for first, second in combinations(columns, 2)]
-        return distinct(np.sum(tied, axis=0, dtype=np.float64))
+        return distinct(np.array(tied, np.float64).sum(axis=0))
 
 
 def _bare(text: str) -> str:
