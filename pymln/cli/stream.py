@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import re
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,15 +11,17 @@ from dataclasses import fields
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from pymln.stream.options import BAD_ROW_RULES, MODELS, RULE_OPTIONS, SELECTIVE_RULES, StreamOptions
+from pymln.cli.stream_flags import stream_parser
+from pymln.stream.options import RULE_OPTIONS, StreamOptions
 from pymln.support.errors import MLNError
 from pymln.support.files import STANDARD_STREAM, PathLike
 from pymln.support.settings import as_names
 from pymln.support.shell import log, silenced
 
 if TYPE_CHECKING:
-    from pymln.stream.driver import Destinations, Feed
+    from pymln.stream.driver import Feed
     from pymln.stream.feeding.table_feed import TableFeed
+    from pymln.stream.outputs.destinations import Destinations
     from pymln.stream.outputs.report import Outcome
     from pymln.stream.outputs.scores import Tally
     from pymln.stream.results import ChunkResult
@@ -29,93 +30,22 @@ _NOT_WITH_SEVERAL_SIZES = ("predictions", "plot", "save_model", "save", "checkpo
 _WARM_UP_CHUNKS = 3
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="pymln stream",
-        usage="pymln stream TABLE [options]\n       pymln stream -i MODEL.mln -q PREDICATE CHUNK.db... [options]",
-        description="Predict each chunk of a stream with the model so far, score it, then learn from it.",
-        allow_abbrev=False,
-    )
-    parser.add_argument(
-        "data", nargs="+", metavar="DATA", help="a CSV or ARFF file, maybe gzipped; - is standard input"
-    )
-    names: dict[str, Any] = {"action": "append", "metavar": "COL"}
-
-    add = parser.add_argument_group("tables").add_argument
-    add("--target", metavar="COL", help="the column to predict (default: the last)")
-    add(
-        "--chunk",
-        type=_sizes,
-        dest="sizes",
-        metavar="ROWS",
-        help=f"rows per chunk (default: {StreamOptions.chunk}); several, as in 250,500,1000, are compared",
-    )
-    add(
-        "--model",
-        choices=MODELS,
-        help="plain bins each number, hybrid keeps it real, default adds pairs and neighbours",
-    )
-    add("--mln", metavar="FILE", help="a file of your own formulas, or airline, covtype, led or poker")
-    add("--print-model", action="store_true", help="show the declarations and formulas for the first chunk, and stop")
-    add("--ignore", **names, help="leave a column out (repeatable)")
-    add("--nominal", **names, help="read a column as names, even if it looks like numbers or ids (repeatable)")
-    add("--header", action=argparse.BooleanOptionalAction, help="whether the first row of a CSV file names the columns")
-    add("--decimal", choices=".,", metavar="MARK", help="the decimal mark, where the numbers leave it unclear")
-    add("--date-format", metavar="FORMAT", help="such as %%d/%%m/%%Y, where the dates leave it unclear")
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: utf-8)")
-    add("--bad-rows", choices=BAD_ROW_RULES, help="stop at a row that cannot be read (the default), or skip it")
-
-    add = parser.add_argument_group("databases").add_argument
-    add("-i", dest="models", metavar="FILES", help="the .mln files, separated by commas")
-    add("-q", dest="query", metavar="PREDICATES", help="the predicates to predict, separated by commas")
-
-    add = parser.add_argument_group("selective learning").add_argument
-    add(
-        "--selective",
-        choices=SELECTIVE_RULES,
-        help=f"the rule for skipping chunks (default: {StreamOptions.selective})",
-    )
-    add("--threshold", type=float, metavar="SHARE", help=f"of the kl rule (default: {StreamOptions.threshold})")
-
-    add = parser.add_argument_group("outputs").add_argument
-    add(
-        "--predictions",
-        metavar="FILE",
-        help="CSV: row, actual, predicted and a probability per class; - is live output",
-    )
-    add("--report", metavar="FILE", help="JSON: errors per chunk and in total")
-    add("--plot", metavar="FILE", help="error over time, as .png, .svg or .pdf")
-    add("--save-model", metavar="FILE", help="the final model, as a .mln file")
-    add("--checkpoint", metavar="FILE", help="save progress here, and resume from it if it exists")
-
-    add = parser.add_argument_group("deploying").add_argument
-    add("--save", metavar="FILE", help="store the whole learner at the end")
-    add("--load", metavar="FILE", help="go on from a stored learner; a table without the target is only predicted")
-    return parser
-
-
-def _sizes(text: str) -> list[int]:
-    if re.search(r",\s*0", text):
-        raise argparse.ArgumentTypeError("commas separate sizes; write 1000, not 1,000")
-    try:
-        return list(dict.fromkeys(map(int, text.split(","))))
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"expected a whole number, or several with commas, not {text!r}") from None
-
-
 def main(argv: list[str]) -> None:
-    arguments = _parser().parse_intermixed_args(argv)
+    arguments = stream_parser().parse_intermixed_args(argv)
     names = {part.name for part in fields(StreamOptions)}
     given = {name: value for name, value in vars(arguments).items() if name in names and value is not None}
-    for size in arguments.sizes or ():
-        given["chunk"] = StreamOptions(chunk=size).chunk
+    sizes = arguments.sizes or []
+    for size in sizes:
+        StreamOptions.allowed()["chunk"].check("chunk", size)
+    if sizes:
+        given["chunk"] = sizes[0]
     if "threshold" in given and given.get("selective") != "kl":
         raise MLNError("--threshold goes with --selective kl")
     if arguments.models or arguments.query:
         _stream_databases(arguments, given)
     elif len(arguments.data) > 1 or arguments.data[0].lower().endswith(".db"):
         raise MLNError("give one table, or give -i MODEL.mln and -q PREDICATE with a list of .db files")
-    elif len(arguments.sizes or ()) > 1:
+    elif len(sizes) > 1:
         _compare_sizes(arguments, given)
     else:
         _stream_table(arguments, given)
@@ -136,7 +66,7 @@ def _stream_table(arguments: argparse.Namespace, given: dict[str, Any]) -> None:
 
 
 def _compare_sizes(arguments: argparse.Namespace, given: dict[str, Any]) -> None:
-    from pymln.stream.driver import Destinations
+    from pymln.stream.outputs.destinations import Destinations
     from pymln.stream.outputs.report import comparison_lines, write_report
     from pymln.stream.tables.opening import is_pipe
 
@@ -199,7 +129,7 @@ def _knowledge_files(arguments: argparse.Namespace, feed: TableFeed) -> list[Pat
 
 
 def _checked_destinations(arguments: argparse.Namespace, model_files: Sequence[PathLike]) -> Destinations:
-    from pymln.stream.driver import Destinations
+    from pymln.stream.outputs.destinations import Destinations
 
     to = Destinations(**{part.name: getattr(arguments, part.name) for part in fields(Destinations)})
     to.check([*arguments.data, *model_files], arguments.load)

@@ -7,11 +7,11 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import astuple, dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from pymln.stream.outputs.plot import plot_format, write_plot
+from pymln.stream.outputs.destinations import Destinations
+from pymln.stream.outputs.plot import write_plot
 from pymln.stream.outputs.predictions import Journal, LivePredictions
 from pymln.stream.outputs.report import Outcome, write_report
 from pymln.stream.outputs.scores import Tally, total
@@ -22,12 +22,11 @@ from pymln.stream.storage.consistency import fits
 from pymln.stream.storage.saved_learner import save_learner
 from pymln.stream.tables.table import BadRow
 from pymln.support.errors import MLNError, Place
-from pymln.support.files import STANDARD_STREAM, PathLike, atomic_write, check_outputs, partial_name
+from pymln.support.files import PathLike, atomic_write, partial_name
 from pymln.support.interrupts import interrupt_deferred
 from pymln.support.shell import log
 
 _WORK_PER_SAVE = 20  # a checkpoint is written whenever that keeps it to about a twentieth of the time
-_JOURNAL_SUFFIX = ".predictions"
 
 
 class Feed(Protocol):
@@ -45,44 +44,6 @@ class Feed(Protocol):
     def step(self, batch: Any) -> ChunkResult: ...
     def ends_whole_chunk(self, batch: Any) -> bool: ...
     def fingerprint(self, batch: Any) -> bytes: ...
-
-
-@dataclass(frozen=True)
-class Destinations:
-    predictions: PathLike | None = None
-    report: PathLike | None = None
-    plot: PathLike | None = None
-    save_model: PathLike | None = None
-    save: PathLike | None = None
-    checkpoint: PathLike | None = None
-
-    @property
-    def is_live(self) -> bool:
-        return self.predictions == STANDARD_STREAM
-
-    @property
-    def predictions_file(self) -> PathLike | None:
-        return None if self.is_live else self.predictions
-
-    @property
-    def uses_standard_output(self) -> bool:
-        return self.is_live or "/dev/stdout" in astuple(self)
-
-    @property
-    def journal(self) -> Path | None:
-        """Where predictions wait for the end of a run that can be resumed."""
-        return Path(f"{self.checkpoint}{_JOURNAL_SUFFIX}") if self.checkpoint and self.predictions_file else None
-
-    def check(self, inputs: Sequence[PathLike], loaded: PathLike | None = None) -> None:
-        """Only a saved learner may replace the one that was loaded."""
-        learners = [self.save, partial_name(self.save)] if self.save else []
-        predictions = [self.predictions_file, partial_name(self.predictions_file)] if self.predictions_file else []
-        others = [*predictions, *filter(None, [self.report, self.plot, self.save_model, self.checkpoint, self.journal])]
-        check_outputs([*others, *learners], inputs)
-        if loaded:
-            check_outputs(others, [loaded])
-        if self.plot:
-            plot_format(self.plot)
 
 
 def run(

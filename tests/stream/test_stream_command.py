@@ -140,6 +140,7 @@ def test_a_full_disk_or_a_bad_row_leaves_earlier_outputs_whole(monkeypatch):
         ("--predictions t.csv", "would replace"),
         ("--report same --predictions same", "would replace"),
         ("--report nowhere/r.json", "folder does not exist"),
+        ("--report -", "only --predictions"),
         ("--plot e.txt", "must end in"),
         ("--chunk 0", "chunk must be"),
         ("--threshold 0.1", "goes with --selective kl"),
@@ -156,5 +157,5 @@ def test_mistakes_are_refused_before_any_work(arguments, message, monkeypatch):
 
 
 def test_help_does_not_load_numba():
-    code = "import sys, pymln.cli.stream as s; s._parser().format_help(); print('numba' in sys.modules)"
+    code = "import sys, pymln.cli.stream as s; s.stream_parser().format_help(); print('numba' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

@@ -1,6 +1,6 @@
 """A table's rows on their way to a learner.
 
-The learner only ever learns from full chunks, so it ends up the same however slowly the rows come. During a pause, the
+The learner learns only at the end of a chunk, so it ends up the same however slowly the rows come. During a pause, the
 rows of the unfinished chunk are predicted ahead of it, and those predictions are the ones that count.
 """
 
