@@ -65,6 +65,7 @@ class _Search(NamedTuple):
     seed: np.ndarray
     attributes: np.ndarray  # shuffled as they are drawn
     n_log_n: np.ndarray
+    judges: np.ndarray  # uint32[2, judging row]: its row and its label; unsigned indexes need no check
     sides: np.ndarray  # int32[passed, class]
 
 
@@ -91,6 +92,7 @@ def grow_tree(sample: Sample, rng: np.random.Generator, smallest_split: int = 2)
         seed=rng.integers(1, 2**63, 1, np.uint64),
         attributes=sample.usable.copy(),
         n_log_n=sizes * np.log(np.maximum(sizes, 1)),
+        judges=np.empty((2, 2 * _JUDGING_ROWS), np.uint32),
         sides=np.empty((2, sample.classes), np.int32),
     )
     size = _grow(sample, tree, search)
@@ -99,7 +101,8 @@ def grow_tree(sample: Sample, rng: np.random.Generator, smallest_split: int = 2)
 
 @helper
 def passes(value: float, threshold: float, nominal: bool) -> bool:
-    return value == threshold if nominal else value <= threshold
+    """Without a branch, which the processor could not foresee."""
+    return (value == threshold) | ((value < threshold) & (not nominal))
 
 
 @kernel
@@ -128,7 +131,7 @@ def _grow(sample: Sample, tree: Tree, search: _Search) -> int:
 def _best_split(sample: Sample, rows: np.ndarray, search: _Search) -> tuple[int, float]:
     """A draw that fails to part the rows does not count."""
     best_attribute, best_threshold, least_entropy, drawn = LEAF, 0.0, np.inf, 0
-    attributes = search.attributes
+    attributes, judging = search.attributes, _choose_judges(sample, rows, search.judges)
     for turn in range(len(attributes)):
         at = turn + random_below(search.seed, len(attributes) - turn)
         attributes[turn], attributes[at] = attributes[at], attributes[turn]
@@ -137,7 +140,7 @@ def _best_split(sample: Sample, rows: np.ndarray, search: _Search) -> tuple[int,
         if not sample.nominal[attribute]:
             other = sample.points[attribute, rows[random_below(search.seed, len(rows))]]
             threshold = np.float32(threshold + (other - threshold) * random_fraction(search.seed))
-        entropy = _entropy_left(sample, rows, attribute, threshold, search)
+        entropy = _entropy_left(sample, judging, attribute, threshold, search)
         if entropy < least_entropy:
             best_attribute, best_threshold, least_entropy = attribute, threshold, entropy
         drawn += entropy < np.inf
@@ -147,13 +150,23 @@ def _best_split(sample: Sample, rows: np.ndarray, search: _Search) -> tuple[int,
 
 
 @helper
-def _entropy_left(sample: Sample, rows: np.ndarray, attribute: int, threshold: float, search: _Search) -> float:
+def _choose_judges(sample: Sample, rows: np.ndarray, judges: np.ndarray) -> int:
+    """Evenly spaced rows. Returns how many."""
+    stride = max(len(rows) // _JUDGING_ROWS, 1)
+    for at in range(len(rows) // stride):
+        judges[0, at], judges[1, at] = rows[at * stride], sample.labels[rows[at * stride]]
+    return len(rows) // stride
+
+
+@helper
+def _entropy_left(sample: Sample, judging: int, attribute: int, threshold: float, search: _Search) -> float:
     """In nats over the judging rows; infinite if they all go one way."""
     values, nominal, sides = sample.points[attribute], sample.nominal[attribute], search.sides
     for label in range(sample.classes):
         sides[0, label] = sides[1, label] = 0
-    for at in range(0, len(rows), max(len(rows) // _JUDGING_ROWS, 1)):
-        sides[int(passes(values[rows[at]], threshold, nominal)), sample.labels[rows[at]]] += 1
+    for at in range(judging):
+        row, label = search.judges[0, at], search.judges[1, at]
+        sides[np.uint8(passes(values[row], threshold, nominal)), label] += 1
     entropy = 0.0
     for side in range(2):
         size = 0
