@@ -26,7 +26,7 @@ from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.model.row_facts import RowFacts
 from pymln.stream.model.table_state import TableState
 from pymln.stream.online.chunk_learner import ChunkLearner, Constants, Grounded, score
-from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Detail, Weights
+from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Weights
 from pymln.stream.online.skip_rules import AutoRule, ChunkScore, Histograms, make_rule
 from pymln.stream.options import StreamOptions
 from pymln.stream.results import ChunkResult
@@ -241,10 +241,8 @@ class TableLearner:
         rng = np.random.default_rng(state.rows)
         sample = state.memory.sample(state.nominal, len(self.schema.target.values))
         state.memory.renew_forests(sample, new_rows, rng)
-        learns_them = [policy.detail == Detail.FINE for policy in self._learner.policies]
-        key = self._learner.key(self._conjunction_formula)
-        for slot, start in state.conjunctions.revise(sample, new_rows, rng):
-            state.weights.restart_copy(key, slot, np.outer(learns_them, start))
+        for slot in state.conjunctions.revise(sample, new_rows, rng):
+            state.weights.forget_copy(self._learner.key(self._conjunction_formula), slot)
 
     def compile(self) -> Program:
         """Attributes and classes that appear late change the formulas. Those that stay keep their weights."""

@@ -30,7 +30,7 @@ _SMALLEST_SPLIT = 30
 _PATHS_TRIED = 12  # in each tree
 _LEAST_GAIN = 10.0  # nats that a path must promise
 _PRIOR_PRECISION = 3.0
-_FIRST_STEP, _LARGEST_START = 0.5, 1.0  # the share of a Newton step that new weights start at, and its bound
+_LARGEST_STEP = 2.0
 _TRIAL_ROWS = 2_500
 _LEAST_BENEFIT = 0.5  # nats, after the trial
 _BENEFIT_KEPT = 0.9  # per period
@@ -116,8 +116,8 @@ class Conjunctions:
             conjunction.benefit = kept * conjunction.benefit + float(totals[slot])
             conjunction.rows += len(labels)
 
-    def revise(self, sample: Sample, new_rows: int, rng: np.random.Generator) -> list[tuple[int, np.ndarray]]:
-        """Retire and add. Returns the slots that were filled, each with its first weights."""
+    def revise(self, sample: Sample, new_rows: int, rng: np.random.Generator) -> list[int]:
+        """Retire and add. Returns the slots that were filled, whose weights must start from zero."""
         self.found = {s: c for s, c in self.found.items() if c.rows < _TRIAL_ROWS or c.benefit >= _LEAST_BENEFIT}
         if len(self.predicted) < _SMALLEST_SPLIT:
             return []
@@ -126,11 +126,11 @@ class Conjunctions:
         free, filled = [slot for slot in range(SLOTS) if slot not in self.found], []
         for _ in range(ceil(_TREES_PER_PERIOD * min(new_rows, _JUDGED_ROWS) / ROWS_PER_PERIOD)):
             if free and (best := self._best_path(grow_tree(judged, rng, _SMALLEST_SPLIT), judged)):
-                conjunction, start = best
+                conjunction, step = best
                 slot = free.pop(0)
                 self.found[slot] = conjunction
-                self._allow_for(conjunction.holds(judged.points), start)
-                filled.append((slot, start))
+                self._allow_for(conjunction.holds(judged.points), step)
+                filled.append(slot)
         return filled
 
     def lines(self, schema: Schema, scales: Sequence[Scale | None], weights: np.ndarray) -> Iterator[str]:
@@ -144,7 +144,7 @@ class Conjunctions:
                 yield f"{weight:.6f}  {body} => {schema.target.name}(o, {constant(label)})"
 
     def _best_path(self, tree: Tree, judged: Sample) -> tuple[Conjunction, np.ndarray] | None:
-        """By what one Newton step on the path's weights would gain."""
+        """By what one Newton step on the path's weights would gain. Also returns that step."""
         gradient = tree.counts - tree.sums(self.predicted)
         steps = gradient / (tree.sums(self.predicted * (1 - self.predicted)) + _PRIOR_PRECISION)
         gains = (gradient * steps).sum(axis=1) / 2
@@ -154,7 +154,7 @@ class Conjunctions:
                 break
             conditions = _conditions(tree, int(node), judged.nominal)
             if _can_be_written(conditions) and conditions not in known:
-                return Conjunction(conditions), np.clip(_FIRST_STEP * steps[node], -_LARGEST_START, _LARGEST_START)
+                return Conjunction(conditions), np.clip(steps[node], -_LARGEST_STEP, _LARGEST_STEP)
         return None
 
     def _allow_for(self, met: np.ndarray, weights: np.ndarray) -> None:

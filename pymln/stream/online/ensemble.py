@@ -47,7 +47,7 @@ UPDATE_POLICIES = {
     "plain": [UpdatePolicy(3)],
     "hybrid": [UpdatePolicy(3)],
     "default": [
-        UpdatePolicy(30, weight_kept=0.8, steps=2, products=2),
+        UpdatePolicy(10, weight_kept=0.5, steps=2, products=2),
         UpdatePolicy(1, 1, 0.99, products=3),
         UpdatePolicy(100, 1, 1, steps=2, products=2),
         UpdatePolicy(1, 1, 0.7, detail=Detail.SIMPLE),
@@ -101,10 +101,10 @@ class Weights:
         doubled: dict[str, Any] = {name: np.repeat(getattr(self, name), 2, axis=0) for name in names}
         return replace(self, **doubled, link_share=1.0)
 
-    def restart_copy(self, formula: str, copy: int, starts: np.ndarray) -> None:
-        """Forget the weights of one value of a formula's first `+` variable, and start from float64[policy, class]."""
+    def forget_copy(self, formula: str, copy: int) -> None:
+        """Clear the weights of one value of a formula's first `+` variable."""
         for name in VECTORS:
-            blocks_of(getattr(self, name), self.shapes)[formula][:, 0, copy] = starts if name == "changes" else 0
+            blocks_of(getattr(self, name), self.shapes)[formula][:, 0, copy] = 0
 
     def add_losses(self, losses: Sequence[float]) -> None:
         self.losses = _LOSS_DECAY * self.losses + losses
