@@ -18,7 +18,7 @@ from pymln.stream.outputs.scores import Tally, total
 from pymln.stream.results import ChunkResult
 from pymln.stream.storage.archive import damaged
 from pymln.stream.storage.checkpoint import Progress, load_checkpoint, save_checkpoint, settings_digest
-from pymln.stream.storage.consistency import fits
+from pymln.stream.storage.consistency import restore_if_sound
 from pymln.stream.storage.saved_learner import save_learner
 from pymln.stream.tables.table import BadRow
 from pymln.support.errors import MLNError, Place
@@ -74,9 +74,8 @@ def _resume(path: PathLike, settings: str, feed: Feed, batches: Iterator[Any]) -
     advice = "delete it to start afresh, or choose another name"
     if progress.settings != settings:
         raise MLNError(f"this checkpoint was made with other options or formulas; {advice}", Place(str(path)))
-    if not fits(progress.state, feed.learner):
+    if not restore_if_sound(feed.learner, progress.state):
         raise damaged(path, "checkpoint")
-    feed.learner.restore(progress.state)
     data = ""
     for _, batch in zip(progress.tallies, filter(feed.ends_whole_chunk, batches)):
         data = _digest(data, feed.fingerprint(batch))

@@ -136,6 +136,7 @@ DAMAGE = {
     "another type": with_index(lambda text: text.replace('"reading": "number"', '"reading": []')),
     "a bad option": with_index(lambda text: text.replace('"chunk": 100', '"chunk": -1')),
     "a formula as a name": with_index(lambda text: text.replace('"name": "hue"', '"name": "a(b)\\n#include"')),
+    "other shapes": with_index(lambda text: text.replace('"1 y(o,c)": [1, 2]', '"1 y(o,c)": [2]')),
     "deep nesting": with_index(lambda text: "[" * 100_000),
     "pickles": with_arrays(np.float64, lambda array: array.astype(object)),
     "short weights": with_arrays(np.float64, lambda array: array[..., :-1]),

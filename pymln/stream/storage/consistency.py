@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from math import prod
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +14,32 @@ from pymln.stream.features.forest import Forest
 from pymln.stream.features.random_tree import LEAF
 from pymln.stream.features.recent_rows import FORESTS, Memory
 from pymln.stream.model.conjunctions import SLOTS, Conjunctions
+from pymln.stream.model.program import CONJUNCTION_TYPE
+from pymln.stream.model.row_chain import CHAIN_WEIGHTS
 from pymln.stream.model.table_state import TableState
 from pymln.stream.online.ensemble import Weights
 from pymln.stream.table_learner import TableLearner
+from pymln.stream.tables.table import Chunk
+from pymln.support.errors import MLNError
+from pymln.support.shell import silenced
+
+_SLOT_NAMES = list(map(str, range(SLOTS)))
 
 
-def fits(state: object, learner: TableLearner | IncrementalLearner) -> bool:
+def restore_if_sound(learner: TableLearner | IncrementalLearner, state: Any) -> bool:
+    """Predicting a blank row then tries what the checks do not cover. After False, the learner is of no use."""
+    try:
+        if not _fits(state, learner):
+            return False
+        learner.restore(state)
+        if isinstance(learner, TableLearner):
+            _predict_a_blank_row(learner)
+    except (ValueError, LookupError, TypeError, ArithmeticError):
+        return False
+    return True
+
+
+def _fits(state: object, learner: TableLearner | IncrementalLearner) -> bool:
     if isinstance(state, TableState) and isinstance(learner, TableLearner):
         return _weights_fit(state.weights) and _table_fits(state, len(learner.columns))
     if isinstance(state, IncrementalState) and isinstance(learner, IncrementalLearner):
@@ -25,10 +47,15 @@ def fits(state: object, learner: TableLearner | IncrementalLearner) -> bool:
     return False
 
 
+def _predict_a_blank_row(learner: TableLearner) -> None:
+    with silenced(), suppress(MLNError):  # a user's hard formulas may rule such a row out
+        learner.predict(Chunk([[""]] * len(learner.columns), [1], ""))
+
+
 def _weights_fit(weights: Weights) -> bool:
     shape = (len(weights.losses), sum(map(prod, weights.shapes.values())))
     vectors = (weights.changes, weights.curvature, weights.older, weights.newer)
-    return all(_is_array(each, np.float64, shape) and np.isfinite(each).all() for each in vectors)
+    return _is_finite(weights.losses, shape[:1]) and all(_is_finite(each, shape) for each in vectors)
 
 
 def _table_fits(state: TableState, columns: int) -> bool:
@@ -38,9 +65,13 @@ def _table_fits(state: TableState, columns: int) -> bool:
     return (
         all(_attribute_fits(attribute, columns) for attribute in (*attributes, target))
         and len(state.scales) == len(attributes)
+        and all(_is_finite(scale.edges, (scale.edges.size,)) for scale in state.scales if scale)
+        and _is_finite(state.chain_errors, (len(CHAIN_WEIGHTS),))
         and all(0 <= index < len(attributes) for index in state.ranking + state.paired)
         and _conjunctions_fit(state.conjunctions, attributes, state.memory.labels.size)
         and _memory_fits(state.memory, len(attributes), len(target.values))
+        and not (state.memory.points[state.nominal] < 0).any()
+        and state.weights.constants.get(CONJUNCTION_TYPE, _SLOT_NAMES) == _SLOT_NAMES
     )
 
 
@@ -89,12 +120,17 @@ def _conjunctions_fit(conjunctions: Conjunctions, attributes: list[Attribute], r
         all(0 <= slot < SLOTS for slot in conjunctions.found)
         and all(0 <= each.attribute < len(attributes) and each.suits(attributes[each.attribute]) for each in conditions)
         and conjunctions.predicted.ndim == 2
+        and _is_finite(conjunctions.predicted, conjunctions.predicted.shape)
         and len(conjunctions.predicted) <= rows
     )
 
 
 def _is_array(array: np.ndarray, kind: type, shape: tuple[int, ...]) -> bool:
     return array.dtype == kind and array.shape == shape
+
+
+def _is_finite(array: np.ndarray, shape: tuple[int, ...]) -> bool:
+    return _is_array(array, np.float64, shape) and bool(np.isfinite(array).all())
 
 
 def _are_below(indexes: np.ndarray, limit: int) -> bool:

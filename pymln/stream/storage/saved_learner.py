@@ -14,7 +14,7 @@ from pymln.stream.model.table_state import TableState
 from pymln.stream.online.skip_rules import make_rule
 from pymln.stream.options import FILE_OPTIONS, RULE_OPTIONS, StreamOptions
 from pymln.stream.storage.archive import damaged, read_archive, write_archive
-from pymln.stream.storage.consistency import fits
+from pymln.stream.storage.consistency import restore_if_sound
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.table import Cells, Column
 from pymln.support.errors import MLNError, Place
@@ -111,7 +111,7 @@ def _model_digest(learner: IncrementalLearner) -> str:
 def _continue(
     learner: Any, saved: SavedTableLearner | SavedDatabaseLearner, given: Mapping[str, Any], path: PathLike
 ) -> None:
-    if not (fits(saved.state, learner) and saved.state.weights.chunks):
+    if not (restore_if_sound(learner, saved.state) and saved.state.weights.chunks):
         raise damaged(path, _KIND)
     for_any_file = {name: getattr(StreamOptions, name) for name in FILE_OPTIONS}
     options = replace(saved.options, **for_any_file | dict(given))
@@ -119,6 +119,5 @@ def _continue(
     if fixed := changed.difference(_CHANGEABLE_OPTIONS):
         raise MLNError(f"--{min(fixed)} cannot be changed in a loaded learner; leave it out")
     if changed.intersection(RULE_OPTIONS):
-        saved.state.rule = make_rule(options.selective, options.threshold)
+        learner.state.rule = make_rule(options.selective, options.threshold)
     learner.options = options
-    learner.restore(saved.state)
