@@ -35,27 +35,23 @@ def _parser() -> argparse.ArgumentParser:
     add("--test", metavar="FILE", help="triples to rank: report filtered MRR and Hits@1, 3 and 10")
     add("-o", dest="output", metavar="RULES.mln", help="write the rules")
     add("-i", dest="rules", metavar="RULES.mln", help="use these rules, and learn none")
+    add("--encoding", metavar="NAME", help="of the files of triples and queries (default: UTF-8)")
     add("--seed", type=int, default=0, metavar="N", help="random seed (default: 0)")
     return parser
 
 
 def main(words: list[str]) -> None:
     given = _parser().parse_args(words)
-    Allowed(int, 1).check("pymln complete: --top", given.top)
-    if not (given.queries or given.test or given.output):
-        raise MLNError("pymln complete: there is nothing to do; give --queries, --test or -o")
-    if given.predictions and not (given.queries or given.test):
-        raise MLNError("pymln complete: --predictions needs --queries, or --test for the queries of its triples")
     target = None if given.predictions == "-" else given.predictions
-    inputs = filter(None, [given.train, given.valid, given.queries, given.test, given.rules])
-    check_outputs(list(filter(None, [given.output, target])), list(inputs))
-    graph = pymln.KnowledgeGraph.load(given.train)
-    valid, test = (path and read_triples(path) for path in (given.valid, given.test))
-    queries = read_triples(given.queries, as_queries=True) if given.queries else given.predictions and _asking(test)
-    rules = pymln.MLN.load(given.rules) if given.rules else None
-    if queries and not rules:
+    _check(given, target)
+    graph = pymln.KnowledgeGraph.load(given.train, given.encoding)
+    valid, test = (path and read_triples(path, encoding=given.encoding) for path in (given.valid, given.test))
+    queries = given.queries and read_triples(given.queries, as_queries=True, encoding=given.encoding)
+    if given.predictions and not queries:
+        queries = _asking(test)
+    if queries and not given.rules:
         graph.check_queries(queries)  # a slip in them should not wait for the long work
-    rules = rules or graph.learn_rules(valid, given.seed)
+    rules = pymln.MLN.load(given.rules) if given.rules else graph.learn_rules(valid, given.seed)
     report = sys.stderr if queries and not target else sys.stdout
     if given.output:
         rules.save(given.output)
@@ -68,6 +64,16 @@ def main(words: list[str]) -> None:
             print(f"{target}: {counted(len(predictions), 'prediction')}", file=report)
     if test:
         print(graph.score(rules, test, valid).summary(), file=report)
+
+
+def _check(given: argparse.Namespace, target: str | None) -> None:
+    Allowed(int, 1).check("pymln complete: --top", given.top)
+    if not (given.queries or given.test or given.output):
+        raise MLNError("pymln complete: there is nothing to do; give --queries, --test or -o")
+    if given.predictions and not (given.queries or given.test):
+        raise MLNError("pymln complete: --predictions needs --queries, or --test for the queries of its triples")
+    inputs = filter(None, [given.train, given.valid, given.queries, given.test, given.rules])
+    check_outputs(list(filter(None, [given.output, target])), list(inputs))
 
 
 def _asking(triples: Triples) -> Triples:

@@ -7,12 +7,13 @@ import os
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
+from pymln.support.decoding import decoded_lines
 from pymln.support.errors import MLNError, Place
-from pymln.support.files import PathLike, read_text
+from pymln.support.files import PathLike
 from pymln.support.separators import sniff_separator, table_rows
 
 ASKED = "?"
-_HEADERS = {"head relation tail", "subject predicate object", "subject relation object", "source relation target"}
+_COLUMNS = (("head", "subject", "source"), ("relation", "predicate"), ("tail", "object", "target"))  # in a header
 _LINES_SNIFFED = 100
 
 Triple = tuple[str, str, str]
@@ -27,15 +28,15 @@ class Triples(NamedTuple):
         return Place(self.file, 0 if row is None else self.lines[row]) if self.file else None
 
 
-def read_triples(path: PathLike, as_queries: bool = False) -> Triples:
-    """Empty rows are skipped, and so are `#` comments without a separator, and a header with any title above it."""
-    file, lines = os.fspath(path), read_text(path).split("\n")
-    if "\0" in lines[0]:
-        raise MLNError("this is not UTF-8 text; save it as such, with tabs between the names", Place(file))
+def read_triples(path: PathLike, as_queries: bool = False, encoding: str | None = None) -> Triples:
+    """Empty rows are skipped, and so are `#` comments, and a header with any title above it."""
+    file = os.fspath(path)
+    with open(path, "rb") as source:
+        lines = [line.rstrip("\n") for line in decoded_lines(source, file, encoding)]
     numbered = [(number, row) for number, row in enumerate(_rows(lines, file), 1) if row and not _is_comment(row)]
-    first = next((at for at, (_, row) in enumerate(numbered) if len(row) > 1), 0)
-    if numbered and " ".join(numbered[first][1]).casefold() in _HEADERS:
-        del numbered[: first + 1]
+    first = next((at for at, (_, row) in enumerate(numbered) if len(row) > 1), None)
+    if first is not None and (order := _order_of_columns(numbered[first][1])):
+        numbered = [(number, _reordered(row, order)) for number, row in numbered[first + 1 :]]
     for number, row in numbered:
         if problem := _problem_with(row, as_queries):
             raise MLNError(problem, Place(file, number, 1, lines[number - 1]))
@@ -50,8 +51,11 @@ def as_triples(given: Any, as_queries: bool = False) -> Triples:
         return given
     if isinstance(given, str | os.PathLike):
         return read_triples(given, as_queries)
+    if hasattr(given, "itertuples"):
+        order = _order_of_columns(list(map(str, given.columns)))
+        given = (given.iloc[:, order] if order else given).itertuples(index=False)
     triples = []
-    for index, row in enumerate(given.itertuples(index=False) if hasattr(given, "itertuples") else given):
+    for index, row in enumerate(given):
         names = [row] if isinstance(row, str) else ["" if _is_missing(cell) else str(cell) for cell in row]
         if problem := _problem_with(names, as_queries):
             raise MLNError(f"row {index + 1}: {problem}")
@@ -76,6 +80,17 @@ def _rows(lines: list[str], file: str) -> Iterator[list[str]]:
         while row and not row[-1]:
             row.pop()
         yield row
+
+
+def _order_of_columns(header: list[str]) -> list[int] | None:
+    """Where it has the head, the relation and the tail; None if it is no header."""
+    order = [at for words in _COLUMNS for at, name in enumerate(header) if name.casefold() in words]
+    kinds = {words for words in _COLUMNS for name in header if name.casefold() in words}
+    return order if len(header) == len(order) == len(kinds) == 3 else None
+
+
+def _reordered(row: list[str], order: list[int]) -> list[str]:
+    return [row[at] for at in order] if len(row) == len(order) else row
 
 
 def _is_comment(row: list[str]) -> bool:

@@ -87,6 +87,7 @@ PLAIN = [("a", "r", "b"), ("b", "r", "c")]
         ('My graph\n\nHead\tRelation\tTail\nNew York\tin\tU.S., the\n#1\tis\t"Q" Smith\n', TRIPLES),
         ('subject,predicate,object\nNew York,in,"U.S., the"\n#1,is,"""Q"" Smith"\n', TRIPLES),
         ('"a"\t"r"\t"b"\n"b"\t"r"\t"c"\n', PLAIN),
+        ("head\ttail\trelation\na\tb\tr\nb\tc\tr\n", PLAIN),
         ("a;r;b\nb;r;c\n", PLAIN),
         ("a  r b\n b r   c \n", PLAIN),
     ],
@@ -101,6 +102,18 @@ def test_a_frame_gives_text_and_refuses_a_gap():
     assert list(KnowledgeGraph(frame[:1])) == [("1", "r", "b")]
     with pytest.raises(MLNError, match="row 2: the tail is missing"):
         KnowledgeGraph(frame)
+
+
+def test_a_relation_in_the_last_column_is_noticed(caplog):
+    rows = [(n, n + 1, "next") for n in range(9)]
+    assert next(iter(KnowledgeGraph(pd.DataFrame(rows, columns=["source", "target", "relation"])))) == (
+        "0",
+        "next",
+        "1",
+    )
+    assert not caplog.text
+    KnowledgeGraph(rows)
+    assert "columns must be head, relation and tail" in caplog.text
 
 
 @pytest.fixture
@@ -134,6 +147,7 @@ def test_the_command_learns_predicts_and_reuses_its_rules(held_out, pymln):
         ("bad -o out", "\n", "bad: there are no triples"),
         ("bad -o out", 'a,r,"b\n', "bad:1:1: a quoted name"),
         ("bad -o out", "a\0\t\0r\0", "not UTF-8"),
+        ("bad -o out", b"a\tr\tb\nZo\xeb\tr\tb\n", "bad:2:1: this is not UTF-8"),
         ("train --queries bad -o out", "0\tgoal\t?\n0\tgaol\t?\n", "bad:2:1: the graph has no relation gaol; did you"),
         ("train --queries bad -o out", "?\tgoal\t?\n", "either its head or its tail"),
         ("train --test test -i bad", "Smokes(person)\n", "must declare Known(entity, relation, entity)"),

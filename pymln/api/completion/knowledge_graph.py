@@ -15,7 +15,7 @@ from pymln.api.database import Database
 from pymln.api.mln import MLN
 from pymln.structure.completion.graph import HEAD, TAIL, Graph
 from pymln.structure.completion.ranking import Scorer, filtered_ranks
-from pymln.support.errors import MLNError, counted
+from pymln.support.errors import MLNError, Place, counted
 from pymln.support.files import PathLike
 from pymln.support.settings import Allowed
 from pymln.support.shell import log
@@ -50,16 +50,14 @@ class KnowledgeGraph:
         given = as_triples(triples)
         self._names, self._rows = Names(), list(dict.fromkeys(given.rows))
         numbers = self._names.add(self._rows)
-        if len(self._names.relations) > MAX_RELATIONS:
-            problem = f"over {MAX_RELATIONS:,} relations; the columns must be head, relation and tail, in that order"
-            raise MLNError(problem, given.place())
+        _check_columns(numbers, self._names, given.place())
         self._graph = Graph.of(numbers, *self._names.sizes)
         self._last_reasoner: Reasoner | None = None
 
     @classmethod
-    def load(cls, path: PathLike) -> KnowledgeGraph:
+    def load(cls, path: PathLike, encoding: str | None = None) -> KnowledgeGraph:
         """From lines of `head relation tail`, separated by tabs."""
-        return cls(read_triples(path))
+        return cls(read_triples(path, encoding=encoding))
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -119,6 +117,17 @@ class KnowledgeGraph:
         if reasoner is None or reasoner.mln is not rules:
             reasoner = self._last_reasoner = Reasoner(rules, self._graph, self._names, self.database)
         return reasoner
+
+
+def _check_columns(numbers: np.ndarray, names: Names, place: Place | None) -> None:
+    """Some collections put the relation last."""
+    advice = "the columns must be head, relation and tail, or a header must name them"
+    relations = names.relations.number
+    if len(relations) > MAX_RELATIONS:
+        raise MLNError(f"there are over {MAX_RELATIONS:,} relations; {advice}", place)
+    mostly_entities = 2 * len(relations.keys() & names.entities.number.keys()) > len(relations)
+    if mostly_entities and len(relations) > 2 * len(np.unique(numbers[:, 2])):
+        log.warning(f"most relations are entities too, and there are few tails; {advice}")
 
 
 def _rows(triples: Any) -> list[Triple]:

@@ -29,13 +29,12 @@ class Answerer:
         return scores
 
     def pushes(self, source: int, candidates: list[int]) -> list[dict[int, float]]:
-        """For each candidate, what each rule adds to its log-odds. Those on the source alone are left out."""
-        size, program, graph = self._ground(source), self._program, self._graph
+        """For each candidate, what each rule adds to its log-odds. Roles, and the source's name, are left out."""
+        size, program = self._ground(source), self._program
         entities, rules, ways = (column[:size] for column in self._reached[:3])
         pushes = []
         for candidate in candidates:
-            roles = program.role_rule[graph.step[graph.first_fan[candidate] : graph.first_fan[candidate + 1]]]
-            counts = dict.fromkeys([program.name_rule[candidate].item(), *roles.tolist()], 1.0)
+            counts = {program.name_rule[candidate].item(): 1.0}
             counts.update(zip(rules[entities == candidate].tolist(), ways[entities == candidate].tolist()))
             pushes.append({rule: count * program.weights[rule] for rule, count in counts.items() if rule != ABSENT})
         return pushes
