@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,25 +12,24 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
+from pymln.logic.database import Database
 from pymln.stream.features.attributes import Attribute
 from pymln.stream.options import StreamOptions
+from pymln.stream.row_by_row.queue import RowQueue
+from pymln.stream.row_by_row.river_base import RiverClassifier
 from pymln.stream.storage.saved_classifier import load_classifier, save_classifier
 from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.arrays import cell_text, chunk_of, columns_of
-from pymln.stream.tables.table import Cells, Chunk, Column
+from pymln.stream.tables.table import Cells, Column
 from pymln.support.files import PathLike
 
-SMALLEST_BATCH = 50
 
-
-class StreamClassifier(ClassifierMixin, BaseEstimator):
+class StreamClassifier(ClassifierMixin, BaseEstimator, RiverClassifier):
     """A Markov logic network that learns from a table a chunk at a time. The options are those of `pymln stream`.
 
     `target` names the class predicate, for the formulas in `mln`. With `ordered`, the rows given to `predict` are
     taken to be consecutive, so that a row can inform its neighbours; turn it off to predict a shuffled test set.
     """
-
-    _supervised = True  # river asks
 
     def __init__(
         self,
@@ -40,8 +40,8 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         threshold: float = 0.05,
         ordered: bool = True,
         target: str | None = None,
-        ignore: Sequence[str] = (),
-        nominal: Sequence[str] = (),
+        ignore: Sequence[str] | None = None,
+        nominal: Sequence[str] | None = None,
     ) -> None:
         self.model = model
         self.chunk = chunk
@@ -53,12 +53,16 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         self.ignore = ignore
         self.nominal = nominal
 
+    @property
+    def learner_(self) -> TableLearner:
+        return self._queue.learner
+
     def fit(self, X: Any, y: Any) -> Self:
         """Start afresh, and learn from the rows in order."""
         with suppress(AttributeError):
-            del self.learner_
+            del self._queue
         self.partial_fit(X, y)
-        self._learn_waiting()
+        self._queue.learn()
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -69,45 +73,56 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         check_consistent_length(cells[0], labels := column_or_1d(y, warn=True))
         if not hasattr(self, "learner_"):
             self._start(columns, getattr(y, "name", None))
-        return self._add(cells, labels, () if classes is None else classes)
+        self._queue.add_batch(cells, self._label_texts(labels, () if classes is None else classes))
+        return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """A column for each of `classes_`."""
         check_is_fitted(self, "learner_")
-        return self._probabilities(self._read(X, first=False)[1])
+        return self._probabilities(self._cells(X))
 
     def predict(self, X: Any) -> np.ndarray:
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
-        """The first row's keys are the attributes; a later row may lack some, and its other keys are ignored."""
-        if not hasattr(self, "learner_"):
-            self._start([Column(str(name)) for name in x], None)
-        self._add(self._cells_of_row(x), np.array([y]), ())
+    def evidence(self, X: Any) -> Database:
+        """The rows, numbered from 1, as a model from `--save-model` needs them: with bins, scores and shares."""
+        check_is_fitted(self, "learner_")
+        return self.learner_.evidence(chunk_of([self._cells(X)]))
 
-    def predict_proba_one(self, x: Mapping[Any, Any]) -> dict[Any, float]:
+    def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
+        """Keys may come and go. In the default model, the row counts in the very next prediction."""
+        if not hasattr(self, "learner_"):
+            self._start([Column(name) for name in _texts(x)], None)
+        label = cell_text(y)
+        if label not in self._labels:
+            (label,) = self._label_texts(np.array([y]), ())
+        self._queue.add_row(_texts(x), label)
+
+    def predict_proba_one(self, x: Mapping[Any, Any], **_: Any) -> dict[Any, float]:
         if not len(getattr(self, "classes_", ())):
             return {}
-        return dict(zip(self.classes_.tolist(), self._probabilities(self._cells_of_row(x))[0].tolist()))
+        by_text = self._queue.predict_row(_texts(x))
+        found = {label: by_text.get(text, 0.0) for text, label in self._labels.items()}
+        classes, total = self.classes_.tolist(), sum(found.values())
+        return {label: found[label] / total if total else 1 / len(classes) for label in classes}
 
-    def predict_one(self, x: Mapping[Any, Any]) -> Any:
+    def predict_one(self, x: Mapping[Any, Any], **_: Any) -> Any:
         probabilities = self.predict_proba_one(x)
         return max(probabilities, key=probabilities.__getitem__, default=None)
 
     def save(self, path: PathLike) -> None:
         """The whole learner, for `load` or `pymln stream --load`. Rows that were waiting are learned from first."""
         check_is_fitted(self, "learner_")
-        self._learn_waiting()
-        save_classifier(path, self, self.learner_, self._labels, self._waiting)
+        self._queue.learn()
+        save_classifier(path, self, self.learner_, self._labels, self._queue.first_rows)
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         """From `save` or `pymln stream --save`."""
         loaded = cls()
-        loaded.learner_, part = load_classifier(path, loaded)
-        loaded._labels, loaded._waiting = part.labels, part.first_rows
-        loaded._provisional = sum(len(batch[0]) for batch in part.first_rows)
+        learner, part = load_classifier(path, loaded)
+        loaded._queue, loaded._labels = RowQueue(learner, part.first_rows), part.labels
         return loaded
 
     def __sklearn_tags__(self) -> Any:
@@ -120,20 +135,19 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         validate_data(self, X, reset=first, skip_check_array=True)
         return columns, cells
 
-    def _cells_of_row(self, x: Mapping[Any, Any]) -> list[Cells]:
-        by_name = {str(name): value for name, value in x.items()}
-        return [[cell_text(by_name.get(column.name))] for column in self.learner_.columns[:-1]]
+    def _cells(self, X: Any) -> list[Cells]:
+        cells = self._read(X, first=False)[1]
+        return self._queue.padded(cells, len(cells[0]))
 
     def _start(self, columns: list[Column], name: object) -> None:
         target = Column(str(self.target or name or "Class"), "nominal")
-        self.learner_: TableLearner = TableLearner(
-            [*columns, target], StreamOptions(**self.get_params() | {"target": None, "decimal": "."})
-        )
+        given: dict[str, Any] = {name: value for name, value in self.get_params().items() if value is not None}
+        options = replace(StreamOptions(**given), target=None, decimal=".")
+        self._queue: RowQueue = RowQueue(TableLearner([*columns, target], options))
         self._labels: dict[str, Any] = {}  # the user's own objects, by the text that stands for them
-        self._waiting: list[list[Cells]] = []
-        self._provisional = 0  # how many of the waiting rows the learner has seen
 
-    def _add(self, cells: list[Cells], labels: np.ndarray, declared: Any) -> Self:
+    def _label_texts(self, labels: np.ndarray, declared: Any) -> list[str]:
+        """The classes among them, and the declared ones, join `classes_`."""
         known = np.concatenate([labels, declared]) if len(declared) else labels
         texts, index = Attribute("", [0], "text").texts(chunk_of([[list(map(cell_text, known))]]))
         firsts = known[np.unique(index, return_index=True)[1]]
@@ -142,25 +156,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
             classes = np.unique(np.array([*self._labels.values(), *new.values()]))
             check_classification_targets(classes)
             self.classes_, self._labels = classes, self._labels | new
-        self._waiting.append([*cells, [texts[at] for at in index[: len(labels)]]])
-        fresh = sum(len(batch[0]) for batch in self._waiting) - self._provisional
-        if fresh >= min(SMALLEST_BATCH, self.chunk, self.learner_.state.rows):
-            self._learn_waiting()
-        return self
-
-    def _learn_waiting(self) -> None:
-        """Bins and types deserve a whole chunk, so until there is one, learning starts over with all the rows."""
-        batches, self._waiting = self._waiting, []
-        if not batches:
-            return
-        cells, lines, file, _ = chunk_of(batches)
-        if self._provisional:
-            self.learner_ = TableLearner(self.learner_.columns, self.learner_.options)
-        for first in range(0, len(lines), self.chunk):
-            rows = slice(first, first + self.chunk)
-            self.learner_.step(Chunk([column[rows] for column in cells], lines[rows], file))
-        self._provisional = len(lines) if self.learner_.state.rows < self.chunk else 0
-        self._waiting = [list(cells)] if self._provisional else []
+        return [texts[at] for at in index[: len(labels)]]
 
     def _probabilities(self, cells: list[Cells]) -> np.ndarray:
         if not len(self.classes_):
@@ -177,7 +173,5 @@ class StreamClassifier(ClassifierMixin, BaseEstimator):
         return table / table.sum(axis=1, keepdims=True)
 
 
-with suppress(ImportError):
-    from river.base import Classifier
-
-    Classifier.register(StreamClassifier)  # river's metrics accept only its own classifiers
+def _texts(x: Mapping[Any, Any]) -> dict[str, str]:
+    return {str(name): cell_text(value) for name, value in x.items()}

@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from pymln.stream.database_learner import IncrementalState
+from pymln.stream.model.table_state import TableState
 from pymln.stream.options import StreamOptions
 from pymln.stream.outputs.scores import Scores, Tally
 from pymln.stream.storage.archive import read_archive, write_archive
-from pymln.stream.table_learner import TableState
 from pymln.support.files import PathLike
 
 # A checkpoint's digest covers these settings in this order, so the list never changes. Later ones count where given.

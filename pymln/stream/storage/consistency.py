@@ -8,9 +8,13 @@ import numpy as np
 
 from pymln.stream.database_learner import IncrementalLearner, IncrementalState
 from pymln.stream.features.attributes import Attribute
-from pymln.stream.features.recent_rows import Memory
+from pymln.stream.features.forest import Forest
+from pymln.stream.features.random_tree import LEAF
+from pymln.stream.features.recent_rows import FORESTS, Memory
+from pymln.stream.model.conjunctions import SLOTS, Conjunctions
+from pymln.stream.model.table_state import TableState
 from pymln.stream.online.ensemble import Weights
-from pymln.stream.table_learner import TableLearner, TableState
+from pymln.stream.table_learner import TableLearner
 
 
 def fits(state: object, learner: TableLearner | IncrementalLearner) -> bool:
@@ -34,7 +38,8 @@ def _table_fits(state: TableState, columns: int) -> bool:
     return (
         all(_attribute_fits(attribute, columns) for attribute in (*attributes, target))
         and len(state.scales) == len(attributes)
-        and all(0 <= index < len(attributes) for index in state.ranking)
+        and all(0 <= index < len(attributes) for index in state.ranking + state.paired)
+        and _conjunctions_fit(state.conjunctions, attributes, state.memory.labels.size)
         and _memory_fits(state.memory, len(attributes), len(target.values))
     )
 
@@ -53,6 +58,38 @@ def _memory_fits(memory: Memory, attributes: int, classes: int) -> bool:
         and _is_array(memory.points, np.float32, (attributes, min(rows, memory.points.shape[-1])))
         and _is_array(memory.relevance, np.float64, (attributes,))
         and _are_below(memory.labels, classes)
+        and _keeps_each_row(memory)
+        and memory.forests.keys() == FORESTS.keys()
+        and all(_forest_fits(forest, attributes, classes) for forest in memory.forests.values())
+    )
+
+
+def _keeps_each_row(memory: Memory) -> bool:
+    """As points, or in version 1 as levels."""
+    attributes, rows = len(memory.points), memory.labels.size
+    if memory.levels is None:
+        return memory.points.shape[1] == rows
+    return _is_array(memory.levels, np.uint8, (rows, attributes))
+
+
+def _forest_fits(forest: Forest, attributes: int, classes: int) -> bool:
+    nodes = int(forest.sizes.sum())
+    return (
+        _is_array(forest.attribute, np.int32, (nodes,))
+        and _is_array(forest.threshold, np.float32, (nodes,))
+        and _is_array(forest.counts, np.int32, (nodes, min(classes, forest.counts.shape[-1])))
+        and _are_below(forest.attribute[forest.attribute != LEAF], attributes)
+        and forest.leads_to_leaves()
+    )
+
+
+def _conjunctions_fit(conjunctions: Conjunctions, attributes: list[Attribute], rows: int) -> bool:
+    conditions = [condition for found in conjunctions.found.values() for condition in found.conditions]
+    return (
+        all(0 <= slot < SLOTS for slot in conjunctions.found)
+        and all(0 <= each.attribute < len(attributes) and each.suits(attributes[each.attribute]) for each in conditions)
+        and conjunctions.predicted.ndim == 2
+        and len(conjunctions.predicted) <= rows
     )
 
 

@@ -10,11 +10,12 @@ from typing import Any
 
 from pymln.stream.database_learner import IncrementalLearner, IncrementalState
 from pymln.stream.model.knowledge import KnowledgeFile, knowledge_in
+from pymln.stream.model.table_state import TableState
 from pymln.stream.online.skip_rules import make_rule
 from pymln.stream.options import FILE_OPTIONS, RULE_OPTIONS, StreamOptions
 from pymln.stream.storage.archive import damaged, read_archive, write_archive
 from pymln.stream.storage.consistency import fits
-from pymln.stream.table_learner import TableLearner, TableState
+from pymln.stream.table_learner import TableLearner
 from pymln.stream.tables.table import Cells, Column
 from pymln.support.errors import MLNError, Place
 from pymln.support.files import PathLike

@@ -1,0 +1,1 @@
+"""Rows that arrive singly or in small batches, as in river."""
