@@ -81,8 +81,7 @@ class BrokenFormulas:
         place = statement_place(self.scope, query, frame, 0)
         if place not in self._reported and len(self._reported) < _MOST_REPORTS:
             self._reported.add(place)
-            where = query.binding_text(frame, 0)
-            log.warning(f"{place}: the evidence breaks this hard formula{where}; such groundings are ignored")
+            warn_of_broken_evidence(place, query.binding_text(frame, 0))
 
     def _refuse_ruled_out(self, query: ClauseQuery, frame: Frame) -> None:
         originals = {name: limit.original for name, limit in self.scope.limits.items()}
@@ -114,6 +113,10 @@ def literals_text(query: ClauseQuery, literals: Sequence[PlacedLiteral], frame: 
         some = f"EXIST {', '.join(sorted(map(name_in_rule, literal.some)))} " * bool(literal.some)
         texts.append(some + "!" * (not literal.positive) + atom_text(literal.predicate, names))
     return " v ".join(texts) + " v ..." * (len(literals) > _MOST_LITERALS)
+
+
+def warn_of_broken_evidence(place: Place, where: str) -> None:
+    log.warning(f"{place}: the evidence breaks this hard formula{where}; such groundings are ignored")
 
 
 def warn_of_broken_data(place: Place, text: str) -> None:

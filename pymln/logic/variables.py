@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 _INTERNAL, _SLOT, _RENAMED = " ", "$", "#"
 
 
@@ -31,3 +33,9 @@ def renamed_apart(variable: str, number: int) -> str:
 def name_in_rule(variable: str) -> str:
     """The inverse of `renamed_apart`. Any other variable keeps its name."""
     return variable.partition(_RENAMED)[0]
+
+
+def binding_text(binding: Mapping[str, str]) -> str:
+    """` for x = Anna, y = Bob`, or nothing."""
+    pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
+    return f" for {', '.join(pairs)}" if pairs else ""

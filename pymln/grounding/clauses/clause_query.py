@@ -35,7 +35,7 @@ from pymln.logic.formulas import (
     variables_in,
 )
 from pymln.logic.parameters import Span
-from pymln.logic.variables import internal_variable, is_constant_slot, is_internal, name_in_rule
+from pymln.logic.variables import binding_text, internal_variable, is_internal
 from pymln.support.errors import MLNError
 
 _MOST_SPLIT_LITERALS = 4
@@ -385,6 +385,4 @@ class ClauseQuery:
         return {name: self.domain_of[name].names[frame.columns[name][row]] for name in named}
 
     def binding_text(self, frame: Frame, row: int) -> str:
-        binding = self.binding(frame, row)
-        pairs = [f"{name_in_rule(name)} = {value}" for name, value in binding.items() if not is_constant_slot(name)]
-        return f" for {', '.join(pairs)}" if pairs else ""
+        return binding_text(self.binding(frame, row))

@@ -19,6 +19,7 @@ _STREAM = 1 << 20  # of random numbers, which no sampler uses
 
 
 def explore(job: Job, budget: Budget) -> Explorers:
+    """With no work left, exploring and weighing still end, or raise OutOfTime."""
     task, best, search_work = job.part.on_its_own(), None, _BEST_WORLD_SHARE * budget.work
     if not task.network.terms:
         with suppress(Unsatisfiable):  # the chains may yet find a world

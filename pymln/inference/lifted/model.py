@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pymln.grounding.contradictions import warn_of_broken_evidence
 from pymln.grounding.reach.outline import Outline
 from pymln.grounding.reach.scope import Scope
 from pymln.inference.lifted.allowance import Allowance
@@ -24,8 +25,7 @@ from pymln.inference.lifted.theory.instances import Instantiator
 from pymln.inference.lifted.theory.linking import Part, linked_parts
 from pymln.inference.lifted.theory.templates import Template, templates_of
 from pymln.inference.lifted.theory.vocabulary import Atom, Vocabulary
-from pymln.logic.variables import name_in_rule
-from pymln.support.shell import log
+from pymln.logic.variables import binding_text
 
 _WORK_PER_COMPONENT = 1e6
 
@@ -93,7 +93,5 @@ class LiftedModel:
         """Once for each hard statement that the evidence makes false somewhere."""
         first_at = {breach.template.place: breach for breach in reversed(self._breaches)}
         for template, binding in reversed(first_at.values()):
-            constants = (self.scope.evidence.constants[template.types[name]][at] for name, at in binding.items())
-            pairs = [f"{name_in_rule(name)} = {constant}" for name, constant in zip(binding, constants)]
-            where = f" for {', '.join(pairs)}" if pairs else ""
-            log.warning(f"{template.place}: the evidence breaks this hard formula{where}; such groundings are ignored")
+            constants = {name: self.scope.evidence.constants[template.types[name]][at] for name, at in binding.items()}
+            warn_of_broken_evidence(template.place, binding_text(constants))

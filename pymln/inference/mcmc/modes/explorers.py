@@ -51,7 +51,7 @@ class Explorers:
         check: Callable[[float], None],
         beside: Context | None = None,
     ) -> None:
-        self.task, self._allowed, self._check = task, work, check
+        self.task, self._allowed, self._check = task, max(work, 1.0), check
         self.chains = Chains(task.network, seed, 2 * CHAINS)
         if beside:
             self._context = beside.for_chains(self.chains)

@@ -103,7 +103,7 @@ class _Trial:
 
 class Weighing:
     def __init__(self, explorers: Explorers, work: float, check: Callable[[float], None]) -> None:
-        self._explorers, self._allowed, self._check = explorers, work, check
+        self._explorers, self._allowed, self._check = explorers, max(work, 1.0), check
         self._chains, self._scores = explorers.chains, explorers.scores
         self._randoms = self._chains.random.spawn(_AT_ONCE)
         self._tracker = Tracker(explorers.task.on_its_own())
