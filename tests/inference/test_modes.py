@@ -10,6 +10,7 @@ import pytest
 from exact_law import Case
 
 from pymln import MLN, Database
+from pymln.inference.escalation import by_modes
 from pymln.inference.mcmc.modes import explorers
 from pymln.inference.mcmc.modes.search import find_modes
 from pymln.inference.mcmc.moves.gibbs import Gibbs
@@ -62,6 +63,14 @@ def test_log_partition_by_counting(family):
     model = counted.needles(random, count=3) if family == "needles" else FAMILIES[family](random)
     value, stderr = MLN.parse(model.text).ground(None, model.query).log_partition(exact_width=12)
     assert 0 < stderr < 0.03
+    assert value == pytest.approx(model.log_z, abs=4 * stderr + 0.002)
+
+
+def test_a_spent_budget_still_gives_an_honest_answer(monkeypatch):
+    monkeypatch.setattr(by_modes, "_EXPLORING_SHARE", 0.0)
+    monkeypatch.setattr(by_modes, "_WEIGHING_SHARE", 0.0)
+    model = counted.needles(np.random.default_rng(5), count=3)
+    value, stderr = MLN.parse(model.text).ground(None, model.query).log_partition(exact_width=12)
     assert value == pytest.approx(model.log_z, abs=4 * stderr + 0.002)
 
 
