@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -107,10 +108,10 @@ class TableFeed:
                 predicted = len(waiting)
 
     def _batch(self, number: int, records: list[NumberedRecord], predicted: int, ends_chunk: bool) -> Batch:
-        return Batch(number, self._chunk_of(records), [row for row, _ in records], predicted, ends_chunk)
+        return Batch(number, self._chunk_of(records), list(map(itemgetter(0), records)), predicted, ends_chunk)
 
     def _chunk_of(self, records: list[NumberedRecord]) -> Chunk:
-        chunk = self.table.chunk_of([record for _, record in records])
+        chunk = self.table.chunk_of(list(map(itemgetter(1), records)))
         return arranged(chunk, self._fields) if self._fields else chunk
 
     def _predict(self, chunk: Chunk) -> ChunkResult:

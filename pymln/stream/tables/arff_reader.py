@@ -77,16 +77,14 @@ def _records(statements: Iterator[_Statement | None], columns: list[Column], fil
             continue
         number, text = statement
         try:
-            cells = text.split(",") if _is_plain(text) else _cells(text, zeros, Place(file, number))
+            if "'" in text or '"' in text or "%" in text or "{" in text or "\t" in text:  # quicker than a pattern
+                cells = _cells(text, zeros, Place(file, number))
+            else:
+                cells = text.split(",")
         except BadRow as error:
             yield error
         else:
             yield (number, cells) if len(cells) == width else fitted(cells, width, Place(file, number))
-
-
-def _is_plain(text: str) -> bool:
-    """Several times quicker than a regular expression."""
-    return not ("'" in text or '"' in text or "%" in text or "{" in text or "\t" in text)
 
 
 def _cells(text: str, zeros: list[str], place: Place) -> list[str]:
