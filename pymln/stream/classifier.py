@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d, validate_data
 
-from pymln.logic.database import Database
+from pymln.api.database import Database
 from pymln.stream.features.attributes import Attribute
 from pymln.stream.options import StreamOptions
 from pymln.stream.row_by_row.queue import RowQueue
@@ -88,7 +88,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, RiverClassifier):
     def evidence(self, X: Any) -> Database:
         """The rows, numbered from 1, as a model from `--save-model` needs them: with bins, scores and shares."""
         check_is_fitted(self, "learner_")
-        return self.learner_.evidence(chunk_of([self._cells(X)]))
+        return Database(self.learner_.evidence(chunk_of([self._cells(X)])).parts)
 
     def learn_one(self, x: Mapping[Any, Any], y: Any) -> None:
         """Keys may come and go. In the default model, the row counts in the very next prediction."""

@@ -84,8 +84,7 @@ class Recall:
         near = neighbour_shares(self._known, self._labels, compared, nominal, self._weights, self._classes)
         whole = without_gaps(points, self._nominal)
         alike = [self._forests[name].shares(whole, self._nominal, self._classes) for name in FORESTS]
-        logs = [np.log1p(shares / _SMALL_SHARE) for shares in alike]
-        return dict(zip(SHARE_PREDICATES + LOG_SHARE_PREDICATES, (*near, *alike, *logs)))
+        return dict(zip(SHARE_PREDICATES + LOG_SHARE_PREDICATES, (*near, *alike, *map(_centred_logs, alike))))
 
     def add(self, points: np.ndarray, labels: np.ndarray) -> None:
         if self._shared:
@@ -97,6 +96,12 @@ class Recall:
 
     def _filled(self, compared: np.ndarray) -> np.ndarray:
         return np.where(np.isnan(compared), self._fillers, compared)
+
+
+def _centred_logs(shares: np.ndarray) -> np.ndarray:
+    """What all classes have in common changes no probability, but would slow the learning of the weight."""
+    logs = np.log(shares + _SMALL_SHARE)
+    return logs - logs.mean(axis=1, keepdims=True)
 
 
 def _groups(points: np.ndarray, nominal: np.ndarray) -> np.ndarray:
