@@ -154,7 +154,7 @@ class StreamClassifier(ClassifierMixin, BaseEstimator, RiverClassifier):
         new = {text: label for text, label in zip(texts, firsts) if text and text not in self._labels}
         if new or not self._labels:
             classes = np.unique(np.array([*self._labels.values(), *new.values()]))
-            check_classification_targets(classes)
+            check_classification_targets(classes.repeat(2))  # it warns if most labels are unique
             self.classes_, self._labels = classes, self._labels | new
         return [texts[at] for at in index[: len(labels)]]
 

@@ -5,26 +5,25 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from pymln.logic.constants import constant, constant_text
 from pymln.logic.database import Database, only_about
-from pymln.logic.model import Model
 from pymln.stream.features.attributes import NO_VALUE
-from pymln.stream.features.recent_rows import Recall, Shares
-from pymln.stream.features.scales import fit_scale
+from pymln.stream.features.recent_rows import Shares
 from pymln.stream.features.schema import CONJUNCTION_PREDICATE, Schema, infer_schema, late_attributes
 from pymln.stream.features.ties import new_ties
 from pymln.stream.model.conjunctions import SLOTS
 from pymln.stream.model.defined_predicates import split_definitions, with_helpers
 from pymln.stream.model.knowledge import ROW, read_knowledge
 from pymln.stream.model.migration import migrate
+from pymln.stream.model.observed_rows import Rows, observe, peek
 from pymln.stream.model.program import CONJUNCTION_TYPE, Program, conjunction_formula, write_program
 from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
 from pymln.stream.model.row_facts import RowFacts
 from pymln.stream.model.table_state import TableState
+from pymln.stream.model.wording import conjunction_lines, legend, without_conjunctions
 from pymln.stream.online.chunk_learner import ChunkLearner, Constants, Grounded, score
 from pymln.stream.online.ensemble import ROWS_PER_PERIOD, UPDATE_POLICIES, Weights
 from pymln.stream.online.skip_rules import AutoRule, ChunkScore, Histograms, make_rule
@@ -39,19 +38,6 @@ from pymln.syntax.writer import model_lines
 
 MAX_CLASSES = 1_000
 _CHAIN_DECAY = 0.9
-
-
-class _Rows(NamedTuple):
-    """Rows without their labels."""
-
-    size: int
-    values: list[np.ndarray]  # per attribute
-    points: np.ndarray
-    shares: Shares
-
-    def select(self, mask: np.ndarray) -> _Rows:
-        shares = {name: matrix[mask] for name, matrix in self.shares.items()}
-        return _Rows(int(mask.sum()), [column[mask] for column in self.values], self.points[:, mask], shares)
 
 
 class TableLearner:
@@ -75,7 +61,7 @@ class TableLearner:
         rows = self._observe(chunk, shares)
         self.compile()
         classes = list(self.schema.target.values)
-        grounded = self._ground(rows, self.schema) if state.weights.chunks else None
+        grounded = self._ground(rows) if state.weights.chunks else None
         alone = self._marginals(grounded, rows, grounded.weights.mixed()) if grounded else np.empty((0, len(classes)))
         probabilities = linked(alone, self._chain_weight)
 
@@ -101,15 +87,14 @@ class TableLearner:
         classes = list(self.schema.target.values)
         if not self.state.weights.chunks:
             return [], np.empty((len(chunk.lines), 0))
-        self.compile()
-        rows, schema = self._peek(chunk, shares)
-        grounded = self._ground(rows, schema)
+        rows = self._peek(chunk, shares)
+        grounded = self._ground(rows)
         return classes, linked(self._marginals(grounded, rows, grounded.weights.mixed()), self._chain_weight)
 
     def program_text(self, chunk: Chunk) -> str:
         """The model that this first chunk calls for, before any learning."""
         self._remember(self._observe(chunk), self._read_labels(chunk), learning=True)
-        lines = [*self._legend(), self.compile().text]
+        lines = [*legend(self.schema, self.state.scales, self.options.model), self.compile().text]
         if self._has_chain:
             lines += chain_lines(self.schema.target.name, self._chain_weight)
         return "\n".join([*lines, self.knowledge.text])
@@ -118,13 +103,13 @@ class TableLearner:
         if not self.state.weights.chunks:
             raise MLNError("there is no model to save, as no row had a label")
         self.compile()
-        yield from self._legend()
+        yield from legend(self.schema, self.state.scales, self.options.model)
         model = self._learner.learned_model(self.state.weights)
         model.rules.extend(rule for rules in self._definitions.values() for rule in rules)
-        yield from model_lines(_without_conjunctions(model), folder)
+        yield from model_lines(without_conjunctions(model), folder)
         if self.is_default:
             weights = self.learned_weights()[self._conjunction_formula]
-            yield from self.state.conjunctions.lines(self.schema, self.state.scales, weights)
+            yield from conjunction_lines(self.state.conjunctions, weights, self.schema, self.state.scales)
         if self._has_chain:
             yield from chain_lines(self.schema.target.name, self._chain_weight)
 
@@ -134,12 +119,11 @@ class TableLearner:
 
     def evidence(self, chunk: Chunk) -> Database:
         """What a saved model needs to predict these rows, whose constants are 1, 2, ..."""
-        self.compile()
-        rows, schema = self._peek(chunk)
+        rows = self._peek(chunk)
         chain = RowFacts(rows.size)
         if self._has_chain:
             chain.add_succession("Next")
-        database = self._evidence(rows, schema)[0] + chain.database()
+        database = self._evidence(rows)[0] + chain.database()
         return only_about(database, set(database.predicates()) - {CONJUNCTION_PREDICATE})
 
     def add_columns(self, columns: Sequence[Column]) -> None:
@@ -157,16 +141,13 @@ class TableLearner:
         migrate(state, UPDATE_POLICIES[self.options.model])
         self.state, self._program = state, None
 
-    def _observe(self, chunk: Chunk, shares: Shares | None = None) -> _Rows:
-        state = self.state
+    def _observe(self, chunk: Chunk, shares: Shares | None = None) -> Rows:
         self._update_schema(chunk)
-        values = [attribute.read(chunk) for attribute in self.schema.attributes]
-        for index, attribute in enumerate(self.schema.attributes):
-            if attribute.is_real and state.scales[index] is None:
-                state.scales[index] = fit_scale(values[index])
-                state.memory.forget(index)
-                state.conjunctions.forget(index)
-        return self._with_shares(len(chunk.lines), values, shares)
+        return observe(self.state, chunk, shares if self.is_default else {})
+
+    def _peek(self, chunk: Chunk, shares: Shares | None = None) -> Rows:
+        self.compile()
+        return peek(self.state, chunk, shares if self.is_default else {})
 
     def _update_schema(self, chunk: Chunk) -> None:
         state, last = self.state, len(self.columns) - 1
@@ -180,26 +161,6 @@ class TableLearner:
         state.add_attributes(sorted(new, key=lambda attribute: attribute.name) if self._is_keyed else new)
         if self.is_default and state.chunks.bit_count() == 1:
             state.add_attributes(new_ties(state.schema.attributes))
-
-    def _peek(self, chunk: Chunk, shares: Shares | None = None) -> tuple[_Rows, Schema]:
-        """Read with a copy of the schema, which alone gains the chunk's new values."""
-        schema = Schema([attribute.copy() for attribute in self.schema.attributes], self.schema.target)
-        values = [attribute.read(chunk) for attribute in schema.attributes]
-        for index, attribute in enumerate(self.schema.attributes):
-            if schema.attributes[index].reading != attribute.reading:
-                schema.attributes[index], values[index] = attribute, np.full(len(chunk.lines), NO_VALUE)
-        return self._with_shares(len(chunk.lines), values, shares), schema
-
-    def _with_shares(self, size: int, values: list[np.ndarray], shares: Shares | None) -> _Rows:
-        points = np.full((len(values), size), np.nan, np.float32)
-        if not self.is_default:
-            return _Rows(size, values, points, {})
-        for point, column, scale, nominal in zip(points, values, self.state.scales, self.state.nominal):
-            if nominal or scale:
-                point[:] = scale.scores(column) if scale else np.where(column == NO_VALUE, np.nan, column)
-        if shares is None:
-            shares = Recall(self.state.memory, self.state.nominal, len(self.schema.target.values)).shares(points)
-        return _Rows(size, values, points, shares)
 
     @property
     def is_default(self) -> bool:
@@ -228,7 +189,7 @@ class TableLearner:
                 raise MLNError(message, chunk.place(int(np.argmax(index == at)), target.columns[0]))
         return np.array(list(map(target.code, texts)), np.int32)[index]
 
-    def _remember(self, rows: _Rows, labels: np.ndarray, learning: bool) -> None:
+    def _remember(self, rows: Rows, labels: np.ndarray, learning: bool) -> None:
         state, known = self.state, labels != NO_VALUE
         if self.is_default and known.any():
             state.memory.add(rows.points[:, known], labels[known], state.nominal, len(self.schema.target.values))
@@ -268,12 +229,12 @@ class TableLearner:
                     self.schema.target.code(text)
         return program
 
-    def _evidence(self, rows: _Rows, schema: Schema) -> tuple[Database, Constants]:
+    def _evidence(self, rows: Rows) -> tuple[Database, Constants]:
         assert self._program is not None
-        facts, classes = RowFacts(rows.size), list(schema.target.values)
+        facts, classes = RowFacts(rows.size), list(self.schema.target.values)
         for name, view in self._program.views.items():
             at = view.attribute
-            facts.add_view(name, view, schema.attributes[at], self.state.scales[at], rows.values[at])
+            facts.add_view(name, view, rows.schema.attributes[at], self.state.scales[at], rows.values[at])
         for name, shares in rows.shares.items():
             facts.add_numbers(name, shares, classes)
         constants = {ROW: facts.rows, self._program.class_type: list(map(constant, classes))}
@@ -282,13 +243,13 @@ class TableLearner:
             constants[CONJUNCTION_TYPE] = list(map(str, range(SLOTS)))
         return with_helpers(self._model.with_constants(constants), self._definitions, facts.database()), constants
 
-    def _ground(self, rows: _Rows, schema: Schema) -> Grounded:
-        return self._learner.ground(self.state.weights, *self._evidence(rows, schema))
+    def _ground(self, rows: Rows) -> Grounded:
+        return self._learner.ground(self.state.weights, *self._evidence(rows))
 
-    def _marginals(self, grounded: Grounded, rows: _Rows, changes: np.ndarray) -> np.ndarray:
+    def _marginals(self, grounded: Grounded, rows: Rows, changes: np.ndarray) -> np.ndarray:
         return grounded.marginals(self.schema.target.name, changes)[: rows.size, : len(self.schema.target.values)]
 
-    def _score(self, grounded: Grounded, rows: _Rows, alone: np.ndarray, labels: np.ndarray) -> ChunkScore:
+    def _score(self, grounded: Grounded, rows: Rows, alone: np.ndarray, labels: np.ndarray) -> ChunkScore:
         state, known = self.state, labels != NO_VALUE
         if self._has_chain:
             errors = [np.sum(linked(alone, weight).argmax(axis=1)[known] != labels[known]) for weight in CHAIN_WEIGHTS]
@@ -301,7 +262,7 @@ class TableLearner:
             state.weights, lambda w: self._marginals(grounded, rows, w)[known], alone[known], labels[known], compare
         )
 
-    def _learn(self, grounded: Grounded | None, rows: _Rows, labels: np.ndarray) -> None:
+    def _learn(self, grounded: Grounded | None, rows: Rows, labels: np.ndarray) -> None:
         known, target = labels != NO_VALUE, self.schema.target
         answers = RowFacts(int(known.sum()))
         answers.add_codes(target.name, target, labels[known])
@@ -310,35 +271,15 @@ class TableLearner:
             self.state.weights = self._learner.learn_again(grounded, answers.database(), periods)
         else:
             self.compile()
-            database, constants = self._evidence(rows.select(known), self.schema)
+            database, constants = self._evidence(rows.select(known))
             self.state.weights = self._learner.learn(
                 self.state.weights, database + answers.database(), constants, periods
             )
 
-    def _histograms(self, rows: _Rows, labels: np.ndarray) -> Histograms:
+    def _histograms(self, rows: Rows, labels: np.ndarray) -> Histograms:
         histograms = {self.schema.target.name: np.bincount(labels[labels != NO_VALUE])}
         for attribute, scale, values in zip(self.schema.attributes, self.state.scales, rows.values):
             if scale or not attribute.is_real:
                 codes = np.nan_to_num(scale.bins(values)).astype(np.int64) if scale else values - NO_VALUE
                 histograms[attribute.name] = np.bincount(codes)
         return histograms
-
-    def _legend(self) -> Iterator[str]:
-        """Comments that say how raw numbers become evidence."""
-        for attribute, scale in zip(self.schema.attributes, self.state.scales):
-            if scale and self.options.model == "plain":
-                yield f"// {attribute.name}_bin: bins 2, 3, ... start at {', '.join(map(repr, scale.edges.tolist()))}"
-            elif scale:
-                yield f"// {attribute.name}_z: mean {scale.mean!r}, standard deviation {scale.deviation!r}"
-            elif attribute.reading == "ties":
-                yield f"// {attribute.name}: the number of equal pairs among {', '.join(attribute.members)}"
-
-
-def _without_conjunctions(model: Model) -> Model:
-    """A saved model spells them out in place of the one formula that stands for them."""
-    return replace(
-        model,
-        predicates={name: each for name, each in model.predicates.items() if name != CONJUNCTION_PREDICATE},
-        constants={kind: names for kind, names in model.constants.items() if kind != CONJUNCTION_TYPE},
-        rules=[rule for rule in model.rules if CONJUNCTION_PREDICATE not in rule.predicates()],
-    )

@@ -27,7 +27,7 @@ def surprised():
 
 
 def test_a_saved_model_spells_out_its_conjunctions_and_predicts_as_the_stream_does(surprised, tmp_path):
-    lines = list(surprised.learner_.model_lines(tmp_path))
+    lines = "\n".join(surprised.learner_.model_lines(tmp_path)).splitlines()
     found = [line for line in lines if line.startswith("// Found:")]
     assert found and all(line.count(" and ") >= 2 for line in found) and "Meets_conjunction" not in "".join(lines)
     (tmp_path / "saved.mln").write_text("\n".join(lines))

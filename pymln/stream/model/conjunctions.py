@@ -14,12 +14,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pymln.logic.constants import constant
 from pymln.stream.features.attributes import Attribute
 from pymln.stream.features.forest import widened
 from pymln.stream.features.random_tree import NO_CODE, Sample, Tree, grow_tree
-from pymln.stream.features.scales import Scale
-from pymln.stream.features.schema import Schema
 from pymln.stream.online.ensemble import ROWS_PER_PERIOD
 
 SLOTS = 64
@@ -35,6 +32,7 @@ _TRIAL_ROWS = 2_500
 _LEAST_BENEFIT = 0.5  # nats, after the trial
 _BENEFIT_KEPT = 0.9  # per period
 _THRESHOLD_DIGITS = 3
+_IMPLIED_SIGN = {"=": "!=", "<=": "<=", ">": ">"}  # of the earlier tests of an attribute that a later one implies
 
 
 class Condition(NamedTuple):
@@ -55,24 +53,16 @@ class Condition(NamedTuple):
             return self.sign in ("<=", ">")
         return self.sign in ("=", "!=") and 0 <= self.value < len(attribute.values)
 
-    def text(self, attribute: Attribute) -> str:
-        if attribute.is_real:
-            return f"{attribute.name}_z(o) {self.sign} {np.format_float_positional(self.value, trim='-')}"
-        return f"{'!' if self.sign == '!=' else ''}{attribute.name}(o, {self._constant(attribute)})"
-
-    def in_units(self, attribute: Attribute, scale: Scale | None) -> str:
-        value = f"{scale.value_at(self.value):.4g}" if scale else self._constant(attribute)
-        return f"{attribute.name} {self.sign} {value}"
-
-    def _constant(self, attribute: Attribute) -> str:
-        return constant(list(attribute.values)[int(self.value)])
-
 
 @dataclass
 class Conjunction:
     conditions: list[Condition]
     benefit: float = 0.0  # the log loss that it has saved, decaying
     rows: int = 0  # judged on
+
+    @property
+    def is_worth_keeping(self) -> bool:
+        return self.rows < _TRIAL_ROWS or self.benefit >= _LEAST_BENEFIT
 
     def holds(self, points: np.ndarray) -> np.ndarray:
         return np.all([each.holds(points[each.attribute].astype(np.float64)) for each in self.conditions], axis=0)
@@ -118,7 +108,7 @@ class Conjunctions:
 
     def revise(self, sample: Sample, new_rows: int, rng: np.random.Generator) -> list[int]:
         """Retire and add. Returns the slots that were filled, whose weights must start from zero."""
-        self.found = {s: c for s, c in self.found.items() if c.rows < _TRIAL_ROWS or c.benefit >= _LEAST_BENEFIT}
+        self.found = {slot: each for slot, each in self.found.items() if each.is_worth_keeping}
         if len(self.predicted) < _SMALLEST_SPLIT:
             return []
         self.predicted = widened(self.predicted, sample.classes)
@@ -132,16 +122,6 @@ class Conjunctions:
                 self._allow_for(conjunction.holds(judged.points), step)
                 filled.append(slot)
         return filled
-
-    def lines(self, schema: Schema, scales: Sequence[Scale | None], weights: np.ndarray) -> Iterator[str]:
-        """As formulas, the most useful first, each under a comment in the table's own units."""
-        for slot, conjunction in sorted(self.found.items(), key=lambda item: -item[1].benefit):
-            parts = [(c, schema.attributes[c.attribute], scales[c.attribute]) for c in conjunction.conditions]
-            yield ""
-            yield "// Found: " + " and ".join(c.in_units(attribute, scale) for c, attribute, scale in parts)
-            body = " ^ ".join(c.text(attribute) for c, attribute, _ in parts)
-            for label, weight in zip(schema.target.values, weights[slot]):
-                yield f"{weight:.6f}  {body} => {schema.target.name}(o, {constant(label)})"
 
     def _best_path(self, tree: Tree, judged: Sample) -> tuple[Conjunction, np.ndarray] | None:
         """By what one Newton step on the path's weights would gain. Also returns that step."""
@@ -172,7 +152,7 @@ def _conditions(tree: Tree, node: int, nominal: np.ndarray) -> list[Condition]:
             new = Condition(attribute, "=" if passed else "!=", threshold)
         else:
             new = Condition(attribute, "<=" if passed else ">", float(f"{threshold:.{_THRESHOLD_DIGITS}g}"))
-        implied = {"=": "!=", "!=": None}.get(new.sign, new.sign)
+        implied = _IMPLIED_SIGN.get(new.sign)
         conditions = [old for old in conditions if (old.attribute, old.sign) != (attribute, implied)] + [new]
     return sorted(conditions)
 
