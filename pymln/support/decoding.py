@@ -1,7 +1,8 @@
-"""Bytes as lines of text, strictly: no encoding is guessed, and no byte is replaced."""
+"""Bytes as lines of text, strictly: no encoding is guessed, and no byte is replaced unasked."""
 
 from __future__ import annotations
 
+import codecs
 import io
 from collections.abc import Iterator
 from typing import Any
@@ -12,9 +13,14 @@ MAX_LINE_LENGTH = 10_000_000
 
 
 def decoded_lines(source: Any, file: str, encoding: str | None = None) -> Iterator[str]:
-    """The lines of a binary file, with any line ends. The default is UTF-8, and a byte-order mark is dropped."""
+    """The lines of a binary file, with any line ends. The default is UTF-8, and a byte-order mark is dropped.
+
+    As in PYTHONIOENCODING, a colon and the name of an error handler may follow the encoding.
+    """
+    codec, _, handler = (encoding or "utf-8").partition(":")
     try:
-        text = io.TextIOWrapper(source, encoding=encoding or "utf-8")
+        codecs.lookup_error(handler or "strict")
+        text = io.TextIOWrapper(source, encoding=codec, errors=handler or "strict")
     except LookupError:
         raise MLNError(f"--encoding {encoding} is not known; common ones are cp1252, latin-1 and utf-16") from None
     number = 1

@@ -72,3 +72,10 @@ def test_every_value_of_a_version_1_checkpoint_is_read(name):
 
     with np.load(path := FIXTURES / f"{name}.checkpoint") as arrays:
         compare(json.loads(arrays["pymln_checkpoint"].tobytes())["state"], load_checkpoint(path))
+
+
+def test_a_version_1_checkpoint_of_a_table_that_is_not_utf_8_resumes(pymln):
+    shutil.copytree(FIXTURES, ".", dirs_exist_ok=True)
+    options = "--chunk 20 --checkpoint latin.checkpoint --predictions p.csv --encoding utf-8:surrogateescape"
+    assert "Resuming after chunk 2." in pymln(f"stream latin.csv {options}").err
+    assert Path("p.csv").read_bytes().startswith(Path("latin.predicted.csv").read_bytes())
