@@ -36,8 +36,9 @@ def mask_quotes(line: str) -> str:
 
 
 def _first_fields_found(lines: Sequence[str], separator: str, expected: Container[object]) -> int:
-    splits = (line.split(None if separator == BLANKS else separator, 1) for line in lines)
-    return sum(len(parts) > 1 and parts[0].strip(' "') in expected for parts in splits)
+    splits = (mask_quotes(line).split(None if separator == BLANKS else separator, 1) for line in lines)
+    firsts = (line[: len(parts[0])] for line, parts in zip(lines, splits) if len(parts) > 1)
+    return sum(first.strip(' "') in expected for first in firsts)
 
 
 def _rows_that_agree(lines: Sequence[str], separator: str) -> int:

@@ -4,7 +4,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 from scipy.io import savemat
@@ -163,6 +163,7 @@ NAMES = st.text(st.sampled_from("ab1 \t,;\"'#%{}é=\\"), min_size=1).filter(lamb
 
 @settings(deadline=None, derandomize=True, database=None)
 @given(st.dictionaries(NAMES, st.lists(NAMES, min_size=1, max_size=3, unique=True), min_size=1, max_size=4))
+@example({"1 1": [";1"]})
 def test_written_labels_read_back(tmp_path_factory, labels):
     text = "\n".join(join_fields([node, *names]) for node, names in labels.items())
     assert read_labels(saved(tmp_path_factory.getbasetemp(), text), as_graph(nx.empty_graph(labels))) == labels

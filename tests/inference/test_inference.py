@@ -27,7 +27,7 @@ def ring(size, weight=0.8):
     return model, Database.from_tables({"Link": links, "On": ["N0"]})
 
 
-def test_the_truth_is_within_three_standard_errors_on_the_hard_models():
+def test_the_truth_is_within_three_standard_errors_on_the_hard_models(without_lifting):
     covered = []
     for folder in sorted(HARD.iterdir()):
         mln, db, query, expected = hard_case(folder.name)
