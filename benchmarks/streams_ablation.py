@@ -10,19 +10,22 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import numpy as np
 from streams import family_of, print_table, tables_in
 
 from pymln.stream import stream_table, table_learner
-from pymln.stream.model import conjunctions, program, table_state
+from pymln.stream.features.recent_rows import Recall, Shares
+from pymln.stream.model import conjunctions, table_state
 
 
 def without_shares(prefix: str) -> AbstractContextManager[Any]:
-    all_formulas = program._share_formulas
+    all_shares = Recall.shares
 
-    def the_others(target: str) -> list[program.Formula]:
-        return [formula for formula in all_formulas(target) if not formula.reads[0].startswith(prefix)]
+    def the_others(recall: Recall, points: np.ndarray) -> Shares:
+        shares = all_shares(recall, points)
+        return shares | {name: 0 * table for name, table in shares.items() if name.startswith(prefix)}
 
-    return patch.object(program, "_share_formulas", the_others)
+    return patch.object(Recall, "shares", the_others)
 
 
 REMOVALS = {
@@ -49,7 +52,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME", help="these streams only")
-    parser.add_argument("--rows", type=int, default=30_000, help="of each stream")
+    parser.add_argument("--rows", type=int, default=20_000, help="of each stream")
     arguments = parser.parse_args()
     paths = [path for path in tables_in(arguments.folder) if path.name.startswith(tuple(arguments.only or [""]))]
     print_table("Error in % without", ["stream", *REMOVALS], (error_row(path, arguments.rows) for path in paths))

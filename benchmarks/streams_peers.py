@@ -29,7 +29,7 @@ CHUNK, WINDOW, GENERATED_ROWS = 500, 5_000, 20_000
 def river_streams() -> Iterator[tuple[str, pd.DataFrame]]:
     """Where there are several concepts, each has an equal part of the rows."""
     concepts = {
-        "SEA": [synth.SEA(variant, noise=0.1, seed=1) for variant in (0, 2)],
+        "SEA": [synth.SEA(variant, noise=0.1, seed=variant) for variant in (0, 2)],
         "Hyperplane": [synth.Hyperplane(seed=1, n_drift_features=10, mag_change=0.001)],
         "Agrawal": [synth.Agrawal(function, seed=function, perturbation=0.05) for function in (1, 3, 6)],
         "Random tree": [synth.RandomTree(1, 1, n_num_features=5, n_cat_features=5, first_leaf_level=3)],
