@@ -20,7 +20,7 @@ from pymln.stream.model.knowledge import ROW, read_knowledge
 from pymln.stream.model.migration import migrate
 from pymln.stream.model.observed_rows import Rows, observe, peek
 from pymln.stream.model.program import CONJUNCTION_TYPE, Program, conjunction_formula, write_program
-from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, linked
+from pymln.stream.model.row_chain import CHAIN_WEIGHTS, chain_lines, chain_losses, linked
 from pymln.stream.model.row_facts import RowFacts
 from pymln.stream.model.table_state import TableState
 from pymln.stream.model.wording import conjunction_lines, legend, without_conjunctions
@@ -252,8 +252,7 @@ class TableLearner:
     def _score(self, grounded: Grounded, rows: Rows, alone: np.ndarray, labels: np.ndarray) -> ChunkScore:
         state, known = self.state, labels != NO_VALUE
         if self._has_chain:
-            errors = [np.sum(linked(alone, weight).argmax(axis=1)[known] != labels[known]) for weight in CHAIN_WEIGHTS]
-            state.chain_errors = _CHAIN_DECAY * state.chain_errors + errors
+            state.chain_errors = _CHAIN_DECAY * state.chain_errors + chain_losses(alone, labels, known)
         state.weights, compare = grounded.weights, isinstance(state.rule, AutoRule)
         if self.is_default:
             weights = state.weights.mixed_block(self._learner.key(self._conjunction_formula))

@@ -6,13 +6,14 @@ from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from pymln import MLN, Database, MLNError, constant
 from pymln.cli.stream import main
-from pymln.stream import stream_table
+from pymln.stream import StreamClassifier, stream_table
 from pymln.stream.features import attributes
 from pymln.stream.model.row_chain import linked
 from pymln.stream.options import MODELS, StreamOptions
@@ -214,3 +215,22 @@ def test_shipped_knowledge_fits_its_table(name, mln):
     runs = (stream_table(STREAMS / f"{name}.arff.gz", chunk=100, mln=given, model="plain") for given in (mln, None))
     informed, uninformed = (error(islice(results, 12)) for results in runs)
     assert informed != uninformed and informed < uninformed + 0.01
+
+
+def test_one_fraction_among_integers_spoils_no_other_row(pymln):
+    level = np.random.default_rng(0).integers(0, 4, 600).astype(float)
+    frame = pd.DataFrame({"level": level, "noise": np.random.default_rng(1).normal(size=600)})
+    labels = np.where(level > 1, "high", "low")
+    frame.loc[403, "level"] = 2.5
+    learned = StreamClassifier(chunk=200).fit(frame[:400], labels[:400])
+    assert np.sum(learned.predict(frame[400:]) != labels[400:]) <= 1
+    frame.assign(label=labels).to_csv("table.csv", index=False)
+    assert pymln("stream table.csv --chunk 200 --predictions p.csv").code == 0
+    assert len(pd.read_csv("p.csv").query("actual != predicted")) <= 4
+
+
+def test_labels_that_are_noise_get_no_confidence():
+    random = np.random.default_rng(0)
+    rows, labels = random.integers(2, size=(3000, 12)), (random.random(3000) < 0.44).astype(int)
+    chances = StreamClassifier().fit(rows[:2500], labels[:2500]).predict_proba(rows[2500:])
+    assert -np.log(chances[np.arange(500), labels[2500:]]).mean() < 0.8

@@ -37,12 +37,12 @@ class Attribute:
     def copy(self) -> Attribute:
         return replace(self, values=dict(self.values), look_alikes=dict(self.look_alikes))
 
-    def read(self, chunk: Chunk) -> np.ndarray:
+    def read(self, chunk: Chunk, may_turn_real: bool = True) -> np.ndarray:
         """float64 with nan where missing if real, and otherwise int32 with NO_VALUE."""
         if self.is_real:
             return self._numbers(chunk)
         texts, index = self.texts(chunk)
-        if self.reading == "integer" and self._has_outgrown(texts):
+        if may_turn_real and self.reading == "integer" and self._has_outgrown(texts):
             self.reading, self.values, self.look_alikes = "number", {}, {}
             return self._numbers(chunk)
         return np.array([self.code(text) for text in texts], np.int32)[index]

@@ -50,9 +50,6 @@ class Memory:
         self.points = np.pad(self.points, [(0, count), (0, 0)], constant_values=np.nan)
         self.relevance = np.pad(self.relevance, (0, count))
 
-    def forget(self, attribute: int) -> None:
-        self.points[attribute] = np.nan
-
     def most_relevant(self, count: int) -> np.ndarray:
         return np.argsort(-self.relevance, kind="stable")[:count]
 

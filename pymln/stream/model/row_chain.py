@@ -10,10 +10,12 @@ from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
 from pymln.logic.parameters import Parameters
 from pymln.stream.model.row_facts import RowFacts
+from pymln.stream.online.chunk_learner import log_losses
 from pymln.syntax.mln_reader import parse_model
 
 CHAIN_WEIGHTS = (0.0, 0.5, 1.0, 2.0, 3.0, 4.0)
 _LEAST_PROBABILITY = 1e-300
+_ERRORS_PER_NAT = 0.2
 
 
 def chain_lines(target: str, weight: float) -> list[str]:
@@ -44,3 +46,12 @@ _chain = lru_cache(maxsize=2)(Chain)
 def linked(alone: np.ndarray, weight: float) -> np.ndarray:
     """float64[row, class]: the marginals once the chain formula joins those that gave the marginals `alone`."""
     return alone if weight == 0 or min(alone.shape) < 2 else _chain(*alone.shape).marginals(alone, weight)
+
+
+def chain_losses(alone: np.ndarray, labels: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Errors and some log loss, for each of CHAIN_WEIGHTS. On noise, a strong chain errs less but is far too sure."""
+    losses = []
+    for weight in CHAIN_WEIGHTS:
+        chances, truth = linked(alone, weight)[known], labels[known]
+        losses.append(np.sum(chances.argmax(axis=1) != truth) + _ERRORS_PER_NAT * log_losses(chances, truth).sum())
+    return np.array(losses)

@@ -155,14 +155,15 @@ def score(
 
     `chances(changes)` gives float64[labelled row, class], which is `now` for the mixed weights.
     """
-
-    def losses(table: np.ndarray) -> np.ndarray:
-        of_label = np.where(labels < table.shape[1], table[np.arange(len(labels)), labels % table.shape[1]], 0)
-        return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))
-
     if len(weights.changes) > 1:
-        weights.add_losses([losses(chances(changes)).sum() for changes in weights.predictors()])
+        weights.add_losses([log_losses(chances(changes), labels).sum() for changes in weights.predictors()])
     before = chances(weights.mixed(earlier=True)) if compare else now
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
-    lost = losses(now)
-    return ChunkScore(lost, float(np.sum(losses(before) - lost)), errors_avoided, weights.snapshots_taken)
+    lost = log_losses(now, labels)
+    return ChunkScore(lost, float(np.sum(log_losses(before, labels) - lost)), errors_avoided, weights.snapshots_taken)
+
+
+def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Per row. A class that is new has no column."""
+    of_label = np.where(labels < chances.shape[1], chances[np.arange(len(labels)), labels % chances.shape[1]], 0)
+    return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))

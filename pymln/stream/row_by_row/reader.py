@@ -55,10 +55,9 @@ class RowReader:
     def _read_as_chunk(self, attribute: Attribute, cells: Sequence[str]) -> float:
         trial = attribute.copy()
         try:
-            value = float(trial.read(chunk_of_row(cells))[0])
+            value = float(trial.read(chunk_of_row(cells), may_turn_real=False)[0])
         except BadRow:
             if self._lenient:
                 return nan
             raise
-        is_missing = not trial.is_real and value == NO_VALUE
-        return nan if is_missing or trial.reading != attribute.reading else value
+        return nan if not trial.is_real and value == NO_VALUE else value
