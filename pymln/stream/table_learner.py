@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -33,6 +35,7 @@ from pymln.stream.tables.cells import NO_NUMBER
 from pymln.stream.tables.table import Chunk, Column
 from pymln.support.errors import MLNError
 from pymln.support.shell import log
+from pymln.support.threads import thread_map
 from pymln.syntax.mln_reader import parse_model
 from pymln.syntax.writer import model_lines
 
@@ -72,9 +75,12 @@ class TableLearner:
             learned = state.rule is None or state.rule.should_learn(self._histograms(rows, labels), found)
             self._remember(rows, labels, learned)
         if learned:
-            self._learn(grounded if len(classes) == len(self.schema.target.values) else None, rows, labels)
+            reusable = grounded if len(classes) == len(self.schema.target.values) else None
+            learn = partial(self._learn, reusable, rows, labels)
             if self.is_default:
-                self._find_formulas(int((labels != NO_VALUE).sum()))
+                self._learn_and_find_formulas(learn, int((labels != NO_VALUE).sum()))
+            else:
+                learn()
         state.chunks, state.rows = state.chunks + 1, state.rows + rows.size
         names = np.array([*self.schema.target.values, ""], object)
         numbers = range(state.rows - len(alone) + 1, state.rows + 1)
@@ -196,12 +202,12 @@ class TableLearner:
             if learning:
                 state.rank_if_due()
 
-    def _find_formulas(self, new_rows: int) -> None:
-        """Replace the oldest trees, and the conjunctions that have stopped helping."""
+    def _learn_and_find_formulas(self, learn: Callable[[], None], new_rows: int) -> None:
+        """Replace the oldest trees while the weights are learned, and then the conjunctions that no longer help."""
         state = self.state
         rng = np.random.default_rng(state.rows)
         sample = state.memory.sample(state.nominal, len(self.schema.target.values))
-        state.memory.renew_forests(sample, new_rows, rng)
+        thread_map(call, [learn, partial(state.memory.renew_forests, sample, new_rows, rng)])
         for slot in state.conjunctions.revise(sample, new_rows, rng):
             state.weights.forget_copy(self._learner.key(self._conjunction_formula), slot)
 
