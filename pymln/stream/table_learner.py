@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from operator import call
 from pathlib import Path
 
 import numpy as np
@@ -207,7 +206,8 @@ class TableLearner:
         state = self.state
         rng = np.random.default_rng(state.rows)
         sample = state.memory.sample(state.nominal, len(self.schema.target.values))
-        thread_map(call, [learn, partial(state.memory.renew_forests, sample, new_rows, rng)])
+        renew = partial(state.memory.renew_forests, sample, new_rows, rng)
+        thread_map(lambda job: job(), [learn, renew])
         for slot in state.conjunctions.revise(sample, new_rows, rng):
             state.weights.forget_copy(self._learner.key(self._conjunction_formula), slot)
 
