@@ -206,7 +206,7 @@ class TableLearner:
         state = self.state
         rng = np.random.default_rng(state.rows)
         sample = state.memory.sample(state.nominal, len(self.schema.target.values))
-        renew = partial(state.memory.renew_forests, sample, new_rows, rng)
+        renew: Callable[[], None] = partial(state.memory.renew_forests, sample, new_rows, rng)
         thread_map(lambda job: job(), [learn, renew])
         for slot in state.conjunctions.revise(sample, new_rows, rng):
             state.weights.forget_copy(self._learner.key(self._conjunction_formula), slot)
