@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from pymln.structure.completion.counting import FULL, Program, Reached, ground_query
+from pymln.structure.completion.counting import FULL, EndRules, Program, Reached, ground_query
 from pymln.structure.completion.graph import ABSENT, Graph, Hidden
 from pymln.structure.completion.rules import Rules
 from pymln.support.jit import kernel
@@ -17,9 +17,9 @@ class Answerer:
 
     def __init__(self, graph: Graph, rules: Rules, source_end: int) -> None:
         self._graph, self.relation, self.source_end = graph, rules.relation, source_end
-        self._program, self._reverse = (Program.of(graph, rules, end) for end in (source_end, 1 - source_end))
-        self._of_candidate = rules.bias + self._program.own_scores(graph)
-        self._of_source = self._reverse.own_scores(graph)
+        self._program = Program.of(graph, rules, source_end)
+        self._of_candidate = rules.bias + self._program.on_candidate.scores(graph, rules.weights)
+        self._of_source = EndRules.of(graph, rules, source_end).scores(graph, rules.weights)
         self._reached = Reached.room(graph, self._program)
 
     def log_odds(self, source: int) -> np.ndarray:
@@ -34,7 +34,7 @@ class Answerer:
         entities, rules, ways = (column[:size] for column in self._reached[:3])
         pushes = []
         for candidate in candidates:
-            counts = {program.name_rule[candidate].item(): 1.0}
+            counts = {program.on_candidate.name_rule[candidate].item(): 1.0}
             counts.update(zip(rules[entities == candidate].tolist(), ways[entities == candidate].tolist()))
             pushes.append({rule: count * program.weights[rule] for rule, count in counts.items() if rule != ABSENT})
         return pushes

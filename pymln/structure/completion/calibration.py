@@ -11,7 +11,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logsumexp
 
-from pymln.structure.completion.counting import Program
+from pymln.structure.completion.counting import EndRules
 from pymln.structure.completion.examples import Examples
 from pymln.structure.completion.fitting import scores_of
 from pymln.structure.completion.graph import HEAD, TAIL, Graph, step_from
@@ -49,7 +49,7 @@ def calibrated(graph: Graph, rules: Rules, examples: Examples) -> Rules:
 def _source_scores(graph: Graph, rules: Rules, examples: Examples) -> np.ndarray:
     """float64[query]: what the source's name and roles add to all its rows. It loses a role with its only triple."""
     end, sources = int(examples.source_end[0]), examples.source
-    as_candidate, step = Program.of(graph, rules, 1 - end), step_from(end, rules.relation)
+    on_source, step = EndRules.of(graph, rules, end), step_from(end, rules.relation)
     is_only = np.array([len(graph.neighbours(source, step)) == 1 for source in sources.tolist()])
-    role = np.append(rules.weights, 0.0)[as_candidate.role_rule[step]]
-    return as_candidate.own_scores(graph)[sources] - is_only * role
+    role = np.append(rules.weights, 0.0)[on_source.role_rule[step]]
+    return on_source.scores(graph, rules.weights)[sources] - is_only * role

@@ -34,6 +34,27 @@ class LinkIndex(NamedTuple):
     rule: np.ndarray
 
 
+class EndRules(NamedTuple):
+    """The rules on one end of a triple alone."""
+
+    role_rule: np.ndarray  # int32[step]; or ABSENT
+    name_rule: np.ndarray  # int32[entity]; or ABSENT
+
+    @staticmethod
+    def of(graph: Graph, rules: Rules, end: int) -> EndRules:
+        _, of_roles, of_names, _ = rules.numbers()
+        return EndRules(
+            _rule_table(rules.bodies.roles, of_roles, end, graph.n_steps),
+            _rule_table(rules.bodies.names, of_names, end, graph.n_entities),
+        )
+
+    def scores(self, graph: Graph, weights: np.ndarray) -> np.ndarray:
+        """float64[entity]: what its name and its roles add to the log-odds at this end, whatever the other is."""
+        weights = np.append(weights, 0.0)  # for ABSENT
+        of_roles = np.bincount(graph.entity_of_fan(), weights[self.role_rule][graph.step], graph.n_entities)
+        return weights[self.name_rule] + of_roles
+
+
 class Program(NamedTuple):
     """Rules, laid out for the queries that give one end of a triple, the source, and ask for the other."""
 
@@ -41,14 +62,13 @@ class Program(NamedTuple):
     trie: Trie
     partner_by_fan: LinkIndex  # the links whose condition is on the source, by the anchor's fan
     fan_by_partner: LinkIndex  # the others
-    role_rule: np.ndarray  # int32[step], for a candidate; or ABSENT
-    name_rule: np.ndarray  # int32[entity], likewise
+    on_candidate: EndRules
     weights: np.ndarray  # float64[rule]
 
     @staticmethod
     def of(graph: Graph, rules: Rules, source_end: int) -> Program:
-        paths, roles, names, links = rules.bodies
-        of_paths, of_roles, of_names, of_links = rules.bodies.split(np.arange(len(rules.weights), dtype=np.int32))
+        paths, _, _, links = rules.bodies
+        of_paths, _, _, of_links = rules.numbers()
         end, step, anchor, partner = links.T
         fan = graph.fans(anchor, step ^ 1)
         on_source, on_answer = (fan != ABSENT) & (end == source_end), (fan != ABSENT) & (end != source_end)
@@ -57,16 +77,9 @@ class Program(NamedTuple):
             _trie(reversed_paths(paths) if source_end == TAIL else paths, of_paths),
             _link_index(fan[on_source], partner[on_source], of_links[on_source]),
             _link_index(partner[on_answer], fan[on_answer], of_links[on_answer]),
-            _rule_table(roles, of_roles, 1 - source_end, graph.n_steps),
-            _rule_table(names, of_names, 1 - source_end, graph.n_entities),
+            EndRules.of(graph, rules, 1 - source_end),
             rules.weights,
         )
-
-    def own_scores(self, graph: Graph) -> np.ndarray:
-        """float64[entity]: what its name and its roles add to a candidate's log-odds, whatever the source."""
-        weights = np.append(self.weights, 0.0)  # for ABSENT
-        of_roles = np.bincount(graph.entity_of_fan(), weights[self.role_rule][graph.step], graph.n_entities)
-        return weights[self.name_rule] + of_roles
 
 
 class Reached(NamedTuple):

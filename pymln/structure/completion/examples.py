@@ -123,7 +123,7 @@ def _sheets(
 
 def _sampler(graph: Graph, program: Program, notice: np.ndarray, random: np.random.Generator) -> _Sampler:
     """Draws among unreached entities go to those that score well alone, to other queries' answers, and to anyone."""
-    own_score, n_entities = program.own_scores(graph), graph.n_entities
+    own_score, n_entities = program.on_candidate.scores(graph, program.weights), graph.n_entities
     tempered_odds = np.exp((own_score - own_score.max()) / 2)
     is_answer = np.zeros(n_entities)
     is_answer[graph.entity_of_fan()[graph.step == program.step ^ 1]] = 1
@@ -235,11 +235,11 @@ def _write_entries(
             at = _write(sheet, at, row, reached.rule[entry], reached.ways[entry])
     for row in range(first_row, end_row):
         entity = sheet.entity[row]
-        at = _write(sheet, at, row, program.name_rule[entity], 1.0)
+        at = _write(sheet, at, row, program.on_candidate.name_rule[entity], 1.0)
         for fan in range(graph.first_fan[entity], graph.first_fan[entity + 1]):
             edge = graph.first_edge[fan]
             if graph.first_edge[fan + 1] > edge + 1 or not is_hidden(hidden, edge):
-                at = _write(sheet, at, row, program.role_rule[graph.step[fan]], 1.0)
+                at = _write(sheet, at, row, program.on_candidate.role_rule[graph.step[fan]], 1.0)
     return at
 
 

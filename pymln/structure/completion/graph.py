@@ -36,7 +36,7 @@ class Graph(NamedTuple):
         """From int[triple, 3]: head, relation and tail. Repeats count once."""
         head, relation, tail = triples.astype(np.int64).T
         n_steps = 2 * n_relations
-        key = np.append(head * n_steps + 2 * relation, tail * n_steps + 2 * relation + 1)
+        key = np.append(head * n_steps + step_from(HEAD, relation), tail * n_steps + step_from(TAIL, relation))
         neighbour = np.append(tail, head)
         order = np.lexsort([neighbour, key])
         key, neighbour = key[order], neighbour[order]

@@ -40,7 +40,7 @@ _NOTICE_OF_LINK = 0.02
 
 _ABSOLUTE_PENALTY, _SQUARE_PENALTY = 0.9, 1.2
 _SHORT_PATH_PENALTY = 0.1  # there are few of these, and one relation often rules another out
-_LINK_PENALTY = Penalty(np.array(1.25), np.array(4.0))  # there are very many of these
+_LINK_ABSOLUTE_FACTOR, _LINK_SQUARE_FACTOR = 1.25, 4.0  # there are very many of these
 _POWER_OF_WAYS = 0.75
 
 
@@ -105,8 +105,9 @@ class Grower:
         unit = mean_ways(examples) ** _POWER_OF_WAYS * 10 / np.log(self._graph.n_entities + 10)
         strengths = strength * np.where(rules.bodies.is_short_path(), _SHORT_PATH_PENALTY, 1.0)
         penalty = Penalty(_ABSOLUTE_PENALTY * strengths * unit, _SQUARE_PENALTY * strengths * unit**2)
-        for part, factor in zip(penalty, _LINK_PENALTY):
-            rules.bodies.split(part)[-1] *= factor
+        *_, links = rules.numbers()
+        penalty.absolute[links] *= _LINK_ABSOLUTE_FACTOR
+        penalty.square[links] *= _LINK_SQUARE_FACTOR
         return rules._replace(weights=fit(examples, rules.weights, penalty))
 
     def _new_paths(self, rules: Rules, confused: Pairs) -> np.ndarray:

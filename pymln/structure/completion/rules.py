@@ -54,6 +54,10 @@ class Rules(NamedTuple):
         weights = [np.append(own, np.zeros(len(new))) for own, new in zip(self.bodies.split(self.weights), more)]
         return self._replace(bodies=bodies, weights=np.concatenate(weights))
 
+    def numbers(self) -> list[np.ndarray]:
+        """int32[rule] for each kind."""
+        return self.bodies.split(np.arange(len(self.weights), dtype=np.int32))
+
     def only(self, kept: np.ndarray) -> Rules:
         bodies = Bodies(*(table[mask] for table, mask in zip(self.bodies, self.bodies.split(kept))))
         return self._replace(bodies=bodies, weights=self.weights[kept])
