@@ -48,8 +48,10 @@ def unlimited_scope(problem: Problem) -> Scope:
 
 
 def _lifted(problem: Problem, options: Options) -> Marginals | None:
+    if problem.question.formulas:
+        return None
     scope = unlimited_scope(problem).bearing_on(problem.question.query.predicates(), problem.theta)
-    if problem.question.formulas or not (spared := groundings_to_spare(scope, options)):
+    if not (spared := groundings_to_spare(scope, options)):
         return None
     from pymln.api.answering.lifted import lifted_marginals
 

@@ -19,7 +19,7 @@ from pymln.inference.exact.search.circuit import END_OF_BRANCH, FIRST_EVENT, Cir
 from pymln.inference.exact.search.propagation import EVENTS, FREE, STEPS, TRAIL, Partial, propagate, take_back
 from pymln.support.hashing import next_slot
 from pymln.support.jit import as_int, helper, kernel
-from pymln.support.rng import random_below
+from pymln.support.rng import new_seed, random_below
 
 PAUSED, FINISHED, FULL = range(3)
 _DEPTH, _PENDING, _NODES, _STAMP = range(4)  # entries of `Search.counters`
@@ -65,7 +65,7 @@ class Search(NamedTuple):
             keys=random.integers(-(1 << 63), 1 << 63, (network.n_atoms + network.clauses.size, 2)),
             node_keys=np.empty((nodes, 2), np.int64),
             cache=np.zeros(2 << (nodes - 1).bit_length(), np.int32),
-            seed=random.integers(1 << 63, size=1, dtype=np.uint64),
+            seed=new_seed(random),
             counters=np.zeros(4, np.int64),
             estimate=np.zeros(1),
         )
