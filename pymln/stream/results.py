@@ -8,6 +8,8 @@ from math import nan
 
 import numpy as np
 
+_LEAST_PROBABILITY = 1e-6  # a class that is new had none, which would make the log loss infinite
+
 
 @dataclass(frozen=True)
 class ChunkResult:
@@ -34,3 +36,9 @@ class ChunkResult:
     def error(self) -> float:
         """The share of labelled rows that were predicted wrongly; nan if there are none."""
         return self.errors / self.scored if self.scored else nan
+
+
+def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Per row. A class that is new has a number beyond the columns."""
+    of_label = np.where(labels < chances.shape[1], chances[np.arange(len(labels)), labels % chances.shape[1]], 0)
+    return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))

@@ -10,7 +10,7 @@ from pymln.api.ground_model import GroundModel
 from pymln.grounding.evidence import Evidence
 from pymln.logic.parameters import Parameters
 from pymln.stream.model.row_facts import RowFacts
-from pymln.stream.online.chunk_learner import log_losses
+from pymln.stream.results import log_losses
 from pymln.syntax.mln_reader import parse_model
 
 CHAIN_WEIGHTS = (0.0, 0.5, 1.0, 2.0, 3.0, 4.0)

@@ -24,12 +24,12 @@ from pymln.logic.model import Model
 from pymln.logic.parameters import Parameters
 from pymln.stream.online.ensemble import Detail, UpdatePolicy, Weights, blocks_of
 from pymln.stream.online.skip_rules import ChunkScore
+from pymln.stream.results import log_losses
 from pymln.syntax.writer import rule_text
 
 Constants = Mapping[str, Sequence[str]]
 
 _OPTIONS = LearningOptions(min_gain=0.05)
-_LEAST_PROBABILITY = 1e-6
 
 
 class Grounded(NamedTuple):
@@ -161,9 +161,3 @@ def score(
     errors_avoided = int(np.sum(now.argmax(axis=1) == labels) - np.sum(before.argmax(axis=1) == labels))
     lost = log_losses(now, labels)
     return ChunkScore(lost, float(np.sum(log_losses(before, labels) - lost)), errors_avoided, weights.snapshots_taken)
-
-
-def log_losses(chances: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Per row. A class that is new has no column."""
-    of_label = np.where(labels < chances.shape[1], chances[np.arange(len(labels)), labels % chances.shape[1]], 0)
-    return -np.log(np.maximum(of_label, _LEAST_PROBABILITY))

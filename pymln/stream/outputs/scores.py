@@ -9,9 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from pymln.stream.results import ChunkResult
-
-LEAST_PROBABILITY = 1e-6  # a class that is new had none, which would make the log loss infinite
+from pymln.stream.results import ChunkResult, log_losses
 
 
 @dataclass
@@ -56,7 +54,7 @@ class Scores:
         actual = [result.actual[at] for at in labelled]
         self.rows += len(labelled)
         self.right += len(labelled) - result.errors
-        self.loss -= float(np.log(np.maximum(_chances_of(actual, result, labelled), LEAST_PROBABILITY)).sum())
+        self.loss += float(log_losses(result.probabilities[labelled], _numbers_of(actual, result.classes)).sum())
         self.actual = dict(Counter(self.actual) + Counter(actual))
         self.predicted = dict(Counter(self.predicted) + Counter(result.predicted[at] for at in labelled))
         self.changes += sum(before != after for before, after in pairwise([self.last_label or actual[0], *actual]))
@@ -80,7 +78,6 @@ class Scores:
         return 100 * self.changes / (self.rows - 1) if self.rows > 1 else None
 
 
-def _chances_of(labels: list[str], result: ChunkResult, rows: list[int]) -> np.ndarray:
-    column = {label: at for at, label in enumerate(result.classes[: result.probabilities.shape[1]])}
-    columns = np.array([column.get(label, -1) for label in labels])
-    return np.where(columns >= 0, result.probabilities[rows, columns], 0)
+def _numbers_of(labels: list[str], classes: Sequence[str]) -> np.ndarray:
+    number = {label: at for at, label in enumerate(classes)}
+    return np.array([number.get(label, len(classes)) for label in labels])
